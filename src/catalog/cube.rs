@@ -1,0 +1,97 @@
+//! The records of cubes and of what has been built for them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CommitNumber, FileName, Oid};
+
+/// A cube's definition.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cube {
+    pub oid: Oid,
+    pub name: String,
+    /// The `CREATE CUBE` statement, with its time zone written out.
+    pub statement: String,
+    /// The fact table, then each join's lookup table.
+    pub tables: Vec<Oid>,
+    /// For each cuboid, the positions of its dimensions in the order that it is sorted by.
+    pub cuboids: Vec<Vec<u8>>,
+}
+
+/// A half-open range of microseconds since 1970. NULL is the time `i64::MIN`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TimeRange {
+    pub start: i64,
+    pub end: i64,
+}
+
+/// The aggregates of those fact rows that lie in `range` and in a file that was `consumed`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Segment {
+    pub range: TimeRange,
+    /// Whether this only records that a stretch of time held no rows. Users do not see gaps.
+    pub gap: bool,
+    pub consumed: Consumed,
+    /// One for each join, or none if there are no parts.
+    pub lookups: Vec<LookupUse>,
+    /// Each fact row is counted in exactly one part.
+    pub parts: Vec<Part>,
+    /// Microseconds since 1970.
+    pub built_at: i64,
+}
+
+/// The files of the fact table that a build took account of.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Consumed {
+    /// The rows of a managed table up to and including this commit.
+    Commit(CommitNumber),
+    /// Sorted versions of an external table's files: all that were there, and those that gave rows.
+    Files { seen: Vec<u64>, used: Vec<u64> },
+}
+
+/// What a segment took from one lookup table.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LookupUse {
+    /// The version of the table's whole list of files.
+    pub version: u64,
+    /// Fingerprints of the keys that fact rows referred to, dangling ones included.
+    pub keys: FileName,
+    /// A digest of the used columns of the lookup rows that have those keys.
+    pub digest: u64,
+}
+
+/// Every cuboid of a cube, over some of a segment's fact rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Part {
+    pub fact_rows: u64,
+    /// In the order of [`Cube::cuboids`].
+    pub cuboids: Vec<CuboidFile>,
+    /// What went into each exact sum, by the name of its column.
+    pub inputs: BTreeMap<String, InputRange>,
+}
+
+/// One cuboid of a part.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CuboidFile {
+    pub file: FileName,
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+/// Bounds on the unscaled values that went into a sum.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct InputRange {
+    pub min: i128,
+    pub max: i128,
+    pub has_nulls: bool,
+}
+
+/// A stretch of the append-only dictionary that gives ids to an exact distinct count's values.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ValueFile {
+    /// The name of the cuboid column whose bitmaps hold the ids.
+    pub column: String,
+    pub file: FileName,
+}

@@ -1,0 +1,7 @@
+//! Orthant: an OLAP database that speaks the PostgreSQL protocol.
+
+pub mod catalog;
+
+pub mod limits;
+
+pub mod types;

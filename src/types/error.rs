@@ -1,0 +1,156 @@
+//! The one error type: a SQLSTATE, a lower-case line, a detail and a hint.
+
+use datafusion::arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+use datafusion::parquet::errors::ParquetError;
+
+/// A result whose failure can be sent to a client.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// One of PostgreSQL's five-character error codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SqlState(&'static str);
+
+impl SqlState {
+    pub const PROTOCOL_VIOLATION: Self = Self("08P01");
+    pub const FEATURE_NOT_SUPPORTED: Self = Self("0A000");
+    pub const CARDINALITY_VIOLATION: Self = Self("21000");
+    pub const DATA_EXCEPTION: Self = Self("22000");
+    pub const STRING_TOO_LONG: Self = Self("22001");
+    pub const NUMERIC_OUT_OF_RANGE: Self = Self("22003");
+    pub const INVALID_DATETIME_FORMAT: Self = Self("22007");
+    pub const DATETIME_OVERFLOW: Self = Self("22008");
+    pub const DIVISION_BY_ZERO: Self = Self("22012");
+    pub const INVALID_ENCODING: Self = Self("22021");
+    pub const INVALID_PARAMETER_VALUE: Self = Self("22023");
+    pub const INVALID_TEXT: Self = Self("22P02");
+    pub const INVALID_BINARY: Self = Self("22P03");
+    pub const BAD_COPY_FORMAT: Self = Self("22P04");
+    pub const NOT_NULL_VIOLATION: Self = Self("23502");
+    pub const UNIQUE_VIOLATION: Self = Self("23505");
+    pub const ACTIVE_TRANSACTION: Self = Self("25001");
+    pub const READ_ONLY_TRANSACTION: Self = Self("25006");
+    pub const NO_ACTIVE_TRANSACTION: Self = Self("25P01");
+    pub const IN_FAILED_TRANSACTION: Self = Self("25P02");
+    pub const INVALID_STATEMENT_NAME: Self = Self("26000");
+    pub const INVALID_AUTHORIZATION: Self = Self("28000");
+    pub const INVALID_PASSWORD: Self = Self("28P01");
+    pub const DEPENDENT_OBJECTS: Self = Self("2BP01");
+    pub const INVALID_CURSOR_NAME: Self = Self("34000");
+    pub const INVALID_SAVEPOINT: Self = Self("3B001");
+    pub const INVALID_CATALOG_NAME: Self = Self("3D000");
+    pub const INVALID_SCHEMA_NAME: Self = Self("3F000");
+    pub const SERIALIZATION_FAILURE: Self = Self("40001");
+    pub const INSUFFICIENT_PRIVILEGE: Self = Self("42501");
+    pub const SYNTAX_ERROR: Self = Self("42601");
+    pub const DUPLICATE_COLUMN: Self = Self("42701");
+    pub const AMBIGUOUS_COLUMN: Self = Self("42702");
+    pub const UNDEFINED_COLUMN: Self = Self("42703");
+    pub const UNDEFINED_OBJECT: Self = Self("42704");
+    pub const DUPLICATE_OBJECT: Self = Self("42710");
+    pub const GROUPING_ERROR: Self = Self("42803");
+    pub const DATATYPE_MISMATCH: Self = Self("42804");
+    pub const WRONG_OBJECT_TYPE: Self = Self("42809");
+    pub const CANNOT_COERCE: Self = Self("42846");
+    pub const UNDEFINED_FUNCTION: Self = Self("42883");
+    pub const UNDEFINED_TABLE: Self = Self("42P01");
+    pub const UNDEFINED_PARAMETER: Self = Self("42P02");
+    pub const DUPLICATE_CURSOR: Self = Self("42P03");
+    pub const DUPLICATE_STATEMENT: Self = Self("42P05");
+    pub const DUPLICATE_TABLE: Self = Self("42P07");
+    pub const INVALID_DEFINITION: Self = Self("42P17");
+    pub const DISK_FULL: Self = Self("53100");
+    pub const OUT_OF_MEMORY: Self = Self("53200");
+    pub const LIMIT_EXCEEDED: Self = Self("54000");
+    pub const TOO_COMPLEX: Self = Self("54001");
+    pub const NOT_IN_PREREQUISITE_STATE: Self = Self("55000");
+    pub const OBJECT_IN_USE: Self = Self("55006");
+    pub const CANNOT_CHANGE_SETTING: Self = Self("55P02");
+    pub const QUERY_CANCELED: Self = Self("57014");
+    pub const ADMIN_SHUTDOWN: Self = Self("57P01");
+    pub const IO_ERROR: Self = Self("58030");
+    pub const UNDEFINED_FILE: Self = Self("58P01");
+    pub const INTERNAL: Self = Self("XX000");
+    pub const DATA_CORRUPTED: Self = Self("XX001");
+
+    /// The five characters.
+    pub fn code(self) -> &'static str {
+        self.0
+    }
+
+    /// An error of this kind.
+    pub fn error(self, message: impl Into<String>) -> Error {
+        Error {
+            state: self,
+            message: message.into(),
+            detail: None,
+            hint: None,
+        }
+    }
+}
+
+/// An error as a client sees it.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub state: SqlState,
+    pub message: String,
+    pub detail: Option<String>,
+    pub hint: Option<String>,
+}
+
+impl Error {
+    /// Adds the facts behind the error, as whole sentences.
+    pub fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.detail = Some(detail.into());
+        self
+    }
+
+    /// Adds the way out, as whole sentences.
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
+    }
+}
+
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        let mut cause: Option<&(dyn std::error::Error + 'static)> = Some(&error);
+        while let Some(inner) = cause {
+            if let Some(ours) = inner.downcast_ref::<Self>() {
+                return ours.clone();
+            }
+            cause = inner.source();
+        }
+        SqlState::INTERNAL.error(error.find_root().message())
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        DataFusionError::from(error).into()
+    }
+}
+
+impl From<ParquetError> for Error {
+    fn from(error: ParquetError) -> Self {
+        DataFusionError::from(error).into()
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        let state = match error.kind() {
+            std::io::ErrorKind::StorageFull => SqlState::DISK_FULL,
+            std::io::ErrorKind::NotFound => SqlState::UNDEFINED_FILE,
+            _ => SqlState::IO_ERROR,
+        };
+        state.error(error.to_string())
+    }
+}
