@@ -4,4 +4,6 @@ pub mod catalog;
 
 pub mod limits;
 
+pub mod sql;
+
 pub mod types;

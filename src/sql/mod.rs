@@ -1,0 +1,3 @@
+//! SQL: statements, and what PostgreSQL means by them.
+
+pub mod statement;

@@ -1,0 +1,116 @@
+//! Splits text into statements, and sends each to the grammar that its first words call for.
+
+use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+
+use super::bound_depth::bound_depth;
+use super::parse_cube::{build_cube, create_cube};
+use super::tree::{CreateExternalTable, Statement};
+use super::words::{Words, syntax_error};
+use crate::types::{Error, Result, SqlState};
+
+/// Statements that are recognised only to be refused by name.
+const NOT_SUPPORTED: [&str; 7] = [
+    "ALTER CUBE",
+    "CANCEL JOB",
+    "EXPORT CUBE",
+    "IMPORT CUBE",
+    "OPTIMIZE CUBE",
+    "RECOMMEND CUBES",
+    "REFRESH TABLE",
+];
+
+/// Parses statements that are separated by semicolons. Empty ones are left out.
+pub fn parse(sql: &str) -> Result<Vec<Statement>> {
+    let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql)
+        .tokenize_with_location()
+        .map_err(|error| syntax_error(error.into()))?;
+    let mut tokens = tokens.into_iter().peekable();
+    let mut statements = Vec::new();
+    while tokens.peek().is_some() {
+        let own: Vec<_> = tokens
+            .by_ref()
+            .take_while(|token| token.token != Token::SemiColon)
+            .filter(|token| !matches!(token.token, Token::Whitespace(_)))
+            .collect();
+        if !own.is_empty() {
+            statements.push(whole_statement(own)?);
+        }
+    }
+    Ok(statements)
+}
+
+fn whole_statement(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
+    bound_depth(&tokens)?;
+    let mut words = Words::new(tokens);
+    let statement = statement(&mut words)?;
+    if words.0.peek_token_ref().token != Token::EOF {
+        return words.expected("the end of the statement");
+    }
+    Ok(statement)
+}
+
+fn statement(words: &mut Words) -> Result<Statement> {
+    if let Some(name) = NOT_SUPPORTED.iter().find(|name| words.at(name)) {
+        return Err(not_supported(name));
+    }
+    if words.at("ALTER TABLE") {
+        return alter_table(words);
+    }
+    Ok(if words.take("CREATE CUBE") {
+        Statement::CreateCube(Box::new(create_cube(words)?))
+    } else if words.take("BUILD CUBE") {
+        Statement::BuildCube(build_cube(words)?)
+    } else if words.take("DROP CUBE") {
+        let if_exists = words.take("IF EXISTS");
+        let name = words.relation()?;
+        Statement::DropCube { name, if_exists }
+    } else if words.take("SHOW CREATE CUBE") {
+        let name = words.relation()?;
+        Statement::ShowCreateCube { name }
+    } else if words.take("EXPLAIN CUBE") {
+        Statement::ExplainCube(words.0.parse_query().map_err(syntax_error)?)
+    } else if words.take("CREATE EXTERNAL TABLE") {
+        Statement::CreateExternalTable(create_external_table(words)?)
+    } else {
+        standard(words)?
+    })
+}
+
+fn standard(words: &mut Words) -> Result<Statement> {
+    let statement = words.0.parse_statement().map_err(syntax_error)?;
+    Ok(Statement::Standard(Box::new(statement)))
+}
+
+fn alter_table(words: &mut Words) -> Result<Statement> {
+    standard(words).map_err(|error| {
+        if words.at("EXPIRE ROWS") {
+            not_supported("ALTER TABLE ... EXPIRE ROWS")
+        } else {
+            error
+        }
+    })
+}
+
+fn create_external_table(words: &mut Words) -> Result<CreateExternalTable> {
+    let if_not_exists = words.take("IF NOT EXISTS");
+    let name = words.relation()?;
+    if words.0.peek_token_ref().token == Token::LParen {
+        return Err(not_supported("a column list for an external table")
+            .hint("Leave it out: the columns are read from the files."));
+    }
+    words.expect("STORED AS")?;
+    let format = words.name()?.to_ascii_lowercase();
+    words.expect("LOCATION")?;
+    Ok(CreateExternalTable {
+        name,
+        if_not_exists,
+        format,
+        location: words.string()?,
+        options: words.options()?,
+    })
+}
+
+pub(super) fn not_supported(what: &str) -> Error {
+    SqlState::FEATURE_NOT_SUPPORTED.error(format!("{what} is not supported"))
+}

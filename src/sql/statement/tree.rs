@@ -1,0 +1,91 @@
+//! What a parsed statement is made of. Names held as strings are already folded.
+
+use datafusion::sql::sqlparser::ast;
+
+/// One statement.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Statement {
+    /// Anything in PostgreSQL's own grammar.
+    Standard(Box<ast::Statement>),
+    CreateExternalTable(CreateExternalTable),
+    CreateCube(Box<CreateCube>),
+    BuildCube(BuildCube),
+    DropCube {
+        name: String,
+        if_exists: bool,
+    },
+    ShowCreateCube {
+        name: String,
+    },
+    ExplainCube(Box<ast::Query>),
+}
+
+/// `CREATE EXTERNAL TABLE name STORED AS format LOCATION '...' [WITH (...)]`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateExternalTable {
+    pub name: String,
+    pub if_not_exists: bool,
+    /// In lower case.
+    pub format: String,
+    pub location: String,
+    /// Lower-case keys, each once, and unquoted values.
+    pub options: Vec<(String, String)>,
+}
+
+/// `CREATE CUBE`. It displays as a statement that parses back to it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateCube {
+    pub name: String,
+    pub if_not_exists: bool,
+    pub fact: CubeTable,
+    pub joins: Vec<CubeJoin>,
+    pub filter: Option<ast::Expr>,
+    pub dimensions: Vec<NamedExpr>,
+    pub derived: Vec<ast::Expr>,
+    pub measures: Vec<NamedExpr>,
+    pub groups: Vec<AggregationGroup>,
+    pub segment_by: Option<ast::Expr>,
+    /// Lower-case keys, each once, and unquoted values.
+    pub options: Vec<(String, String)>,
+}
+
+/// A cube's fact table or one of its lookups.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CubeTable {
+    pub table: String,
+    pub alias: Option<String>,
+}
+
+/// `[INNER | LEFT] JOIN lookup ON condition`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CubeJoin {
+    pub lookup: CubeTable,
+    pub left: bool,
+    pub on: ast::Expr,
+}
+
+/// `expression [AS name]`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NamedExpr {
+    pub expr: ast::Expr,
+    pub name: Option<String>,
+}
+
+/// The rules that pick cuboids among some of a cube's dimensions.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AggregationGroup {
+    pub includes: Vec<ast::Expr>,
+    pub mandatory: Vec<ast::Expr>,
+    pub hierarchies: Vec<Vec<ast::Expr>>,
+    pub joints: Vec<Vec<ast::Expr>>,
+    pub max_dimensions: Option<usize>,
+}
+
+/// `BUILD CUBE name [SEGMENT FROM '...' TO '...'] [FORCE]`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BuildCube {
+    pub name: String,
+    pub force: bool,
+    /// The start and the end, as written.
+    pub segment: Option<(String, String)>,
+}
