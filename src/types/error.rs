@@ -1,9 +1,5 @@
 //! The one error type: a SQLSTATE, a lower-case line, a detail and a hint.
 
-use datafusion::arrow::error::ArrowError;
-use datafusion::error::DataFusionError;
-use datafusion::parquet::errors::ParquetError;
-
 /// A result whose failure can be sent to a client.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -20,6 +16,7 @@ impl SqlState {
     pub const NUMERIC_OUT_OF_RANGE: Self = Self("22003");
     pub const INVALID_DATETIME_FORMAT: Self = Self("22007");
     pub const DATETIME_OVERFLOW: Self = Self("22008");
+    pub const INVALID_ZONE_OFFSET: Self = Self("22009");
     pub const DIVISION_BY_ZERO: Self = Self("22012");
     pub const INVALID_ENCODING: Self = Self("22021");
     pub const INVALID_PARAMETER_VALUE: Self = Self("22023");
@@ -100,6 +97,13 @@ pub struct Error {
 }
 
 impl Error {
+    /// The error for a caught panic.
+    pub fn from_panic(payload: Box<dyn std::any::Any + Send>) -> Self {
+        let owned = payload.downcast_ref::<String>().map(String::as_str);
+        let text = owned.or_else(|| payload.downcast_ref::<&str>().copied());
+        SqlState::INTERNAL.error(format!("internal error: {}", text.unwrap_or("panic")))
+    }
+
     /// Adds the facts behind the error, as whole sentences.
     pub fn detail(mut self, detail: impl Into<String>) -> Self {
         self.detail = Some(detail.into());
@@ -113,44 +117,19 @@ impl Error {
     }
 }
 
-impl From<Error> for DataFusionError {
-    fn from(error: Error) -> Self {
-        Self::External(Box::new(error))
-    }
-}
-
-impl From<DataFusionError> for Error {
-    fn from(error: DataFusionError) -> Self {
-        let mut cause: Option<&(dyn std::error::Error + 'static)> = Some(&error);
-        while let Some(inner) = cause {
-            if let Some(ours) = inner.downcast_ref::<Self>() {
-                return ours.clone();
-            }
-            cause = inner.source();
-        }
-        SqlState::INTERNAL.error(error.find_root().message())
-    }
-}
-
-impl From<ArrowError> for Error {
-    fn from(error: ArrowError) -> Self {
-        DataFusionError::from(error).into()
-    }
-}
-
-impl From<ParquetError> for Error {
-    fn from(error: ParquetError) -> Self {
-        DataFusionError::from(error).into()
-    }
-}
-
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Self {
+impl From<&std::io::Error> for Error {
+    fn from(error: &std::io::Error) -> Self {
         let state = match error.kind() {
             std::io::ErrorKind::StorageFull => SqlState::DISK_FULL,
             std::io::ErrorKind::NotFound => SqlState::UNDEFINED_FILE,
             _ => SqlState::IO_ERROR,
         };
         state.error(error.to_string())
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::from(&error)
     }
 }

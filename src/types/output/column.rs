@@ -1,0 +1,187 @@
+//! Chooses the writer for a column once, so that each cell costs one call.
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, make_array};
+use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::compute::{CastOptions, cast_with_options};
+use datafusion::arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Decimal256Type, Float32Type,
+    Float64Type, Int16Type, Int32Type, Int64Type, IntervalMonthDayNanoType, Time64MicrosecondType,
+    TimeUnit, TimestampMicrosecondType,
+};
+
+use super::{datetime, number};
+use crate::types::calendar::{BINARY_EPOCH, DAY};
+use crate::types::{Format, PgType, Result, SqlState, Tz, utf8};
+
+type Writer = Box<dyn Fn(usize, &mut Vec<u8>) + Send + Sync>;
+
+/// Writes the values of one array.
+pub struct ColumnPrinter {
+    writer: Writer,
+    nulls: Option<NullBuffer>,
+}
+
+impl ColumnPrinter {
+    /// A printer for the type that [`PgType::from_arrow`] gives the array.
+    pub fn new(array: &ArrayRef, format: Format, zone: Tz) -> Result<Self> {
+        let data_type = array.data_type();
+        let pg_type = PgType::from_arrow(data_type).ok_or_else(|| {
+            SqlState::FEATURE_NOT_SUPPORTED
+                .error(format!("values of type {data_type} cannot be shown"))
+        })?;
+        let readable = matches!(
+            data_type,
+            DataType::Utf8 | DataType::Timestamp(TimeUnit::Microsecond, _)
+        );
+        if !readable && *data_type != pg_type.arrow() {
+            let strict = CastOptions {
+                safe: false,
+                ..CastOptions::default()
+            };
+            return Self::new(
+                &cast_with_options(array, &pg_type.arrow(), &strict)?,
+                format,
+                zone,
+            );
+        }
+        let writer = match format {
+            Format::Text => text_writer(array, pg_type, zone),
+            Format::Binary => binary_writer(array, pg_type),
+        };
+        Ok(Self {
+            writer,
+            nulls: array.nulls().cloned(),
+        })
+    }
+
+    /// Whether a row has no value to write.
+    #[inline]
+    pub fn is_null(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+
+    /// Appends the value of a row that is not NULL.
+    #[inline]
+    pub fn write(&self, row: usize, out: &mut Vec<u8>) {
+        (self.writer)(row, out);
+    }
+}
+
+/// The text form of one value; `None` for NULL.
+pub fn to_text(array: &dyn Array, row: usize, zone: Tz) -> Result<Option<String>> {
+    let printer = ColumnPrinter::new(
+        &make_array(array.to_data().slice(row, 1)),
+        Format::Text,
+        zone,
+    )?;
+    if printer.is_null(0) {
+        return Ok(None);
+    }
+    let mut text = Vec::new();
+    printer.write(0, &mut text);
+    Ok(Some(utf8(&text)?.to_owned()))
+}
+
+fn text_writer(array: &ArrayRef, pg_type: PgType, zone: Tz) -> Writer {
+    match pg_type {
+        PgType::Bool => booleans(array, *b"ft"),
+        PgType::Int2 => each::<Int16Type>(array, number::integer),
+        PgType::Int4 => each::<Int32Type>(array, number::integer),
+        PgType::Int8 => each::<Int64Type>(array, number::integer),
+        PgType::Float4 => each::<Float32Type>(array, number::float4),
+        PgType::Float8 => each::<Float64Type>(array, number::float8),
+        PgType::Numeric(_, scale) => each::<Decimal128Type>(array, move |value, out| {
+            number::numeric(value, scale, |digits| digits.write_text(out));
+        }),
+        PgType::AnyNumeric => each::<Decimal256Type>(array, |value, out| {
+            number::any_numeric(value, |digits| digits.write_text(out));
+        }),
+        PgType::Text | PgType::Varchar(_) => strings(array),
+        PgType::Bytea => {
+            let values = array.as_binary::<i32>().clone();
+            Box::new(move |row, out| {
+                out.extend_from_slice(b"\\x");
+                out.extend_from_slice(hex::encode(values.value(row)).as_bytes());
+            })
+        }
+        PgType::Date => each::<Date32Type>(array, datetime::date),
+        PgType::Time => each::<Time64MicrosecondType>(array, |micros, out| {
+            datetime::clock(micros.unsigned_abs(), out)
+        }),
+        PgType::Timestamp | PgType::Timestamptz => {
+            let zone = (pg_type == PgType::Timestamptz).then_some(zone);
+            each::<TimestampMicrosecondType>(array, move |micros, out| {
+                datetime::timestamp(micros, zone, out)
+            })
+        }
+        PgType::Interval => each::<IntervalMonthDayNanoType>(array, datetime::interval),
+    }
+}
+
+fn binary_writer(array: &ArrayRef, pg_type: PgType) -> Writer {
+    match pg_type {
+        PgType::Bool => booleans(array, [0, 1]),
+        PgType::Int2 => fixed::<Int16Type, _>(array, i16::to_be_bytes),
+        PgType::Int4 => fixed::<Int32Type, _>(array, i32::to_be_bytes),
+        PgType::Int8 => fixed::<Int64Type, _>(array, i64::to_be_bytes),
+        PgType::Float4 => fixed::<Float32Type, _>(array, f32::to_be_bytes),
+        PgType::Float8 => fixed::<Float64Type, _>(array, f64::to_be_bytes),
+        PgType::Numeric(_, scale) => each::<Decimal128Type>(array, move |value, out| {
+            number::numeric(value, scale, |digits| digits.write_binary(out));
+        }),
+        PgType::AnyNumeric => each::<Decimal256Type>(array, |value, out| {
+            number::any_numeric(value, |digits| digits.write_binary(out));
+        }),
+        PgType::Text | PgType::Varchar(_) => strings(array),
+        PgType::Bytea => {
+            let values = array.as_binary::<i32>().clone();
+            Box::new(move |row, out| out.extend_from_slice(values.value(row)))
+        }
+        PgType::Date => fixed::<Date32Type, _>(array, |days| {
+            days.saturating_sub(BINARY_EPOCH).to_be_bytes()
+        }),
+        PgType::Time => fixed::<Time64MicrosecondType, _>(array, i64::to_be_bytes),
+        PgType::Timestamp | PgType::Timestamptz => {
+            fixed::<TimestampMicrosecondType, _>(array, |micros| {
+                micros
+                    .saturating_sub(i64::from(BINARY_EPOCH) * DAY)
+                    .to_be_bytes()
+            })
+        }
+        PgType::Interval => each::<IntervalMonthDayNanoType>(array, |value, out| {
+            out.extend((value.nanoseconds / 1000).to_be_bytes());
+            out.extend(value.days.to_be_bytes());
+            out.extend(value.months.to_be_bytes());
+        }),
+    }
+}
+
+fn each<T: ArrowPrimitiveType>(
+    array: &ArrayRef,
+    write: impl Fn(T::Native, &mut Vec<u8>) + Send + Sync + 'static,
+) -> Writer {
+    let values = array.as_primitive::<T>().values().clone();
+    Box::new(move |row, out| write(values[row], out))
+}
+
+fn fixed<T: ArrowPrimitiveType, const N: usize>(
+    array: &ArrayRef,
+    bytes: impl Fn(T::Native) -> [u8; N] + Send + Sync + 'static,
+) -> Writer {
+    each::<T>(array, move |value, out| {
+        out.extend_from_slice(&bytes(value))
+    })
+}
+
+fn booleans(array: &ArrayRef, forms: [u8; 2]) -> Writer {
+    let values = array.as_boolean().values().clone();
+    Box::new(move |row, out| out.push(forms[usize::from(values.value(row))]))
+}
+
+fn strings(array: &ArrayRef) -> Writer {
+    if let Some(values) = array.as_string_opt::<i32>().cloned() {
+        return Box::new(move |row, out| out.extend_from_slice(values.value(row).as_bytes()));
+    }
+    let values = array.as_string_view().clone();
+    Box::new(move |row, out| out.extend_from_slice(values.value(row).as_bytes()))
+}

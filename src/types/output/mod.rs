@@ -1,0 +1,7 @@
+//! Writes Arrow values in PostgreSQL's text and binary forms.
+
+mod column;
+mod datetime;
+mod number;
+
+pub use column::{ColumnPrinter, to_text};
