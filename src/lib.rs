@@ -5,5 +5,6 @@ pub mod catalog;
 pub mod limits;
 
 pub mod sql;
+pub mod storage;
 
 pub mod types;

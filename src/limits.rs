@@ -12,3 +12,15 @@ pub const MAX_TREE_DEPTH: usize = 1000;
 
 /// Brackets and subqueries inside one another. The parser recurses through them in large frames.
 pub const MAX_NESTING: usize = 100;
+/// Bytes in one value of the catalog. sled keeps 16 values to a page, and moves a page of over
+/// 128 KiB to a file of its own, which costs two more syncs.
+pub const CATALOG_VALUE_BYTES: usize = 2048;
+
+/// Bytes of sled's cache. The catalog is read once, at start, so little is needed.
+pub const CATALOG_CACHE_BYTES: u64 = 8 << 20;
+
+/// The step of the kernel's clock for file times: two writes within it can get the same time.
+pub const FILE_CLOCK_TICK: std::time::Duration = std::time::Duration::from_millis(10);
+
+/// The step of the coarsest file system's times. What changed more recently is listed again.
+pub const COARSEST_FILE_CLOCK: std::time::Duration = std::time::Duration::from_secs(2);

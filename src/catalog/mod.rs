@@ -1,9 +1,21 @@
 //! What exists: plain records in `sled`, read as immutable snapshots.
 
+mod change;
+mod commit;
 mod cube;
+mod disk;
+#[path = "../../migrations/mod.rs"]
+mod migrations;
 mod relation;
+mod snapshot;
+mod user;
 
+pub use change::Change;
+pub use commit::Catalog;
 pub use cube::{
     Consumed, Cube, CuboidFile, InputRange, LookupUse, Part, Segment, TimeRange, ValueFile,
 };
+pub use disk::sync_path;
 pub use relation::{Column, CommitNumber, FileName, Oid, Source, Table, TableFile, View};
+pub use snapshot::{Built, Dependent, Snapshot};
+pub use user::{User, Verifier};

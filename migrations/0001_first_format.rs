@@ -1,0 +1,14 @@
+//! Format 1: a tree of records, and the counters that commits advance.
+//!
+//! Each record is a change in JSON, cut into small values under keys that start with the oid of
+//! the table, view or cube that it belongs to.
+
+/// PostgreSQL keeps lower oids for built-in objects, and clients rely on that.
+const FIRST_OID: u64 = 16_384;
+
+/// Starts an empty catalog.
+pub fn migrate(_: &sled::Db, batch: &mut sled::Batch) -> sled::Result<()> {
+    batch.insert("commit", &0_u64.to_be_bytes());
+    batch.insert("next_oid", &FIRST_OID.to_be_bytes());
+    Ok(())
+}

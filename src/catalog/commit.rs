@@ -1,0 +1,170 @@
+//! The latest snapshot, and the one way to move it forward.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Weak};
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+
+use super::disk::Disk;
+use super::{Change, CommitNumber, Oid, Snapshot};
+use crate::types::{Error, Result, SqlState};
+
+/// The catalog of one data folder. Only one process can have it open.
+pub struct Catalog {
+    latest: ArcSwap<Snapshot>,
+    next_oid: AtomicU32,
+    writer: Mutex<Writer>,
+    live: Mutex<Vec<Weak<Snapshot>>>,
+}
+
+struct Writer {
+    disk: Disk,
+    /// A commit whose write failed. The next start may find it, so its files must stay.
+    in_doubt: Option<Arc<Snapshot>>,
+}
+
+impl Catalog {
+    /// Locks the data folder and reads its catalog, creating or migrating it first if need be.
+    pub fn open(data: &Path) -> Result<Self> {
+        let disk = Disk::open(data)?;
+        let (snapshot, next_oid) = disk.read()?;
+        let snapshot = Arc::new(snapshot);
+        Ok(Self {
+            live: Mutex::new(vec![Arc::downgrade(&snapshot)]),
+            latest: ArcSwap::new(snapshot),
+            next_oid: AtomicU32::new(next_oid.0),
+            writer: Mutex::new(Writer {
+                disk,
+                in_doubt: None,
+            }),
+        })
+    }
+
+    /// The latest commit.
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.latest.load_full()
+    }
+
+    /// Every snapshot that someone still holds.
+    pub fn live_snapshots(&self) -> Vec<Arc<Snapshot>> {
+        self.live.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// An oid for something new.
+    pub fn next_oid(&self) -> Oid {
+        Oid(self.next_oid.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// What a transaction sees once it has made `changes` to `base`. Nothing is written.
+    pub fn preview(&self, base: &Snapshot, changes: &[Change]) -> Result<Arc<Snapshot>> {
+        Ok(self.track(changed(base, changes)?))
+    }
+
+    /// Like [`Self::preview`] on `latest`, for changes that were first made to the older `base`.
+    pub fn rebase(
+        &self,
+        base: &Snapshot,
+        latest: &Snapshot,
+        changes: &[Change],
+    ) -> Result<Arc<Snapshot>> {
+        check_no_rival_build(base, latest, changes)?;
+        self.preview(latest, changes).map_err(conflict)
+    }
+
+    /// Makes `changes` durable and visible, as one numbered commit. This blocks.
+    ///
+    /// Their files must have been synced. A crash leaves all of the changes or none.
+    pub fn commit(&self, changes: Vec<Change>) -> Result<Arc<Snapshot>> {
+        self.commit_if(changes, |_, _| Ok(()))
+    }
+
+    /// Like [`Self::commit`], for changes that were worked out from `base`.
+    ///
+    /// If `exclusive`, any commit since `base` is a conflict.
+    pub fn commit_after(
+        &self,
+        base: &Snapshot,
+        exclusive: bool,
+        changes: Vec<Change>,
+    ) -> Result<Arc<Snapshot>> {
+        self.commit_if(changes, |latest, changes| {
+            if exclusive && latest.commit != base.commit {
+                return Err(serialization_failure("another transaction committed first"));
+            }
+            check_no_rival_build(base, latest, changes)
+        })
+    }
+
+    fn commit_if(
+        &self,
+        mut changes: Vec<Change>,
+        condition: impl FnOnce(&Snapshot, &[Change]) -> Result<()>,
+    ) -> Result<Arc<Snapshot>> {
+        let mut writer = self.writer.lock();
+        if writer.in_doubt.is_some() {
+            return Err(SqlState::IO_ERROR
+                .error("the catalog accepts no changes after a failed write")
+                .hint("Repair the disk or free some space, then restart the server."));
+        }
+        let latest = self.snapshot();
+        condition(&latest, &changes)?;
+        let number = CommitNumber(latest.commit.0 + 1);
+        for change in &mut changes {
+            if let Change::AddFiles { files, .. } = change {
+                files.iter_mut().for_each(|file| file.commit = number);
+            }
+        }
+        let mut next = changed(&latest, &changes).map_err(conflict)?;
+        next.commit = number;
+        let next = self.track(next);
+        let next_oid = Oid(self.next_oid.load(Ordering::Relaxed));
+        if let Err(error) = writer.disk.write(number, next_oid, changes) {
+            writer.in_doubt = Some(next);
+            return Err(error);
+        }
+        self.latest.store(next.clone());
+        Ok(next)
+    }
+
+    fn track(&self, snapshot: Snapshot) -> Arc<Snapshot> {
+        let snapshot = Arc::new(snapshot);
+        let mut live = self.live.lock();
+        live.retain(|old| old.strong_count() > 0);
+        live.push(Arc::downgrade(&snapshot));
+        snapshot
+    }
+}
+
+fn changed(base: &Snapshot, changes: &[Change]) -> Result<Snapshot> {
+    let mut next = base.successor();
+    for change in changes {
+        next.check(change)?;
+        next.apply(change.clone());
+    }
+    Ok(next)
+}
+
+/// Two builds that start from one dictionary would give the same ids to different values.
+fn check_no_rival_build(base: &Snapshot, latest: &Snapshot, changes: &[Change]) -> Result<()> {
+    let has_rival = |change: &Change| match change {
+        Change::Publish { cube, .. } => !Arc::ptr_eq(&base.built(*cube), &latest.built(*cube)),
+        _ => false,
+    };
+    if changes.iter().any(has_rival) {
+        return Err(serialization_failure("the cube was built or dropped"));
+    }
+    Ok(())
+}
+
+fn conflict(cause: Error) -> Error {
+    serialization_failure(&cause.message)
+}
+
+fn serialization_failure(cause: &str) -> Error {
+    SqlState::SERIALIZATION_FAILURE
+        .error("could not serialize access due to a concurrent change")
+        .detail(format!("Since the transaction began: {cause}."))
+        .hint("Run the transaction again.")
+}

@@ -1,0 +1,169 @@
+//! A table's Parquet files, as one statement sees them.
+
+use std::fs::{File, Metadata};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+
+use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+use crate::catalog::{CommitNumber, TableFile};
+use crate::types::{Error, Result, SqlState};
+
+/// One version of one Parquet file.
+#[derive(Debug)]
+pub struct DataFile {
+    pub path: PathBuf,
+    pub bytes: u64,
+    /// Stays the same, across restarts too, for as long as the contents do.
+    pub version: u64,
+    /// The commit that added a managed file. An external file has none.
+    pub commit: Option<CommitNumber>,
+    /// How an external file looked when it was listed.
+    stamp: Option<Stamp>,
+    footer: OnceLock<Arc<ParquetMetaData>>,
+}
+
+/// All the files of a table.
+#[derive(Debug)]
+pub struct FileList {
+    pub files: Vec<Arc<DataFile>>,
+    /// A digest of the files' versions.
+    pub version: u64,
+}
+
+/// What changes when a file or folder does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Stamp {
+    bytes: u64,
+    inode: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self {
+            bytes: metadata.len(),
+            inode: metadata.ino(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    /// How far the last change is from `now`, in either direction, since clocks may disagree.
+    pub fn age(&self, now: SystemTime) -> Duration {
+        let (seconds, nanos) = self.changed;
+        let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32);
+        now.duration_since(changed)
+            .unwrap_or_else(|ahead| ahead.duration())
+    }
+}
+
+impl DataFile {
+    pub(super) fn managed(folder: &Path, record: &TableFile) -> Self {
+        Self {
+            path: folder.join(&*record.file.0),
+            bytes: record.bytes,
+            version: xxh3_64(record.file.0.as_bytes()),
+            commit: Some(record.commit),
+            stamp: None,
+            footer: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn external(path: PathBuf, stamp: Stamp) -> Self {
+        let mut digest = Xxh3::new();
+        digest.update(path.as_os_str().as_bytes());
+        digest.update(&stamp.bytes.to_le_bytes());
+        digest.update(&stamp.inode.to_le_bytes());
+        for (seconds, nanos) in [stamp.modified, stamp.changed] {
+            digest.update(&seconds.to_le_bytes());
+            digest.update(&nanos.to_le_bytes());
+        }
+        Self {
+            path,
+            bytes: stamp.bytes,
+            version: digest.digest(),
+            commit: None,
+            stamp: Some(stamp),
+            footer: OnceLock::new(),
+        }
+    }
+
+    /// Opens the file, unless it is no longer the version that was listed.
+    pub fn open(&self) -> Result<File> {
+        let file = File::open(&self.path).map_err(|error| unreadable(&self.path, error))?;
+        self.check_unchanged(&file)?;
+        Ok(file)
+    }
+
+    /// Fails if someone has written to the open file since it was listed.
+    pub fn check_unchanged(&self, file: &File) -> Result<()> {
+        match self.stamp {
+            Some(listed) if listed != Stamp::of(&file.metadata()?) => {
+                Err(SqlState::SERIALIZATION_FAILURE
+                    .error(format!("file {:?} changed while it was read", self.path))
+                    .hint("Run the statement again."))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The Parquet metadata, which is read once and kept.
+    pub fn footer(&self) -> Result<Arc<ParquetMetaData>> {
+        if let Some(footer) = self.footer.get() {
+            return Ok(footer.clone());
+        }
+        let footer = ParquetMetaDataReader::new()
+            .parse_and_finish(&self.open()?)
+            .map_err(|error| {
+                SqlState::DATA_CORRUPTED
+                    .error(format!("file {:?} is not a whole Parquet file", self.path))
+                    .detail(format!("{error}."))
+            })?;
+        Ok(self.footer.get_or_init(|| Arc::new(footer)).clone())
+    }
+}
+
+impl FileList {
+    /// Makes a list that shares unchanged files, and so their footers, with the `previous` one.
+    pub(super) fn new(files: Vec<DataFile>, previous: Option<&Arc<Self>>) -> Arc<Self> {
+        let old = previous.map_or(&[][..], |list| &list.files);
+        let identity = |file: &DataFile| (file.version, file.commit);
+        let known: foldhash::HashMap<_, _> = old.iter().map(|f| (identity(f), f)).collect();
+        let mut digest = Xxh3::new();
+        let share = |file: DataFile| {
+            digest.update(&file.version.to_le_bytes());
+            match known.get(&identity(&file)) {
+                Some(&known) => known.clone(),
+                None => Arc::new(file),
+            }
+        };
+        let files: Vec<_> = files.into_iter().map(share).collect();
+        match previous {
+            Some(list)
+                if files
+                    .iter()
+                    .map(Arc::as_ptr)
+                    .eq(old.iter().map(Arc::as_ptr)) =>
+            {
+                list.clone()
+            }
+            _ => Arc::new(Self {
+                files,
+                version: digest.digest(),
+            }),
+        }
+    }
+}
+
+/// An I/O error that names its file.
+pub(super) fn unreadable(path: &Path, cause: std::io::Error) -> Error {
+    let mut error = Error::from(cause);
+    error.message = format!("could not read {path:?}: {}", error.message);
+    error
+}

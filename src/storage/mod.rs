@@ -1,0 +1,12 @@
+//! The files that hold rows: writing them, listing them, scanning them and removing them.
+
+mod external;
+mod file;
+mod staging;
+mod store;
+mod table;
+
+pub use file::{DataFile, FileList};
+pub use staging::{FileWriter, Staging};
+pub use store::Store;
+pub use table::{ParquetTable, table_schema};

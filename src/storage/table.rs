@@ -1,0 +1,182 @@
+//! A table as DataFusion scans it.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::stats::Precision;
+use datafusion::common::{Statistics, internal_datafusion_err};
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{
+    FileScanConfigBuilder, ParquetFileReaderFactory, ParquetSource,
+};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::error::Result as PlanResult;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::parquet::arrow::arrow_reader::ArrowReaderOptions;
+use datafusion::parquet::arrow::async_reader::AsyncFileReader;
+use datafusion::parquet::errors::{ParquetError, Result as ParquetResult};
+use datafusion::parquet::file::metadata::ParquetMetaData;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use futures::FutureExt;
+use futures::future::{BoxFuture, ready};
+
+use super::{DataFile, FileList};
+use crate::catalog::Table;
+use crate::types::{Error, Result, SqlState};
+
+/// The Arrow schema of a table's rows.
+pub fn table_schema(table: &Table) -> SchemaRef {
+    let columns = table.columns.iter();
+    let fields = columns.map(|column| column.pg_type.field(&column.name, !column.not_null));
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}
+
+/// A managed or external table. A file's columns are matched to the table's by name.
+#[derive(Debug)]
+pub struct ParquetTable {
+    table: Arc<Table>,
+    schema: SchemaRef,
+    files: Option<Arc<FileList>>,
+}
+
+impl ParquetTable {
+    /// Without `files` the table can be planned but not scanned, so a kept plan pins no files.
+    pub fn new(table: Arc<Table>, files: Option<Arc<FileList>>) -> Self {
+        Self {
+            schema: table_schema(&table),
+            table,
+            files,
+        }
+    }
+
+    pub fn table(&self) -> &Arc<Table> {
+        &self.table
+    }
+}
+
+#[async_trait]
+impl TableProvider for ParquetTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> PlanResult<Vec<TableProviderFilterPushDown>> {
+        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+    }
+
+    /// The physical optimizer later gives the scan its filters, and splits it across cores.
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _filters: &[Expr],
+        limit: Option<usize>,
+    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
+        let list = self.files.as_ref();
+        let list = list.ok_or_else(|| internal_datafusion_err!("a table has no list of files"))?;
+        if list.files.is_empty() {
+            let schema = datafusion::common::project_schema(&self.schema, projection)?;
+            return Ok(Arc::new(EmptyExec::new(schema)));
+        }
+        let mut rows = 0;
+        let mut files = Vec::with_capacity(list.files.len());
+        for file in &list.files {
+            rows += file.footer()?.file_metadata().num_rows() as usize;
+            let name = file.path.to_string_lossy();
+            files.push(PartitionedFile::new(name, file.bytes).with_extension(file.clone()));
+        }
+        let statistics = Statistics::new_unknown(&self.schema);
+        let source = ParquetSource::new(self.schema.clone())
+            .with_table_parquet_options(state.default_table_options().parquet)
+            .with_parquet_file_reader_factory(Arc::new(Readers));
+        let scan = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))
+            .with_file_group(files.into())
+            .with_statistics(statistics.with_num_rows(Precision::Exact(rows)))
+            .with_projection_indices(projection.cloned())?
+            .with_limit(limit);
+        Ok(DataSourceExec::from_data_source(scan.build()))
+    }
+}
+
+/// Reads the very files that were listed, with the footers that they keep.
+#[derive(Debug)]
+struct Readers;
+
+impl ParquetFileReaderFactory for Readers {
+    fn create_reader(
+        &self,
+        _partition: usize,
+        file: PartitionedFile,
+        _metadata_size_hint: Option<usize>,
+        _metrics: &ExecutionPlanMetricsSet,
+    ) -> PlanResult<Box<dyn AsyncFileReader + Send>> {
+        let listed = file.extension::<Arc<DataFile>>().cloned();
+        let listed = listed.ok_or_else(|| internal_datafusion_err!("a file was not listed"))?;
+        let open = Arc::new(listed.open()?);
+        Ok(Box::new(Reader { listed, open }))
+    }
+}
+
+#[derive(Clone)]
+struct Reader {
+    listed: Arc<DataFile>,
+    open: Arc<File>,
+}
+
+impl Reader {
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        if range.start > range.end || range.end > self.listed.bytes {
+            let path = &self.listed.path;
+            return Err(SqlState::DATA_CORRUPTED.error(format!("file {path:?} is damaged")));
+        }
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        let outcome = self.open.read_exact_at(&mut bytes, range.start);
+        self.listed.check_unchanged(&self.open)?;
+        outcome?;
+        Ok(bytes.into())
+    }
+}
+
+impl AsyncFileReader for Reader {
+    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
+        let all = self.get_byte_ranges(vec![range]);
+        async { Ok(all.await?.swap_remove(0)) }.boxed()
+    }
+
+    fn get_byte_ranges(
+        &mut self,
+        ranges: Vec<Range<u64>>,
+    ) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
+        let reader = self.clone();
+        let read = move || ranges.into_iter().map(|range| reader.read(range)).collect();
+        let task = tokio::task::spawn_blocking::<_, Result<_>>(read);
+        async { task.await.map_err(std::io::Error::from)?.map_err(external) }.boxed()
+    }
+
+    fn get_metadata<'a>(
+        &'a mut self,
+        _options: Option<&'a ArrowReaderOptions>,
+    ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
+        ready(self.listed.footer().map_err(external)).boxed()
+    }
+}
+
+fn external(error: Error) -> ParquetError {
+    ParquetError::External(Box::new(error))
+}
