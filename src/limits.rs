@@ -24,3 +24,6 @@ pub const FILE_CLOCK_TICK: std::time::Duration = std::time::Duration::from_milli
 
 /// The step of the coarsest file system's times. What changed more recently is listed again.
 pub const COARSEST_FILE_CLOCK: std::time::Duration = std::time::Duration::from_secs(2);
+
+/// The scale of generated data. Beyond it, the Star Schema Benchmark's order keys outgrow `int4`.
+pub const MAX_GENERATED_SCALE: f64 = 350.0;

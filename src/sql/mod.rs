@@ -1,3 +1,4 @@
 //! SQL: statements, and what PostgreSQL means by them.
 
+pub mod shape;
 pub mod statement;

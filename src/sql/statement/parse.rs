@@ -42,6 +42,11 @@ pub fn parse(sql: &str) -> Result<Vec<Statement>> {
 
 fn whole_statement(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
     bound_depth(&tokens)?;
+    // PostgreSQL joins these; `sqlparser` would take the second for an alias.
+    let is_string = |token: &TokenWithSpan| matches!(token.token, Token::SingleQuotedString(_));
+    if tokens.windows(2).any(|pair| pair.iter().all(is_string)) {
+        return Err(not_supported("a string written in several pieces").hint("Join them with ||."));
+    }
     let mut words = Words::new(tokens);
     let statement = statement(&mut words)?;
     if words.0.peek_token_ref().token != Token::EOF {
