@@ -1,0 +1,1 @@
+"""Times Orthant beside other databases on one machine, and checks every answer."""

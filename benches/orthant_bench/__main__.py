@@ -1,0 +1,52 @@
+"""The command line of `benches/run`."""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from . import report, shop, ssb
+from .setup import BenchmarkError, Setup
+
+PARTS = ["ssb-build", "ssb-queries", "shop"]
+
+
+def build_release() -> Path:
+    """Builds this checkout's server and returns where cargo put it."""
+    command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics"]
+    output = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
+    built = (json.loads(line).get("executable") for line in output.splitlines())
+    return Path(next(path for path in built if path))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="benches/run",
+        description="Runs Orthant beside DuckDB and ClickHouse and prints ratios as Markdown.",
+    )
+    add = parser.add_argument
+    add("--scale", type=float, default=10, help="SSB's scale (10); the shop's is a tenth of it")
+    add("--only", choices=PARTS, action="append", help="run this part alone; may be repeated")
+    add("--rounds", type=int, default=21, help="timed executions of each query (21)")
+    add("--binary", type=Path, help="the server to time, in place of a fresh release build")
+    add("--cache", type=Path, required=True, help="the folder for data and the peers' databases")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+
+    binary = arguments.binary or build_release()
+    setup = Setup(binary.resolve(), arguments.cache.resolve(), arguments.rounds)
+    parts = arguments.only or PARTS
+    report.machine(setup)
+    if "ssb-build" in parts or "ssb-queries" in parts:
+        ssb.run(setup, arguments.scale, build="ssb-build" in parts, queries="ssb-queries" in parts)
+    if "shop" in parts:
+        shop.run(setup, arguments.scale / 10)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (BenchmarkError, subprocess.CalledProcessError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,76 @@
+"""Orthant's side of a benchmark: cubes over external tables, built and then queried."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from .measure import Series, measure
+from .server import Server
+from .setup import BenchmarkError, Data, Setup, progress, quoted
+from .workload import Template, script
+
+
+@dataclass(frozen=True)
+class Build:
+    name: str
+    seconds: float
+    cuboid_rows: list[int]
+    """The rows of each cuboid, in ascending order."""
+    file_bytes: int
+    peak_memory: int | None = None
+
+
+@contextmanager
+def serve(setup: Setup, data: Data, cubes: str) -> Iterator[Server]:
+    """A fresh server with the data's tables and the cubes of a script, yet to be built."""
+    with tempfile.TemporaryDirectory(dir=setup.cache) as folder:
+        server = Server(setup.binary, Path(folder), data.folder)
+        try:
+            client = server.connect()
+            for name, file in data.tables.items():
+                location = quoted(file)
+                client.run(f"CREATE EXTERNAL TABLE {name} STORED AS PARQUET LOCATION {location}")
+            client.run(script(cubes))
+            data.warm()
+            yield server
+        finally:
+            server.kill()
+
+
+def build(server: Server, cube: str) -> Build:
+    progress(f"Building the cube {cube}")
+    client = server.connect()
+    start = time.perf_counter()
+    client.run(f"BUILD CUBE {cube}")
+    seconds = time.perf_counter() - start
+    found = client.run(f"SELECT row_count, bytes FROM orthant.cuboids WHERE cube_name = '{cube}'")
+    sizes = sorted([int(cell or 0) for cell in row] for row in found)
+    rows, file_bytes = zip(*sizes, strict=True)
+    return Build(
+        f"Orthant, cube {cube}", seconds, list(rows), sum(file_bytes), server.peak_memory()
+    )
+
+
+def query(server: Server, templates: list[Template], rounds: int) -> tuple[list[Series], Series]:
+    """The answers over the simple and extended protocols, and those after `kill -9`."""
+    client = server.connect()
+    require_cube_route(server, templates)
+    timed = [
+        measure("Orthant", client.simple, templates, rounds),
+        measure("Orthant, prepared", client.prepared, templates, rounds),
+    ]
+    server.kill()
+    server.start()
+    require_cube_route(server, templates)
+    return timed, measure("Orthant after kill -9", server.connect().simple, templates, rounds)
+
+
+def require_cube_route(server: Server, templates: list[Template]) -> None:
+    client = server.connect()
+    for template in templates:
+        routes = client.run(f"EXPLAIN CUBE {next(template.queries('route')).text}")
+        if [route for route, *_ in routes] != ["cube"]:
+            raise BenchmarkError(f"{template.name} is not answered from a cube: {routes}")

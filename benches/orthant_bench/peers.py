@@ -1,0 +1,74 @@
+"""DuckDB and ClickHouse, embedded, each on sorted raw tables in its own format."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import duckdb
+from chdb.session import Session
+
+from .measure import Answer, Engine
+from .setup import Data, cached, quoted
+from .workload import Query
+
+SortKeys = dict[str, str]
+"""The columns that each table is sorted by."""
+
+
+@contextmanager
+def open_duckdb(data: Data, keys: SortKeys) -> Iterator[Engine]:
+    def load(folder: Path) -> None:
+        with duckdb.connect(folder / "tables.duckdb") as loader:
+            for name, file in data.tables.items():
+                loader.execute(f"CREATE TABLE {name} AS FROM {quoted(file)} ORDER BY {keys[name]}")
+
+    folder = cached(data.folder / f"duckdb-{duckdb.__version__}", load)
+    with duckdb.connect(folder / "tables.duckdb", read_only=True) as connection:
+
+        def execute(query: Query) -> Answer:
+            start = time.perf_counter()
+            rows = connection.execute(query.text).fetchall()
+            seconds = time.perf_counter() - start
+            texts = [tuple(None if cell is None else str(cell) for cell in row) for row in rows]
+            return Answer(query, seconds, texts)
+
+        yield execute
+
+
+@contextmanager
+def open_clickhouse(data: Data, keys: SortKeys) -> Iterator[Engine]:
+    def load(folder: Path) -> None:
+        with closing(Session(str(folder))) as loader:
+            loader.query("CREATE DATABASE raw")
+            for name, file in data.tables.items():
+                load_clickhouse_table(loader, f"raw.{name}", file, keys[name])
+
+    with closing(Session(str(cached(data.folder / "clickhouse", load)))) as session:
+        session.query("USE raw")
+
+        def execute(query: Query) -> Answer:
+            start = time.perf_counter()
+            result = session.query(query.text, "TabSeparated")
+            seconds = time.perf_counter() - start
+            return Answer(query, seconds, [tuple(row) for row in split(result.bytes())])
+
+        yield execute
+
+
+def load_clickhouse_table(session: Session, table: str, file: Path, key: str) -> None:
+    """Without NULLs, with dictionaries for repeated strings, and merged into one part."""
+    source = f"file({quoted(file)}, Parquet)"
+    described = f"DESCRIBE {source} SETTINGS schema_inference_make_columns_nullable = 0"
+    columns = []
+    for name, kind, *_ in split(session.query(described, "TabSeparated").bytes()):
+        few_values = f"SELECT uniq({name}) < 10000 FROM (SELECT {name} FROM {source} LIMIT 1000000)"
+        repeats = kind == "String" and session.query(few_values, "CSV").bytes() == b"1\n"
+        columns.append(f"{name} {'LowCardinality(String)' if repeats else kind}")
+    session.query(f"CREATE TABLE {table} ({', '.join(columns)}) ENGINE MergeTree ORDER BY ({key})")
+    session.query(f"INSERT INTO {table} SELECT * FROM {source}")
+    session.query(f"OPTIMIZE TABLE {table} FINAL")
+
+
+def split(tab_separated: bytes) -> list[list[str]]:
+    return [line.split("\t") for line in tab_separated.decode().splitlines()]

@@ -1,0 +1,61 @@
+"""An Orthant process on loopback."""
+
+import os
+import re
+import secrets
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from .client import Client
+from .setup import BenchmarkError
+
+MEMORY_LIMIT = "4GiB"
+START_SECONDS = 60
+PASSWORD = secrets.token_hex()
+
+
+class Server:
+    """A server that keeps its data and its log in `folder`, and may read `allowed`."""
+
+    def __init__(self, binary: Path, folder: Path, allowed: Path) -> None:
+        self.command = [str(binary), "serve", "--data", str(folder / "data")]
+        self.command += ["--allow-path", str(allowed), "--memory-limit", MEMORY_LIMIT]
+        self.log = folder / "log"
+        self.start()
+
+    def start(self) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        addresses = ["--listen", f"127.0.0.1:{self.port}", "--http", "127.0.0.1:0"]
+        environment = {**os.environ, "ORTHANT_PASSWORD": PASSWORD}
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command + addresses, env=environment, stdout=log, stderr=log
+            )
+
+    def connect(self) -> Client:
+        """Waits for the server to listen, then opens a session without a result cache."""
+        address = f"host=127.0.0.1 port={self.port} dbname=orthant user=admin password={PASSWORD}"
+        deadline = time.monotonic() + START_SECONDS
+        while True:
+            try:
+                client = Client(address)
+            except ConnectionError as error:
+                if self.process.poll() is not None or time.monotonic() > deadline:
+                    raise BenchmarkError(f"{error}\n{self.log.read_text()}") from error
+                time.sleep(0.05)
+            else:
+                client.run("SET orthant.result_cache = off")
+                return client
+
+    def kill(self) -> None:
+        """`kill -9`."""
+        self.process.kill()
+        self.process.wait()
+
+    def peak_memory(self) -> int:
+        """The most bytes that the process has had resident."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024

@@ -1,0 +1,32 @@
+"""The shop: building its cubes, and three reports with one client."""
+
+import random
+
+from . import orthant, report
+from .measure import measure
+from .peers import open_duckdb
+from .setup import Setup
+from .workload import Literals, templates
+
+STORES = 20_000
+SORT_KEYS = {"events": "store_id, day"}
+
+
+def draw(generator: random.Random) -> Literals:
+    """A store, as often as it has traffic, and a window within the 90 days."""
+    return {"store": int((STORES + 1) ** generator.random()), "offset": generator.randrange(60)}
+
+
+def run(setup: Setup, scale: float) -> None:
+    data = setup.data("shop", scale)
+    workload = templates("shop-queries", draw)
+    with orthant.serve(setup, data, "shop-cube") as server:
+        builds = [orthant.build(server, cube) for cube in ["shop", "visitors"]]
+        report.heading(f"Shop, scale {scale:g}")
+        report.builds(builds)
+        timed, restarted = orthant.query(server, workload, setup.rounds)
+    with open_duckdb(data, SORT_KEYS) as engine:
+        duckdb = measure("DuckDB", engine, workload, setup.rounds)
+    for series in [*timed, restarted]:
+        series.check(duckdb)
+    report.queries(timed, [duckdb], mean=False)

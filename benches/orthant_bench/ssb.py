@@ -1,0 +1,52 @@
+"""The Star Schema Benchmark: building its cube, and its 13 queries."""
+
+from . import orthant, report, ssb_literals
+from .measure import measure
+from .peers import open_clickhouse, open_duckdb
+from .server import Server
+from .setup import BenchmarkError, Data, Setup
+from .ssb_cuboids import build_with_duckdb
+from .workload import templates
+
+SORT_KEYS = {
+    "lineorder": "lo_orderdate, lo_orderkey",
+    "customer": "c_custkey",
+    "supplier": "s_suppkey",
+    "part": "p_partkey",
+    "dates": "d_datekey",
+}
+
+
+def run(setup: Setup, scale: float, *, build: bool, queries: bool) -> None:
+    data = setup.data("ssb", scale)
+    with orthant.serve(setup, data, "ssb-cube") as server:
+        ours = orthant.build(server, "ssb")
+        report.heading(f"Star Schema Benchmark, scale {scale:g}")
+        if build:
+            compare_builds(ours, build_with_duckdb(data, setup.cache))
+        else:
+            report.builds([ours])
+        if queries:
+            compare_queries(server, data, setup.rounds)
+
+
+def compare_builds(ours: orthant.Build, theirs: orthant.Build) -> None:
+    if ours.cuboid_rows != theirs.cuboid_rows:
+        raise BenchmarkError(
+            f"Orthant's cuboids have {ours.cuboid_rows} rows, and DuckDB's {theirs.cuboid_rows}"
+        )
+    report.builds([ours, theirs])
+    report.paragraph(f"Orthant builds **{theirs.seconds / ours.seconds:.2f}x** as fast as DuckDB.")
+
+
+def compare_queries(server: Server, data: Data, rounds: int) -> None:
+    workload = templates("ssb-queries", ssb_literals.draw)
+    timed, restarted = orthant.query(server, workload, rounds)
+    with open_duckdb(data, SORT_KEYS) as engine:
+        duckdb = measure("DuckDB", engine, workload, rounds)
+    for series in [*timed, restarted]:
+        series.check(duckdb)
+    with open_clickhouse(data, SORT_KEYS) as engine:
+        clickhouse = measure("ClickHouse", engine, workload, rounds)
+    clickhouse.check(duckdb)
+    report.queries(timed, [duckdb, clickhouse], mean=True)
