@@ -24,13 +24,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="benches/run",
         description="Runs Orthant beside DuckDB and ClickHouse and prints ratios as Markdown.",
+        epilog="Data and peers are kept in $ORTHANT_BENCH_CACHE (~/.cache/orthant/bench).",
     )
     add = parser.add_argument
     add("--scale", type=float, default=10, help="SSB's scale (10); the shop's is a tenth of it")
     add("--only", choices=PARTS, action="append", help="run this part alone; may be repeated")
     add("--rounds", type=int, default=21, help="timed executions of each query (21)")
     add("--binary", type=Path, help="the server to time, in place of a fresh release build")
-    add("--cache", type=Path, required=True, help="the folder for data and the peers' databases")
+    add("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")

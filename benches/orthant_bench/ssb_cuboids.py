@@ -56,8 +56,8 @@ def build_with_duckdb(data: Data, scratch: Path) -> Build:
     with tempfile.TemporaryDirectory(dir=scratch) as out, duckdb.connect() as database:
         database.execute(f"SET temp_directory = {quoted(Path(out) / 'spill')}")
         start = time.perf_counter()
-        database.execute(f"CREATE VIEW lineorder AS FROM {quoted(data.tables['lineorder'])}")
         load_lookups(database, data)
+        load_facts(database, data)
         rows: dict[Cuboid, int] = {}
         for cuboid in cuboids():
             parents = [built for built in rows if set(cuboid) < set(built)]
@@ -74,11 +74,10 @@ def build_with_duckdb(data: Data, scratch: Path) -> Build:
 
 def load_lookups(database: duckdb.DuckDBPyConnection, data: Data) -> None:
     """Text becomes enums in value order, which DuckDB groups and sorts as small integers."""
-    dimensions = sorted(set(itertools.chain(*cuboids())))
     for prefix, (name, _, key) in LOOKUPS.items():
         file = quoted(data.tables[name])
         columns = [key]
-        for column in (column for column in dimensions if column.startswith(prefix)):
+        for column in (column for column in dimensions() if column.startswith(prefix)):
             if column in (*CUSTOMER, *SUPPLIER, *PART, "d_yearmonth"):
                 values = f"SELECT DISTINCT {column} FROM {file} ORDER BY 1"
                 database.execute(f"CREATE TYPE {column}_enum AS ENUM ({values})")
@@ -88,18 +87,24 @@ def load_lookups(database: duckdb.DuckDBPyConnection, data: Data) -> None:
         database.execute(f"CREATE TABLE {name} AS SELECT {', '.join(columns)} FROM {file}")
 
 
+def load_facts(database: duckdb.DuckDBPyConnection, data: Data) -> None:
+    """Joining once was faster than joining for each root cuboid, and than `GROUPING SETS`."""
+    columns = [*dimensions(), "lo_revenue", "lo_supplycost", "lo_extendedprice"]
+    joins = (f"JOIN {name} ON {foreign_key} = {key}" for name, foreign_key, key in LOOKUPS.values())
+    source = " ".join([quoted(data.tables["lineorder"]), *joins])
+    database.execute(f"CREATE TABLE facts AS SELECT {', '.join(columns)} FROM {source}")
+
+
+def dimensions() -> list[str]:
+    return sorted(set(itertools.chain(*cuboids())))
+
+
 def table(cuboid: Cuboid) -> str:
     return "_".join(cuboid)
 
 
 def from_facts(cuboid: Cuboid) -> str:
-    """Only the lookups that the cuboid needs are joined."""
-    joins = [
-        f"JOIN {name} ON {foreign_key} = {key}"
-        for prefix, (name, foreign_key, key) in LOOKUPS.items()
-        if any(column.startswith(prefix) for column in cuboid)
-    ]
-    return aggregate(cuboid, MEASURES, " ".join(["lineorder", *joins]))
+    return aggregate(cuboid, MEASURES, "facts")
 
 
 def from_parent(cuboid: Cuboid, parent: Cuboid) -> str:
