@@ -12,6 +12,18 @@ pub const MAX_TREE_DEPTH: usize = 1000;
 
 /// Brackets and subqueries inside one another. The parser recurses through them in large frames.
 pub const MAX_NESTING: usize = 100;
+
+/// Relations that one query reads. `WITH` queries are inlined, so each may double the last.
+pub const MAX_RELATION_READS: usize = 4096;
+
+/// Nodes in an expression that planning repeats, as `COALESCE` does. Nested repeats double.
+pub const MAX_REPEATED_NODES: usize = 10_000;
+
+/// Grouping sets in one query, as in PostgreSQL. Every input row is grouped once for each.
+pub const MAX_GROUPING_SETS: usize = 4096;
+
+/// Bytes that `repeat`, `lpad` or `rpad` makes for one batch, which no memory pool accounts for.
+pub const MAX_PADDED_BYTES: usize = 256 << 20;
 /// Bytes in one value of the catalog. sled keeps 16 values to a page, and moves a page of over
 /// 128 KiB to a file of its own, which costs two more syncs.
 pub const CATALOG_VALUE_BYTES: usize = 2048;

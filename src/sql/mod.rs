@@ -1,4 +1,19 @@
 //! SQL: statements, and what PostgreSQL means by them.
 
+mod aggregate;
+mod column_name;
+mod parameters;
+mod plan;
+mod scalar;
+mod session;
 pub mod shape;
 pub mod statement;
+mod type_name;
+
+pub use aggregate::{merge_function, sum_function};
+pub use column_name::column_name;
+pub use parameters::{NOW, bind};
+pub use plan::{Planned, Planner, Relations};
+pub use scalar::{Grain, TimeFunction, arithmetic, as_arithmetic, as_time_function, cast};
+pub use session::session_state;
+pub use type_name::pg_type;

@@ -17,7 +17,10 @@ impl SqlState {
     pub const INVALID_DATETIME_FORMAT: Self = Self("22007");
     pub const DATETIME_OVERFLOW: Self = Self("22008");
     pub const INVALID_ZONE_OFFSET: Self = Self("22009");
+    pub const SUBSTRING_ERROR: Self = Self("22011");
     pub const DIVISION_BY_ZERO: Self = Self("22012");
+    pub const INVALID_LOGARITHM: Self = Self("2201E");
+    pub const INVALID_POWER: Self = Self("2201F");
     pub const INVALID_ENCODING: Self = Self("22021");
     pub const INVALID_PARAMETER_VALUE: Self = Self("22023");
     pub const INVALID_TEXT: Self = Self("22P02");
@@ -45,6 +48,7 @@ impl SqlState {
     pub const UNDEFINED_COLUMN: Self = Self("42703");
     pub const UNDEFINED_OBJECT: Self = Self("42704");
     pub const DUPLICATE_OBJECT: Self = Self("42710");
+    pub const DUPLICATE_ALIAS: Self = Self("42712");
     pub const GROUPING_ERROR: Self = Self("42803");
     pub const DATATYPE_MISMATCH: Self = Self("42804");
     pub const WRONG_OBJECT_TYPE: Self = Self("42809");
@@ -55,7 +59,9 @@ impl SqlState {
     pub const DUPLICATE_CURSOR: Self = Self("42P03");
     pub const DUPLICATE_STATEMENT: Self = Self("42P05");
     pub const DUPLICATE_TABLE: Self = Self("42P07");
+    pub const INVALID_COLUMN_REFERENCE: Self = Self("42P10");
     pub const INVALID_DEFINITION: Self = Self("42P17");
+    pub const WINDOWING_ERROR: Self = Self("42P20");
     pub const DISK_FULL: Self = Self("53100");
     pub const OUT_OF_MEMORY: Self = Self("53200");
     pub const LIMIT_EXCEEDED: Self = Self("54000");

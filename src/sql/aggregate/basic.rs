@@ -1,0 +1,131 @@
+//! The types of `count`, `sum`, `avg`, `min`, `max` and the other plain aggregates.
+
+use datafusion::functions_aggregate::{
+    bool_and_or, correlation, count::count_udaf, covariance, grouping::grouping_udaf, min_max,
+    regr, string_agg::string_agg_udaf,
+};
+use datafusion::logical_expr::{Operator, cast, lit};
+
+use super::call::Call;
+use super::primitive::{float_extreme, sum_function, sum_type};
+use crate::sql::scalar::{Term, exprs, is_float, is_text};
+use crate::types::{PgType, Result};
+
+pub fn count(call: &Call) -> Result<Term> {
+    let [value] = call.arguments()?;
+    Ok(count_of(call, &value.or_text()?))
+}
+
+pub fn count_of(call: &Call, value: &Term) -> Term {
+    let every_row = !call.distinct && value.as_literal().is_some_and(|value| !value.is_null());
+    let one = Term::new(lit(1i64), PgType::Int8);
+    call.apply(
+        count_udaf(),
+        if every_row { &one } else { value },
+        PgType::Int8,
+    )
+}
+
+pub fn sum(call: &Call) -> Result<Term> {
+    let [value] = call.arguments()?;
+    let total = sum_of(call, &value)?;
+    match value.pg_type {
+        Some(PgType::Float4) => total.cast(PgType::Float4, call.zone),
+        _ => Ok(total),
+    }
+}
+
+/// The primitive sum, which adds `real` values as `double precision`.
+pub fn sum_of(call: &Call, value: &Term) -> Result<Term> {
+    let value = match value.pg_type {
+        Some(PgType::Float4) => &value.clone().cast(PgType::Float8, call.zone)?,
+        _ => value,
+    };
+    let result = value
+        .pg_type
+        .and_then(sum_type)
+        .ok_or_else(|| call.mismatch())?;
+    Ok(call.apply(sum_function(), value, result))
+}
+
+pub fn avg(call: &Call) -> Result<Term> {
+    let [value] = call.arguments()?;
+    let total = match sum_of(call, &value.repeat()?)? {
+        total if total.pg_type == Some(PgType::Int8) => total.into_numeric(call.zone)?,
+        total => total,
+    };
+    total.arithmetic(Operator::Divide, count_of(call, &value), call.zone)
+}
+
+pub fn extreme(call: &Call) -> Result<Term> {
+    let [value] = call.arguments()?;
+    let value = value.or_text()?;
+    let result = match value.type_or_text() {
+        PgType::Bool => return Err(call.mismatch()),
+        text if is_text(text) => PgType::Text,
+        other => other,
+    };
+    let function = match call.name {
+        name if is_float(result) => float_extreme(name == "max"),
+        "max" => min_max::max_udaf(),
+        _ => min_max::min_udaf(),
+    };
+    Ok(call.apply(function, &value, result))
+}
+
+pub fn boolean(call: &Call) -> Result<Term> {
+    let [value] = arguments_of(call, PgType::Bool)?;
+    let function = match call.name {
+        "bool_or" => bool_and_or::bool_or_udaf(),
+        _ => bool_and_or::bool_and_udaf(),
+    };
+    Ok(call.apply(function, &value, PgType::Bool))
+}
+
+pub fn string_agg(call: &Call) -> Result<Term> {
+    let args = exprs(arguments_of::<2>(call, PgType::Text)?.into());
+    let joined = (call.primitive)(string_agg_udaf(), args, call.order_by.clone());
+    Ok(Term::new(cast(joined, PgType::Text.arrow()), PgType::Text))
+}
+
+pub fn grouping(call: &Call) -> Result<Term> {
+    call.refuse_distinct()?;
+    let keys = call
+        .args
+        .iter()
+        .cloned()
+        .map(Term::or_text)
+        .collect::<Result<_>>()?;
+    Ok(Term::new(
+        (call.primitive)(grouping_udaf(), exprs(keys), vec![]),
+        PgType::Int4,
+    ))
+}
+
+pub fn bivariate(call: &Call) -> Result<Term> {
+    call.refuse_distinct()?;
+    let function = match call.name {
+        "corr" => correlation::corr_udaf(),
+        "covar_pop" => covariance::covar_pop_udaf(),
+        "covar_samp" => covariance::covar_samp_udaf(),
+        "regr_slope" => regr::regr_slope_udaf(),
+        _ => regr::regr_intercept_udaf(),
+    };
+    let args = exprs(arguments_of::<2>(call, PgType::Float8)?.into());
+    Ok(Term::new(
+        (call.primitive)(function, args, vec![]),
+        PgType::Float8,
+    ))
+}
+
+/// The arguments, if there are `N` and each converts to `pg_type`.
+pub fn arguments_of<const N: usize>(call: &Call, pg_type: PgType) -> Result<[Term; N]> {
+    let mut args = call.arguments()?;
+    for arg in &mut args {
+        if !arg.fits(pg_type) {
+            return Err(call.mismatch());
+        }
+        *arg = arg.clone().cast(pg_type, call.zone)?;
+    }
+    Ok(args)
+}

@@ -1,0 +1,20 @@
+//! Aggregates, each planned as a scalar expression over primitives whose results can be merged.
+//!
+//! `avg(x)` is `sum(x) / count(x)`, and `approx_count_distinct(x)` is
+//! `hll_estimate(hll_sketch(x))`. A cube stores the primitives, and [`merge_function`] rolls them up.
+
+mod accumulators;
+mod basic;
+mod call;
+mod distinct_count;
+mod fold;
+mod merge;
+mod percentile;
+mod primitive;
+mod state;
+mod top_n;
+mod variance;
+
+pub use call::{Call, named};
+pub use merge::merge_function;
+pub use primitive::sum_function;

@@ -1,0 +1,149 @@
+//! Function calls: tells scalar functions, aggregates and window functions apart.
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::TreeNode;
+use datafusion::functions::core::r#struct;
+use datafusion::logical_expr::expr::AggregateFunction;
+use datafusion::logical_expr::{AggregateUDF, Expr};
+use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
+
+use super::expression::forbid;
+use super::from::object_name;
+use super::query::refuse;
+use super::scope::Scope;
+use crate::sql::aggregate::{self, Call};
+use crate::sql::scalar::{self, Term, exprs, unsupported};
+use crate::types::{PgType, Result, SqlState};
+
+impl Scope<'_> {
+    pub fn call(&self, function: &ast::Function) -> Result<Term> {
+        let name = function_name(&function.name)?;
+        refuse(&[
+            (
+                function.null_treatment.is_some(),
+                "IGNORE NULLS or RESPECT NULLS",
+            ),
+            (
+                function.parameters != FunctionArguments::None,
+                "a second argument list",
+            ),
+        ])?;
+        let (args, distinct, clauses) = match &function.args {
+            FunctionArguments::None => (&[][..], false, &[][..]),
+            FunctionArguments::List(list) => {
+                let distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+                (&list.args[..], distinct, &list.clauses[..])
+            }
+            FunctionArguments::Subquery(_) => {
+                return Err(unsupported(format!("{name} of a subquery")));
+            }
+        };
+        let order_by = match clauses {
+            [] => &[][..],
+            [ast::FunctionArgumentClause::OrderBy(keys)] => keys,
+            [.., other] => return Err(unsupported(other)),
+        };
+        let args = self.arguments(&name, args, distinct)?;
+        let over = function
+            .over
+            .as_ref()
+            .map(|over| self.over(over))
+            .transpose()?;
+
+        let Some(plan_aggregate) = aggregate::named(&name) else {
+            if distinct
+                || function.filter.is_some()
+                || !order_by.is_empty()
+                || !function.within_group.is_empty()
+            {
+                return Err(SqlState::WRONG_OBJECT_TYPE
+                    .error(format!("{name} is not a known aggregate function")));
+            }
+            return match over {
+                Some(over) => over.function(&name, args, self.zone()),
+                None => scalar::call(&name, args, self.zone()),
+            };
+        };
+        match over {
+            Some(_) => refuse(&[
+                (distinct, "DISTINCT in a window function"),
+                (
+                    !order_by.is_empty() || !function.within_group.is_empty(),
+                    "ORDER BY in a window function's arguments",
+                ),
+            ])?,
+            None => args
+                .iter()
+                .try_for_each(|arg| check_aggregate_argument(&arg.expr))?,
+        }
+        let filter = function
+            .filter
+            .as_ref()
+            .map(|filter| self.condition(filter, "FILTER"))
+            .transpose()?;
+        let primitive = |function: Arc<AggregateUDF>, args, order_by| match &over {
+            Some(over) => over.call(function, args, filter.clone()),
+            None => {
+                let filter = filter.clone().map(Box::new);
+                Expr::AggregateFunction(AggregateFunction::new_udf(
+                    function, args, distinct, filter, order_by, None,
+                ))
+            }
+        };
+        let within_group = function.within_group.iter();
+        Call {
+            name: &name,
+            args,
+            distinct,
+            order_by: self.order(order_by)?,
+            within_group: within_group
+                .map(|key| Ok((self.term(&key.expr)?, key.options.asc != Some(false))))
+                .collect::<Result<_>>()?,
+            zone: self.zone(),
+            primitive: &primitive,
+        }
+        .plan(plan_aggregate)
+    }
+
+    fn arguments(&self, name: &str, args: &[FunctionArg], distinct: bool) -> Result<Vec<Term>> {
+        match (name, args) {
+            ("count", [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]) if !distinct => {
+                Ok(vec![Term::integer(1)])
+            }
+            ("count", [FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Tuple(fields)))]) => {
+                let fields = self.terms(fields)?.into_iter().map(Term::or_text);
+                let row = r#struct().call(exprs(fields.collect::<Result<_>>()?));
+                // Rows have no type here, and count does not look at that of its argument.
+                Ok(vec![Term::new(row, PgType::Bytea)])
+            }
+            _ => self.terms(positional(args)?),
+        }
+    }
+}
+
+fn check_aggregate_argument(arg: &Expr) -> Result<()> {
+    forbid(arg, "the arguments of an aggregate function")?;
+    let is_local = arg.exists(|part| Ok(matches!(part, Expr::Column(_))))?;
+    refuse(&[(
+        arg.contains_outer() && !is_local,
+        "an aggregate of an outer query inside a subquery",
+    )])
+}
+
+/// A function's name, which `pg_catalog` may qualify.
+pub fn function_name(name: &ast::ObjectName) -> Result<String> {
+    let mut parts = object_name(name)?;
+    if parts.len() == 2 && parts[0] == "pg_catalog" {
+        parts.remove(0);
+    }
+    Ok(parts.join("."))
+}
+
+pub fn positional(args: &[FunctionArg]) -> Result<Vec<&ast::Expr>> {
+    let exprs = args.iter().map(|arg| match arg {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
+        other => Err(unsupported(format!("the argument {other}"))),
+    });
+    exprs.collect()
+}

@@ -1,0 +1,298 @@
+//! The `FROM` clause: tables, subqueries and joins.
+
+use datafusion::common::{JoinType, TableReference};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Operator, lit};
+use datafusion::sql::sqlparser::ast::{self, JoinConstraint, JoinOperator, TableFactor};
+use itertools::Itertools;
+use recursive::recursive;
+
+use super::query::refuse;
+use super::relation::{Output, Relation, field};
+use super::scope::{Scope, Visible, find};
+use crate::sql::scalar::{Term, coalesce, unify, unsupported};
+use crate::sql::statement::identifier;
+use crate::types::{PgType, Result, SqlState};
+
+/// The rows that a `FROM` clause, or a part of one, yields.
+pub struct Source {
+    pub plan: LogicalPlan,
+    pub columns: Vec<Visible>,
+}
+
+impl Scope<'_> {
+    pub fn from(&self, from: &[ast::TableWithJoins]) -> Result<Source> {
+        let mut sources = from.iter().map(|item| self.joins(item));
+        let Some(first) = sources.next() else {
+            self.count_reads(1)?;
+            let plan = LogicalPlanBuilder::empty(true).build()?;
+            let columns = Vec::new();
+            return Ok(Source { plan, columns });
+        };
+        sources.try_fold(first?, |left, right| {
+            self.join(left, right?, JoinType::Inner, &JoinConstraint::None)
+        })
+    }
+
+    #[recursive]
+    fn joins(&self, item: &ast::TableWithJoins) -> Result<Source> {
+        item.joins
+            .iter()
+            .try_fold(self.factor(&item.relation)?, |left, join| {
+                let (kind, constraint) = match &join.join_operator {
+                    JoinOperator::CrossJoin(on @ JoinConstraint::None) => (JoinType::Inner, on),
+                    JoinOperator::Join(on) | JoinOperator::Inner(on) => (JoinType::Inner, on),
+                    JoinOperator::Left(on) | JoinOperator::LeftOuter(on) => (JoinType::Left, on),
+                    JoinOperator::Right(on) | JoinOperator::RightOuter(on) => (JoinType::Right, on),
+                    JoinOperator::FullOuter(on) => (JoinType::Full, on),
+                    _ => return Err(unsupported(join.to_string().trim())),
+                };
+                let is_cross = matches!(join.join_operator, JoinOperator::CrossJoin(_));
+                if *constraint == JoinConstraint::None && !is_cross {
+                    return Err(SqlState::SYNTAX_ERROR.error("JOIN needs an ON or USING clause"));
+                }
+                self.join(left, self.factor(&join.relation)?, kind, constraint)
+            })
+    }
+
+    fn join(
+        &self,
+        left: Source,
+        right: Source,
+        kind: JoinType,
+        on: &JoinConstraint,
+    ) -> Result<Source> {
+        let tables = right
+            .columns
+            .iter()
+            .filter_map(|column| column.table.as_ref());
+        let on_left =
+            |table: &&String| left.columns.iter().any(|c| c.table.as_ref() == Some(table));
+        if let Some(table) = tables.dedup().find(on_left) {
+            return Err(SqlState::DUPLICATE_ALIAS
+                .error(format!("table name \"{table}\" specified more than once")));
+        }
+        let split = left.columns.len();
+        let mut columns = left.columns;
+        columns.extend(right.columns);
+        let condition = match on {
+            JoinConstraint::None => None,
+            JoinConstraint::On(condition) => {
+                let schema = left.plan.schema().join(right.plan.schema())?;
+                Some(
+                    self.inner(&columns, &schema)
+                        .condition(condition, "JOIN/ON")?,
+                )
+            }
+            JoinConstraint::Using(names) => {
+                let names = names.iter().map(|name| Ok(object_name(name)?.join(".")));
+                Some(self.using(&mut columns, split, kind, names.collect::<Result<_>>()?)?)
+            }
+            JoinConstraint::Natural => {
+                let (left, right) = columns.split_at(split);
+                let shared = left.iter().filter(|column| {
+                    !column.merged && right.iter().any(|other| other.name == column.name)
+                });
+                let names = shared.map(|column| column.name.clone()).collect();
+                Some(self.using(&mut columns, split, kind, names)?)
+            }
+        };
+        let plan = LogicalPlanBuilder::from(left.plan).join_on(right.plan, kind, condition)?;
+        let plan = plan.build()?;
+        Ok(Source { plan, columns })
+    }
+
+    /// Puts one merged column first for each name, and returns the join's condition.
+    fn using(
+        &self,
+        columns: &mut Vec<Visible>,
+        split: usize,
+        kind: JoinType,
+        names: Vec<String>,
+    ) -> Result<Expr> {
+        let (mut merged, mut equalities) = (Vec::new(), Vec::new());
+        for name in &names {
+            let side = |columns, side| match find(columns, None, name)? {
+                Some(column) => Ok(column.term.clone()),
+                None => Err(SqlState::UNDEFINED_COLUMN.error(format!(
+                    "column \"{name}\" specified in USING clause does not exist in {side} table"
+                ))),
+            };
+            let (left, right) = (
+                side(&columns[..split], "left")?,
+                side(&columns[split..], "right")?,
+            );
+            equalities.push(self.compare(left.clone(), Operator::Eq, right.clone())?);
+            let (mut pair, _) = unify("JOIN/USING", vec![left, right], self.zone())?;
+            merged.push(Visible {
+                table: None,
+                name: name.clone(),
+                term: match kind {
+                    JoinType::Full => coalesce(pair, self.zone())?,
+                    _ => pair.swap_remove(usize::from(kind == JoinType::Right)),
+                },
+                merged: false,
+            });
+        }
+        for column in columns.iter_mut() {
+            column.merged |= names.contains(&column.name);
+        }
+        columns.splice(..0, merged);
+        Ok(equalities
+            .into_iter()
+            .reduce(Expr::and)
+            .unwrap_or(lit(true)))
+    }
+
+    fn factor(&self, factor: &TableFactor) -> Result<Source> {
+        self.count_reads(1)?;
+        match factor {
+            TableFactor::Table {
+                name,
+                alias,
+                args,
+                with_hints,
+                version: None,
+                with_ordinality,
+                partitions,
+                json_path: None,
+                sample,
+                index_hints,
+            } if with_hints.is_empty() && partitions.is_empty() && index_hints.is_empty() => {
+                refuse(&[
+                    (sample.is_some(), "TABLESAMPLE"),
+                    (*with_ordinality, "WITH ORDINALITY"),
+                ])?;
+                match args {
+                    Some(args) => self.table_function(name, &args.args, alias.as_ref()),
+                    None => self.table(name, alias.as_ref()),
+                }
+            }
+            TableFactor::Derived {
+                lateral,
+                subquery,
+                alias,
+                sample,
+            } => {
+                refuse(&[(sample.is_some(), "TABLESAMPLE"), (*lateral, "LATERAL")])?;
+                self.derive(self.query(subquery)?, alias.as_ref())
+            }
+            TableFactor::NestedJoin {
+                table_with_joins,
+                alias: None,
+            } => self.joins(table_with_joins),
+            other => Err(unsupported(format!("\"{other}\" in FROM"))),
+        }
+    }
+
+    fn table(&self, name: &ast::ObjectName, alias: Option<&ast::TableAlias>) -> Result<Source> {
+        let parts = object_name(name)?;
+        let (schema, table) = match parts.as_slice() {
+            [table] => (None, table),
+            [schema, table] => (Some(schema.as_str()), table),
+            [database, schema, table] if database == "orthant" => (Some(schema.as_str()), table),
+            _ => return Err(unsupported(format!("the cross-database reference {name}"))),
+        };
+        let mut named = std::iter::successors(self.named, |named| named.earlier);
+        if let Some(named) = named.find(|named| schema.is_none() && named.name == *table) {
+            self.count_reads(named.reads)?;
+            return expose(named.relation.clone(), table, alias);
+        }
+        let source = self.statement.planner.relations.relation(schema, table)?;
+        let fields = source.schema();
+        let plan = LogicalPlanBuilder::scan(TableReference::bare(table.as_str()), source, None)?
+            .build()?;
+        let columns = fields.fields().iter().enumerate().map(|(index, declared)| {
+            let mut term = Term::of(field(&plan, index), plan.schema())?;
+            if let Some(varchar @ PgType::Varchar(_)) = PgType::of_field(declared) {
+                term.pg_type = Some(varchar);
+            }
+            let name = declared.name().clone();
+            Ok(Output { name, term })
+        });
+        let columns = columns.collect::<Result<_>>()?;
+        expose(Relation { plan, columns }, table, alias)
+    }
+
+    /// A subquery as a table.
+    pub fn derive(&self, relation: Relation, alias: Option<&ast::TableAlias>) -> Result<Source> {
+        expose(
+            relation,
+            &format!("subquery:{}", self.count_reads(1)?),
+            alias,
+        )
+    }
+}
+
+/// Makes a relation's columns visible under its alias, or else under `name`.
+pub fn expose(
+    mut relation: Relation,
+    name: &str,
+    alias: Option<&ast::TableAlias>,
+) -> Result<Source> {
+    let table = alias.map_or_else(|| name.to_owned(), |alias| identifier(&alias.name));
+    if let Some(alias) = alias {
+        rename(&mut relation.columns, alias)?;
+    }
+    let reference = TableReference::bare(table.as_str());
+    let plan = match &relation.plan {
+        LogicalPlan::TableScan(scan) if scan.table_name == reference => relation.plan,
+        LogicalPlan::SubqueryAlias(view) if view.alias == reference => relation.plan,
+        _ => LogicalPlanBuilder::from(relation.plan)
+            .alias(reference)?
+            .build()?,
+    };
+    let columns = relation
+        .columns
+        .into_iter()
+        .enumerate()
+        .map(|(index, column)| {
+            let (pg_type, expr) = (column.term.type_or_text(), field(&plan, index));
+            let term = match *plan.schema().field(index).data_type() == pg_type.arrow() {
+                true => Term::new(expr, pg_type),
+                false => Term::new(
+                    datafusion::logical_expr::cast(expr, pg_type.arrow()),
+                    pg_type,
+                ),
+            };
+            Visible {
+                table: Some(table.clone()),
+                name: column.name,
+                term,
+                merged: false,
+            }
+        });
+    let columns = columns.collect();
+    Ok(Source { plan, columns })
+}
+
+/// Gives the first columns the names that an alias lists.
+pub fn rename(columns: &mut [Output], alias: &ast::TableAlias) -> Result<()> {
+    let typed = alias
+        .columns
+        .iter()
+        .any(|column| column.data_type.is_some());
+    refuse(&[
+        (typed, "a column definition list"),
+        (alias.at.is_some(), "AT in an alias"),
+    ])?;
+    if alias.columns.len() > columns.len() {
+        return Err(SqlState::INVALID_COLUMN_REFERENCE.error(format!(
+            "table \"{}\" has {} columns available but {} columns specified",
+            identifier(&alias.name),
+            columns.len(),
+            alias.columns.len()
+        )));
+    }
+    for (column, named) in columns.iter_mut().zip(&alias.columns) {
+        column.name = identifier(&named.name);
+    }
+    Ok(())
+}
+
+/// The folded parts of a dotted name.
+pub fn object_name(name: &ast::ObjectName) -> Result<Vec<String>> {
+    let parts = name.0.iter().map(|part| part.as_ident().map(identifier));
+    parts
+        .collect::<Option<_>>()
+        .ok_or_else(|| unsupported(format!("the name {name}")))
+}

@@ -1,0 +1,21 @@
+//! From a query's syntax tree to a DataFusion logical plan, by PostgreSQL's rules.
+//!
+//! Names are resolved and types settled here, on the way up the tree, because both decide what an
+//! operator means. DataFusion's own SQL planner leaves types to a later pass and has other rules.
+
+mod call;
+mod expression;
+mod from;
+mod group;
+mod literal;
+mod planner;
+mod predicate;
+mod query;
+mod relation;
+mod scope;
+mod select;
+mod series;
+mod set_operation;
+mod window;
+
+pub use planner::{Planned, Planner, Relations};

@@ -1,0 +1,133 @@
+//! The entry point: plans a query and describes its columns and parameters.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
+use datafusion::sql::sqlparser::ast;
+
+use super::relation::Relation;
+use super::scope::{Scope, Statement};
+use crate::sql::parameters::parameter_index;
+use crate::sql::scalar::Term;
+use crate::types::{PgType, Result, ResultColumn, SqlState, Tz};
+
+/// The tables and views that a query can name.
+pub trait Relations {
+    /// A source that has a logical plan is a view, and is inlined.
+    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Arc<dyn TableSource>>;
+}
+
+/// Plans queries for one session.
+pub struct Planner<'a> {
+    pub state: &'a SessionState,
+    pub relations: &'a dyn Relations,
+    pub zone: Tz,
+}
+
+/// A query ready to be bound and optimized.
+#[derive(Clone, Debug)]
+pub struct Planned {
+    /// Analyzed, and not optimized.
+    pub plan: LogicalPlan,
+    /// PostgreSQL's names, which may repeat, and the types of the plan's output.
+    pub columns: Vec<ResultColumn>,
+    pub parameters: Vec<PgType>,
+}
+
+impl Planner<'_> {
+    /// Plans a query. A parameter with no declared type takes one from its context.
+    pub fn query(&self, query: ast::Query, declared: &[Option<PgType>]) -> Result<Planned> {
+        self.plan(declared, |scope| scope.query(&query))
+    }
+
+    /// Plans the source of an `INSERT`, cast to the types of the columns that it fills.
+    pub fn insert_query(
+        &self,
+        query: ast::Query,
+        declared: &[Option<PgType>],
+        targets: &[PgType],
+    ) -> Result<Planned> {
+        let assign = |terms: Vec<Term>| {
+            if terms.len() != targets.len() {
+                return Err(
+                    SqlState::SYNTAX_ERROR.error(match terms.len() > targets.len() {
+                        true => "INSERT has more expressions than target columns",
+                        false => "INSERT has more target columns than expressions",
+                    }),
+                );
+            }
+            let pairs = terms.into_iter().zip(targets);
+            pairs
+                .map(|(term, target)| term.assign(*target, self.zone))
+                .collect()
+        };
+        self.plan(declared, |scope| {
+            let relation = scope.query_with_rows(&query, &assign)?;
+            let terms = assign(relation.terms())?;
+            relation.with_terms(terms)
+        })
+    }
+
+    fn plan(
+        &self,
+        declared: &[Option<PgType>],
+        build: impl Fn(&Scope) -> Result<Relation>,
+    ) -> Result<Planned> {
+        let mut types = declared.to_vec();
+        let relation = loop {
+            let statement = Statement {
+                planner: self,
+                declared: &types,
+                parameters: Cell::new(types.len()),
+                relations: Cell::new(0),
+            };
+            let relation = build(&Scope::root(&statement))?;
+            let count = statement.parameters.get();
+            types.resize(count, None);
+            if settle_parameters(&relation.plan, &mut types)? {
+                break relation;
+            }
+        };
+        let (analyzer, options) = (self.state.analyzer(), self.state.config_options());
+        let columns = relation.columns.into_iter().map(|column| ResultColumn {
+            pg_type: column.term.type_or_text(),
+            name: column.name,
+        });
+        Ok(Planned {
+            columns: columns.collect(),
+            plan: analyzer.execute_and_check(relation.plan, options, |_, _| {})?,
+            parameters: types
+                .iter()
+                .map(|known| known.unwrap_or(PgType::Text))
+                .collect(),
+        })
+    }
+}
+
+/// Records the type that each open parameter took, and tells whether all its uses agree.
+///
+/// Where they do not, the query is planned again with the first type other than `text` declared.
+fn settle_parameters(plan: &LogicalPlan, types: &mut [Option<PgType>]) -> Result<bool> {
+    let open: Vec<bool> = types.iter().map(Option::is_none).collect();
+    let mut agree = true;
+    let mut visit = |expr: &Expr| {
+        if let Expr::Placeholder(parameter) = expr
+            && let Some(index) = parameter_index(&parameter.id)
+            && open.get(index) == Some(&true)
+        {
+            let used = parameter.field.as_deref().and_then(PgType::of_field);
+            agree &= types[index].is_none() || types[index] == used;
+            if matches!(types[index], None | Some(PgType::Text)) {
+                types[index] = used;
+            }
+        }
+        Ok(TreeNodeRecursion::Continue)
+    };
+    if open.contains(&true) {
+        plan.apply_with_subqueries(|node| node.apply_expressions(|expr| expr.apply(&mut visit)))?;
+    }
+    Ok(agree)
+}

@@ -1,0 +1,357 @@
+//! Comparisons, pattern matches and subquery tests, which stay DataFusion's own nodes.
+
+use std::sync::Arc;
+
+use datafusion::common::Spans;
+use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison, SetQuantifier};
+use datafusion::logical_expr::{
+    Between, Expr, Like, LogicalPlan, Operator, Subquery, binary_expr, lit,
+};
+use datafusion::sql::sqlparser::ast::{self, BinaryOperator, Expr as Sql};
+
+use super::scope::Scope;
+use crate::sql::pg_type;
+use crate::sql::scalar::{
+    Term, array_elements, comparable, exprs, no_operator, similar_to_regex, unsupported,
+};
+use crate::types::{PgType, Result, SqlState};
+
+impl Scope<'_> {
+    pub fn predicate(&self, sql: &Sql) -> Result<Expr> {
+        let value = |sql| Ok::<_, crate::types::Error>(self.term(sql)?.or_text()?.expr);
+        let truth = |sql| {
+            self.term(sql)?
+                .argument_of("IS", PgType::Bool)
+                .map(|term| term.expr)
+        };
+        Ok(match sql {
+            Sql::IsNull(operand) => value(operand)?.is_null(),
+            Sql::IsNotNull(operand) => value(operand)?.is_not_null(),
+            Sql::IsTrue(operand) => truth(operand)?.is_true(),
+            Sql::IsNotTrue(operand) => truth(operand)?.is_not_true(),
+            Sql::IsFalse(operand) => truth(operand)?.is_false(),
+            Sql::IsNotFalse(operand) => truth(operand)?.is_not_false(),
+            Sql::IsUnknown(operand) => truth(operand)?.is_null(),
+            Sql::IsNotUnknown(operand) => truth(operand)?.is_not_null(),
+            Sql::IsDistinctFrom(left, right) => {
+                self.distinct(left, Operator::IsDistinctFrom, right)?
+            }
+            Sql::IsNotDistinctFrom(left, right) => {
+                self.distinct(left, Operator::IsNotDistinctFrom, right)?
+            }
+            Sql::Between {
+                expr,
+                negated,
+                low,
+                high,
+            } => {
+                let terms = comparable(">=", self.terms([&**expr, low, high])?, self.zone())?;
+                let [expr, low, high] = [0, 1, 2].map(|index| Box::new(terms[index].expr.clone()));
+                Expr::Between(Between::new(expr, *negated, low, high))
+            }
+            Sql::InList {
+                expr,
+                list,
+                negated,
+            } if matches!(**expr, Sql::Tuple(_)) => {
+                let rows = list
+                    .iter()
+                    .map(|row| self.comparison(expr, Operator::Eq, row));
+                negate(
+                    balanced(rows.collect::<Result<_>>()?, Operator::Or),
+                    *negated,
+                )
+            }
+            Sql::InList {
+                expr,
+                list,
+                negated,
+            } => self.in_list(self.term(expr)?, self.terms(list)?, *negated)?,
+            Sql::InSubquery {
+                expr,
+                subquery,
+                negated,
+            } => {
+                let (value, subquery) = self.compared_with(expr, Operator::Eq, subquery)?;
+                Expr::InSubquery(InSubquery::new(value, subquery, *negated))
+            }
+            Sql::Exists {
+                subquery: query,
+                negated,
+            } => Expr::Exists(Exists::new(subquery(self.query(query)?.plan), *negated)),
+            Sql::AnyOp {
+                left,
+                compare_op,
+                right,
+                ..
+            } => self.quantified(left, compare_op, SetQuantifier::Any, right)?,
+            Sql::AllOp {
+                left,
+                compare_op,
+                right,
+            } => self.quantified(left, compare_op, SetQuantifier::All, right)?,
+            Sql::Like {
+                negated,
+                any: false,
+                expr,
+                pattern,
+                escape_char,
+            }
+            | Sql::ILike {
+                negated,
+                any: false,
+                expr,
+                pattern,
+                escape_char,
+            } => {
+                let escape = escape_char
+                    .as_ref()
+                    .map(|escape| self.literal(&escape.value));
+                let (text, pattern) = self.texts(expr, "~~", pattern)?;
+                let pattern = match escape {
+                    Some(escape) => crate::sql::scalar::with_backslash_escapes(pattern, &escape?)?,
+                    None => pattern,
+                };
+                like(text, pattern, *negated, matches!(sql, Sql::ILike { .. }))
+            }
+            Sql::SimilarTo {
+                negated,
+                expr,
+                pattern,
+                escape_char: None,
+            } => {
+                let (text, pattern) = self.texts(expr, "~", pattern)?;
+                let regex = similar_to_regex(pattern.constant_text("a SIMILAR TO pattern")?);
+                negate(
+                    binary_expr(text.expr, Operator::RegexMatch, Term::text(regex).expr),
+                    *negated,
+                )
+            }
+            other => return Err(unsupported(format!("the expression {other}"))),
+        })
+    }
+
+    pub fn binary_predicate(&self, left: &Sql, op: &BinaryOperator, right: &Sql) -> Result<Expr> {
+        let connect = |op: Operator| {
+            let side = |sql| self.term(sql)?.argument_of(&op.to_string(), PgType::Bool);
+            Ok(binary_expr(side(left)?.expr, op, side(right)?.expr))
+        };
+        let texts = || self.texts(left, &op.to_string(), right);
+        let regex = |op| texts().map(|(text, pattern)| binary_expr(text.expr, op, pattern.expr));
+        let like =
+            |negated, fold| texts().map(|(text, pattern)| like(text, pattern, negated, fold));
+        match op {
+            BinaryOperator::And => connect(Operator::And),
+            BinaryOperator::Or => connect(Operator::Or),
+            BinaryOperator::PGRegexMatch => regex(Operator::RegexMatch),
+            BinaryOperator::PGRegexIMatch => regex(Operator::RegexIMatch),
+            BinaryOperator::PGRegexNotMatch => regex(Operator::RegexNotMatch),
+            BinaryOperator::PGRegexNotIMatch => regex(Operator::RegexNotIMatch),
+            BinaryOperator::PGLikeMatch => like(false, false),
+            BinaryOperator::PGILikeMatch => like(false, true),
+            BinaryOperator::PGNotLikeMatch => like(true, false),
+            BinaryOperator::PGNotILikeMatch => like(true, true),
+            other => self.comparison(left, comparison_operator(other)?, right),
+        }
+    }
+
+    pub fn compare(&self, left: Term, op: Operator, right: Term) -> Result<Expr> {
+        let mut pair = exprs(comparable(&op.to_string(), vec![left, right], self.zone())?);
+        let right = pair.swap_remove(1);
+        Ok(binary_expr(pair.swap_remove(0), op, right))
+    }
+
+    fn comparison(&self, left: &Sql, op: Operator, right: &Sql) -> Result<Expr> {
+        let (Sql::Tuple(left), Sql::Tuple(right), Operator::Eq | Operator::NotEq) =
+            (left, right, op)
+        else {
+            return self.compare(self.term(left)?, op, self.term(right)?);
+        };
+        if left.len() != right.len() {
+            return Err(
+                SqlState::SYNTAX_ERROR.error("unequal number of entries in row expressions")
+            );
+        }
+        let pairs = left
+            .iter()
+            .zip(right)
+            .map(|(a, b)| self.comparison(a, op, b));
+        let connective = if op == Operator::Eq {
+            Operator::And
+        } else {
+            Operator::Or
+        };
+        Ok(balanced(pairs.collect::<Result<_>>()?, connective))
+    }
+
+    /// The parser takes all of `b AND c` as the right side of `a IS DISTINCT FROM b AND c`.
+    fn distinct(&self, left: &Sql, op: Operator, right: &Sql) -> Result<Expr> {
+        let (first, connective, rest) = match right {
+            Sql::BinaryOp {
+                left,
+                op: BinaryOperator::And,
+                right,
+            } => (left, Operator::And, right),
+            Sql::BinaryOp {
+                left,
+                op: BinaryOperator::Or,
+                right,
+            } => (left, Operator::Or, right),
+            _ => return self.comparison(left, op, right),
+        };
+        let rest = self
+            .term(rest)?
+            .argument_of(&connective.to_string(), PgType::Bool)?;
+        Ok(binary_expr(
+            self.distinct(left, op, first)?,
+            connective,
+            rest.expr,
+        ))
+    }
+
+    fn in_list(&self, value: Term, mut list: Vec<Term>, negated: bool) -> Result<Expr> {
+        if list.is_empty() {
+            return Ok(lit(negated));
+        }
+        list.insert(0, value);
+        let mut list = exprs(comparable("=", list, self.zone())?);
+        Ok(list.remove(0).in_list(list, negated))
+    }
+
+    /// `left op ANY (right)` or `left op ALL (right)`, over a subquery or an array written out.
+    fn quantified(
+        &self,
+        left: &Sql,
+        op: &BinaryOperator,
+        quantifier: SetQuantifier,
+        right: &Sql,
+    ) -> Result<Expr> {
+        let op = comparison_operator(op)?;
+        let negated_in = match (op, quantifier) {
+            (Operator::Eq, SetQuantifier::Any) => Some(false),
+            (Operator::NotEq, SetQuantifier::All) => Some(true),
+            _ => None,
+        };
+        if let Sql::Subquery(query) = right {
+            let (value, subquery) = self.compared_with(left, op, query)?;
+            return Ok(match negated_in {
+                Some(negated) => Expr::InSubquery(InSubquery::new(value, subquery, negated)),
+                None => Expr::SetComparison(SetComparison::new(value, subquery, op, quantifier)),
+            });
+        }
+        let (value, list) = (self.term(left)?, self.array(right)?);
+        if let Some(negated) = negated_in {
+            return self.in_list(value, list, negated);
+        }
+        let tests = list
+            .into_iter()
+            .map(|element| self.compare(value.repeat()?, op, element));
+        let connective = if quantifier == SetQuantifier::Any {
+            Operator::Or
+        } else {
+            Operator::And
+        };
+        Ok(balanced(tests.collect::<Result<_>>()?, connective))
+    }
+
+    fn array(&self, sql: &Sql) -> Result<Vec<Term>> {
+        match sql {
+            Sql::Nested(inner) => self.array(inner),
+            Sql::Array(array) => self.terms(&array.elem),
+            Sql::Cast {
+                expr,
+                data_type: ast::DataType::Array(ast::ArrayElemTypeDef::SquareBracket(element, _)),
+                ..
+            } => {
+                let element = pg_type(element)?;
+                self.array(expr)?
+                    .into_iter()
+                    .map(|term| term.cast(element, self.zone()))
+                    .collect()
+            }
+            other => array_elements(self.term(other)?.constant_text("an array")?),
+        }
+    }
+
+    fn texts(&self, text: &Sql, op: &str, pattern: &Sql) -> Result<(Term, Term)> {
+        let (text, pattern) = (self.term(text)?, self.term(pattern)?);
+        match text.fits(PgType::Text) && pattern.fits(PgType::Text) {
+            true => Ok((text.or_text()?, pattern.or_text()?)),
+            false => Err(no_operator(&text, op, &pattern)),
+        }
+    }
+
+    /// A value and a subquery of one column, cast to one type.
+    fn compared_with(
+        &self,
+        value: &Sql,
+        op: Operator,
+        query: &ast::Query,
+    ) -> Result<(Box<Expr>, Subquery)> {
+        let value = self.term(value)?;
+        let (subquery, common) = self.one_column(query, |column| {
+            let pair = vec![value.clone(), column.or_text()?];
+            Ok(comparable(&op.to_string(), pair, self.zone())?.swap_remove(1))
+        })?;
+        Ok((Box::new(value.cast(common, self.zone())?.expr), subquery))
+    }
+
+    /// A subquery whose one column `convert` has typed.
+    pub fn one_column(
+        &self,
+        query: &ast::Query,
+        convert: impl Fn(Term) -> Result<Term>,
+    ) -> Result<(Subquery, PgType)> {
+        let relation = self.query(query)?;
+        let [column] = relation.columns.as_slice() else {
+            return Err(SqlState::SYNTAX_ERROR.error("subquery must return only one column"));
+        };
+        let term = convert(column.term.clone())?;
+        let pg_type = term.type_or_text();
+        Ok((subquery(relation.with_terms(vec![term])?.plan), pg_type))
+    }
+}
+
+fn subquery(plan: LogicalPlan) -> Subquery {
+    Subquery {
+        outer_ref_columns: plan.all_out_ref_exprs(),
+        subquery: Arc::new(plan),
+        spans: Spans::new(),
+    }
+}
+
+fn comparison_operator(op: &BinaryOperator) -> Result<Operator> {
+    Ok(match op {
+        BinaryOperator::Eq => Operator::Eq,
+        BinaryOperator::NotEq => Operator::NotEq,
+        BinaryOperator::Lt => Operator::Lt,
+        BinaryOperator::LtEq => Operator::LtEq,
+        BinaryOperator::Gt => Operator::Gt,
+        BinaryOperator::GtEq => Operator::GtEq,
+        other => return Err(unsupported(format!("operator {other}"))),
+    })
+}
+
+fn like(text: Term, pattern: Term, negated: bool, fold_case: bool) -> Expr {
+    Expr::Like(Like::new(
+        negated,
+        Box::new(text.expr),
+        Box::new(pattern.expr),
+        None,
+        fold_case,
+    ))
+}
+
+fn negate(test: Expr, negated: bool) -> Expr {
+    if negated {
+        Expr::Not(Box::new(test))
+    } else {
+        test
+    }
+}
+
+/// Joins tests by `AND` or `OR` in a shallow tree, since a list can be far longer than a stack.
+fn balanced(tests: Vec<Expr>, connective: Operator) -> Expr {
+    itertools::Itertools::tree_reduce(tests.into_iter(), |a, b| binary_expr(a, connective, b))
+        .unwrap_or(lit(connective == Operator::And))
+}

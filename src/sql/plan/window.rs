@@ -1,0 +1,193 @@
+//! `OVER` clauses, the functions that only windows have, and the plan nodes that compute them.
+
+use std::sync::Arc;
+
+use datafusion::common::ScalarValue;
+use datafusion::functions_window::{cume_dist, lead_lag, nth_value, ntile, rank, row_number};
+use datafusion::logical_expr::expr::{WindowFunction, WindowFunctionParams};
+use datafusion::logical_expr::utils::find_window_exprs;
+use datafusion::logical_expr::{
+    Expr, LogicalPlan, SortExpr, Window, WindowFrame, WindowFunctionDefinition, cast, lit,
+};
+use datafusion::sql::sqlparser::ast;
+use itertools::Itertools;
+
+use super::group::replace;
+use super::relation::{Names, Output, field};
+use super::scope::Scope;
+use crate::sql::scalar::{Term, no_function, unify, unsupported};
+use crate::sql::statement::identifier;
+use crate::types::{PgType, Result, SqlState, Tz};
+
+/// A planned `OVER` clause.
+pub struct Over {
+    partition_by: Vec<Expr>,
+    order_by: Vec<SortExpr>,
+    frame: WindowFrame,
+}
+
+impl Over {
+    pub fn call(
+        &self,
+        function: impl Into<WindowFunctionDefinition>,
+        args: Vec<Expr>,
+        filter: Option<Expr>,
+    ) -> Expr {
+        Expr::from(WindowFunction {
+            fun: function.into(),
+            params: WindowFunctionParams {
+                args,
+                partition_by: self.partition_by.clone(),
+                order_by: self.order_by.clone(),
+                window_frame: self.frame.clone(),
+                filter: filter.map(Box::new),
+                null_treatment: None,
+                distinct: false,
+            },
+        })
+    }
+
+    /// Plans a call of a function that is not an aggregate.
+    pub fn function(&self, name: &str, args: Vec<Term>, zone: Tz) -> Result<Term> {
+        let bare = |function, pg_type| Term::new(self.call(function, vec![], None), pg_type);
+        let signed = |term: Term| Term::new(cast(term.expr, PgType::Int8.arrow()), PgType::Int8);
+        let count = |term: &Term| {
+            let count = term.clone().or_type(PgType::Int4, zone)?.as_integer();
+            count
+                .map(lit)
+                .ok_or_else(|| unsupported(format!("{name} with a count that is not a constant")))
+        };
+        let of_value = |function, value: &Term, rest: Vec<Expr>| {
+            let value = value.clone().or_text()?;
+            let args = std::iter::once(value.expr).chain(rest).collect();
+            let expr = self.call(function, args, None);
+            Ok(Term { expr, ..value })
+        };
+        let shift = || {
+            if name == "lag" {
+                lead_lag::lag_udwf()
+            } else {
+                lead_lag::lead_udwf()
+            }
+        };
+        match (name, args.as_slice()) {
+            ("row_number", []) => Ok(signed(bare(row_number::row_number_udwf(), PgType::Int8))),
+            ("rank", []) => Ok(signed(bare(rank::rank_udwf(), PgType::Int8))),
+            ("dense_rank", []) => Ok(signed(bare(rank::dense_rank_udwf(), PgType::Int8))),
+            ("percent_rank", []) => Ok(bare(rank::percent_rank_udwf(), PgType::Float8)),
+            ("cume_dist", []) => Ok(bare(cume_dist::cume_dist_udwf(), PgType::Float8)),
+            ("ntile", [tiles]) => {
+                let tile = self.call(ntile::ntile_udwf(), vec![count(tiles)?], None);
+                signed(Term::new(tile, PgType::Int8)).cast(PgType::Int4, zone)
+            }
+            ("first_value", [value]) => of_value(nth_value::first_value_udwf(), value, vec![]),
+            ("last_value", [value]) => of_value(nth_value::last_value_udwf(), value, vec![]),
+            ("nth_value", [_, nth]) if nth.as_integer().is_some_and(|nth| nth < 1) => {
+                Err(SqlState::INVALID_PARAMETER_VALUE
+                    .error("argument of nth_value must be greater than zero"))
+            }
+            ("nth_value", [value, nth]) => {
+                of_value(nth_value::nth_value_udwf(), value, vec![count(nth)?])
+            }
+            ("lag" | "lead", [value]) => of_value(shift(), value, vec![]),
+            ("lag" | "lead", [value, rows]) => of_value(shift(), value, vec![count(rows)?]),
+            ("lag" | "lead", [value, rows, default]) => {
+                let (pair, _) = unify(name, vec![value.clone(), default.clone()], zone)?;
+                let default: &ScalarValue = pair[1].as_literal().ok_or_else(|| {
+                    unsupported(format!("{name} with a default that is not a constant"))
+                })?;
+                of_value(shift(), &pair[0], vec![count(rows)?, lit(default.clone())])
+            }
+            _ => Err(no_function(name, &args)),
+        }
+    }
+}
+
+impl Scope<'_> {
+    pub fn over(&self, window: &ast::WindowType) -> Result<Over> {
+        let spec = match window {
+            ast::WindowType::WindowSpec(spec) => inherit(spec, self.windows)?,
+            ast::WindowType::NamedWindow(name) => named(name, self.windows)?,
+        };
+        let keys = spec
+            .partition_by
+            .iter()
+            .map(|key| Ok(self.term(key)?.or_text()?.expr));
+        let partition_by = keys.collect::<Result<_>>()?;
+        let mut order_by = self.order(&spec.order_by)?;
+        let frame = match spec.window_frame {
+            Some(frame) => WindowFrame::try_from(frame)?,
+            None => WindowFrame::new((!order_by.is_empty()).then_some(false)),
+        };
+        frame.regularize_order_bys(&mut order_by)?;
+        Ok(Over {
+            partition_by,
+            order_by,
+            frame,
+        })
+    }
+}
+
+/// A window of the `WINDOW` clause, which can only build on those before it.
+fn named(name: &ast::Ident, windows: &[ast::NamedWindowDefinition]) -> Result<ast::WindowSpec> {
+    let name = identifier(name);
+    let index = windows
+        .iter()
+        .position(|window| identifier(&window.0) == name)
+        .ok_or_else(|| {
+            SqlState::UNDEFINED_OBJECT.error(format!("window \"{name}\" does not exist"))
+        })?;
+    match &windows[index].1 {
+        ast::NamedWindowExpr::NamedWindow(other) => named(other, &windows[..index]),
+        ast::NamedWindowExpr::WindowSpec(spec) => inherit(spec, &windows[..index]),
+    }
+}
+
+fn inherit(
+    spec: &ast::WindowSpec,
+    windows: &[ast::NamedWindowDefinition],
+) -> Result<ast::WindowSpec> {
+    let Some(name) = &spec.window_name else {
+        return Ok(spec.clone());
+    };
+    let mut base = named(name, windows)?;
+    let sorts_twice = !base.order_by.is_empty() && !spec.order_by.is_empty();
+    if sorts_twice || !spec.partition_by.is_empty() || base.window_frame.is_some() {
+        return Err(SqlState::WINDOWING_ERROR.error(format!(
+            "cannot override a clause of window \"{}\"",
+            identifier(name)
+        )));
+    }
+    base.order_by.extend(spec.order_by.iter().cloned());
+    base.window_frame = spec.window_frame.clone();
+    Ok(base)
+}
+
+/// Computes the window functions in `columns`, one node for each way of sorting, and reads them.
+pub fn add_windows(mut plan: LogicalPlan, columns: &mut [Output]) -> Result<LogicalPlan> {
+    let mut calls = find_window_exprs(columns.iter().map(|column| &column.term.expr));
+    let sorting = |call: &Expr| match call {
+        Expr::WindowFunction(call) => Some((
+            call.params.partition_by.clone(),
+            call.params.order_by.clone(),
+        )),
+        _ => None,
+    };
+    while let Some(first) = calls.first().map(sorting) {
+        let alike = calls
+            .extract_if(.., |call| sorting(call) == first)
+            .collect_vec();
+        let (mut names, width) = (Names::of(&plan), plan.schema().fields().len());
+        let named = alike.iter().map(|call| names.distinguish(call)).collect();
+        plan = LogicalPlan::Window(Window::try_new(named, Arc::new(plan))?);
+        let computed = alike.into_iter().zip(width..);
+        let computed = computed
+            .map(|(call, index)| (call, field(&plan, index)))
+            .collect_vec();
+        for column in columns.iter_mut() {
+            column.term.expr =
+                replace(std::mem::take(&mut column.term.expr), &computed, |_| Ok(()))?;
+        }
+    }
+    Ok(plan)
+}

@@ -1,0 +1,75 @@
+//! The table of scalar functions by name. DataFusion's are reachable only through it.
+
+use std::sync::Arc;
+
+use datafusion::functions::math::random;
+use datafusion::logical_expr::{ExprSchemable, Operator, ScalarUDF, cast};
+
+use super::term::{Term, exprs, no_function};
+use super::{conditional, date_trunc, extract, math, round, text, time_zone};
+use crate::sql::NOW;
+use crate::types::{PgType, Result, Tz};
+
+/// Plans a call of a scalar function.
+pub fn call(name: &str, mut args: Vec<Term>, zone: Tz) -> Result<Term> {
+    let now = |pg_type| Term::parameter(NOW.into(), Some(PgType::Timestamptz)).cast(pg_type, zone);
+    match (name, args.len()) {
+        ("coalesce", 1..) => conditional::coalesce(args, zone),
+        ("nullif", 2) => conditional::nullif(args, zone),
+        ("greatest" | "least", 1..) => conditional::extreme(name, args, zone),
+
+        ("now" | "current_timestamp" | "transaction_timestamp", 0) => now(PgType::Timestamptz),
+        ("localtimestamp", 0) => now(PgType::Timestamp),
+        ("current_date", 0) => now(PgType::Date),
+        ("localtime", 0) => now(PgType::Time),
+        ("date", 1) => args.remove(0).cast(PgType::Date, zone),
+        ("date_trunc", _) => date_trunc::date_trunc(args, zone),
+        ("extract", _) => extract::extract(args, zone),
+        ("date_part", _) => extract::date_part(args, zone),
+        ("timezone", _) => time_zone::timezone(args, zone),
+
+        ("round" | "trunc" | "floor" | "ceil" | "ceiling", _) => round::plan(name, args),
+        ("mod", 2) => args
+            .remove(0)
+            .arithmetic(Operator::Modulo, args.remove(0), zone),
+        ("random", 0) => Ok(Term::new(random().call(vec![]), PgType::Float8)),
+
+        ("pg_typeof", 1) => Ok(Term::text(args[0].type_name())),
+        ("current_database" | "current_catalog", 0) => Ok(Term::text("orthant")),
+        ("current_schema", 0) => Ok(Term::text("public")),
+        _ => match math::plan(name, &args)? {
+            Some(term) => Ok(term),
+            None => text::plan(name, &args, zone)?.ok_or_else(|| no_function(name, &args)),
+        },
+    }
+}
+
+/// The arguments cast to `types`, of which the last `optional` may be left out.
+pub fn typed(name: &str, args: &[Term], types: &[PgType], optional: usize) -> Result<Vec<Term>> {
+    let counted = (types.len() - optional..=types.len()).contains(&args.len());
+    if !counted
+        || !args
+            .iter()
+            .zip(types)
+            .all(|(arg, pg_type)| arg.fits(*pg_type))
+    {
+        return Err(no_function(name, args));
+    }
+    args.iter()
+        .zip(types)
+        .map(|(arg, pg_type)| arg.clone().cast(*pg_type, Tz::UTC))
+        .collect()
+}
+
+/// Calls a function of DataFusion's that means what PostgreSQL's does for these arguments.
+pub fn builtin(function: Arc<ScalarUDF>, args: Vec<Term>, result: PgType) -> Result<Term> {
+    let nulls = args.iter().map(|arg| Term::null(arg.type_or_text()));
+    let probe = function.call(exprs(nulls.collect::<Result<_>>()?));
+    let call = function.call(exprs(args));
+    Ok(
+        match probe.get_type(&datafusion::common::DFSchema::empty())? == result.arrow() {
+            true => Term::new(call, result),
+            false => Term::new(cast(call, result.arrow()), result),
+        },
+    )
+}

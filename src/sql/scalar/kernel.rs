@@ -1,0 +1,133 @@
+//! The one adapter from a function over arrays to a DataFusion scalar function.
+
+use std::fmt::Debug;
+use std::hash::{Hash, Hasher};
+
+use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::{Result as DfResult, ScalarValue};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
+};
+use itertools::Itertools;
+
+use super::term::{Term, exprs};
+use crate::types::{PgType, Result};
+
+/// An immutable function. Its fields are its settings, so equal kernels give equal values.
+pub trait Kernel: Debug + Eq + Hash + Send + Sync + Sized + 'static {
+    /// The name in `EXPLAIN`, settings included.
+    fn name(&self) -> String;
+
+    /// The call as SQL, given its arguments as SQL.
+    fn sql(&self, args: &[String]) -> String {
+        format!("{}({})", self.name(), args.join(", "))
+    }
+
+    /// Computes a column of type `result` from columns of one length.
+    fn evaluate(&self, args: &[ArrayRef], result: PgType) -> Result<ArrayRef>;
+
+    /// A call of this function, or its value if the arguments are literals.
+    ///
+    /// A constant call that fails is kept, since the branch that holds it may never run.
+    fn call(self, args: Vec<Term>, result: PgType) -> Term {
+        if let Some(Ok(value)) = self.fold(&args, result) {
+            return Term::new(lit(value), result);
+        }
+        let function = ScalarUDF::new_from_impl(Function {
+            name: self.name(),
+            kernel: self,
+            result,
+            signature: Signature::variadic_any(Volatility::Immutable),
+        });
+        Term::new(function.call(exprs(args)), result)
+    }
+
+    /// The value for these arguments, if they are all literals.
+    fn fold(&self, args: &[Term], result: PgType) -> Option<Result<ScalarValue>> {
+        let values: Vec<_> = args.iter().map(Term::as_literal).collect::<Option<_>>()?;
+        let value = || {
+            let arrays: Vec<_> = values.iter().map(|value| value.to_array()).try_collect()?;
+            let array = self.evaluate(&arrays, result)?;
+            Ok(ScalarValue::try_from_array(&array, 0)?)
+        };
+        Some(value())
+    }
+
+    /// The kernel and its arguments, if `expr` calls a kernel of this type.
+    fn called_by(expr: &Expr) -> Option<(&Self, &[Expr])> {
+        let Expr::ScalarFunction(call) = expr else {
+            return None;
+        };
+        let function = call.func.inner().downcast_ref::<Function<Self>>()?;
+        Some((&function.kernel, &call.args))
+    }
+}
+
+/// A kernel with no settings, which its name identifies.
+#[derive(Debug)]
+pub struct Plain(
+    pub &'static str,
+    pub fn(&[ArrayRef], PgType) -> Result<ArrayRef>,
+);
+
+impl PartialEq for Plain {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for Plain {}
+
+impl Hash for Plain {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
+impl Kernel for Plain {
+    fn name(&self) -> String {
+        self.0.into()
+    }
+
+    fn evaluate(&self, args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
+        self.1(args, result)
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Function<K> {
+    kernel: K,
+    name: String,
+    result: PgType,
+    signature: Signature,
+}
+
+impl<K: Kernel> ScalarUDFImpl for Function<K> {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn schema_name(&self, args: &[Expr]) -> DfResult<String> {
+        let args = args.iter().map(|arg| arg.human_display().to_string());
+        Ok(self.kernel.sql(&args.collect_vec()))
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> DfResult<DataType> {
+        Ok(self.result.arrow())
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DfResult<ColumnarValue> {
+        let arrays = ColumnarValue::values_to_arrays(&call.args)?;
+        let array = self.kernel.evaluate(&arrays, self.result)?;
+        let is_scalar = |arg| matches!(arg, &ColumnarValue::Scalar(_));
+        Ok(match call.args.iter().all(is_scalar) {
+            true => ColumnarValue::Scalar(ScalarValue::try_from_array(&array, 0)?),
+            false => ColumnarValue::Array(array),
+        })
+    }
+}

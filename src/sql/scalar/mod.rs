@@ -1,0 +1,36 @@
+//! PostgreSQL's casts, operators and scalar functions, as typed DataFusion expressions.
+
+mod arithmetic;
+mod calendar;
+mod cast;
+mod coerce;
+mod conditional;
+mod date_trunc;
+pub mod decimal;
+mod extract;
+mod functions;
+mod kernel;
+mod math;
+mod pattern;
+mod round;
+mod rows;
+mod term;
+mod text;
+mod time_arithmetic;
+mod time_function;
+mod time_zone;
+mod unit;
+
+pub use arithmetic::{arithmetic, as_arithmetic};
+pub use cast::{cast, out_of_range};
+pub use coerce::{
+    common_type, comparable, is_float, is_integer, is_number, is_numeric, is_text, unify,
+};
+pub use conditional::coalesce;
+pub use decimal::{DIGITS, numeric};
+pub use functions::call;
+pub use kernel::{Kernel, Plain};
+pub use pattern::{array_elements, similar_to_regex, with_backslash_escapes};
+pub use rows::strict;
+pub use term::{Term, exprs, no_function, no_operator, unsupported};
+pub use time_function::{Grain, TimeFunction, as_time_function};

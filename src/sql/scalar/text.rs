@@ -1,0 +1,228 @@
+//! String functions, under collation C: only ASCII letters have a case.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray, StringViewArray};
+use datafusion::arrow::datatypes::Int32Type;
+use datafusion::functions::{crypto, regex, string, unicode};
+use datafusion::logical_expr::{Operator, binary_expr};
+
+use super::functions::{builtin, typed};
+use super::kernel::{Kernel, Plain};
+use super::rows::strict;
+use super::term::{Term, no_operator, unsupported};
+use crate::limits::MAX_PADDED_BYTES;
+use crate::types::PgType::{self, Bool, Int4, Int8, Text};
+use crate::types::{Result, SqlState, Tz};
+
+/// Plans a string function, if `name` is one.
+pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
+    let own = |kernel: Plain, types: &[PgType], optional| {
+        Ok(Some(kernel.call(typed(name, args, types, optional)?, Text)))
+    };
+    let texts = || {
+        args.iter()
+            .map(|arg| arg.clone().cast(Text, zone))
+            .collect::<Result<Vec<_>>>()
+    };
+    let (function, types, optional, result): (_, &[_], _, _) = match (name, args) {
+        ("||", [left, right]) if !left.fits(Text) && !right.fits(Text) => {
+            return Err(no_operator(left, name, right));
+        }
+        ("||", _) => {
+            let pair = texts()?;
+            let joined = binary_expr(
+                pair[0].expr.clone(),
+                Operator::StringConcat,
+                pair[1].expr.clone(),
+            );
+            return Ok(Some(Term::new(joined, Text)));
+        }
+        ("concat" | "concat_ws", [_, ..]) => {
+            // These print a boolean as t or f, unlike the cast.
+            let parts = texts()?
+                .into_iter()
+                .zip(args)
+                .map(|(text, arg)| match arg.pg_type {
+                    Some(Bool) => Plain("substr", substr)
+                        .call(vec![text, Term::integer(1), Term::integer(1)], Text),
+                    _ => text,
+                });
+            let function = if name == "concat" {
+                string::concat()
+            } else {
+                string::concat_ws()
+            };
+            return builtin(function, parts.collect(), Text).map(Some);
+        }
+        ("lower", _) => {
+            return own(
+                Plain("lower", |args, _| map(args, str::to_ascii_lowercase)),
+                &[Text],
+                0,
+            );
+        }
+        ("upper", _) => {
+            return own(
+                Plain("upper", |args, _| map(args, str::to_ascii_uppercase)),
+                &[Text],
+                0,
+            );
+        }
+        ("initcap", _) => return own(Plain("initcap", |args, _| map(args, initcap)), &[Text], 0),
+        ("substring", [text, pattern]) if pattern.fits(Text) && text.fits(Text) => {
+            return first_match(typed(name, args, &[Text, Text], 0)?).map(Some);
+        }
+        ("substring" | "substr", _) => return own(Plain("substr", substr), &[Text, Int4, Int4], 1),
+        ("repeat", _) => return own(Plain("repeat", repeat), &[Text, Int4], 0),
+        ("lpad", _) => {
+            return own(
+                Plain("lpad", |args, _| pad(args, true)),
+                &[Text, Int4, Text],
+                1,
+            );
+        }
+        ("rpad", _) => {
+            return own(
+                Plain("rpad", |args, _| pad(args, false)),
+                &[Text, Int4, Text],
+                1,
+            );
+        }
+        ("regexp_replace", [_, _, _, flags])
+            if !flags
+                .constant_text("a flag")?
+                .chars()
+                .all(|flag| "gi".contains(flag)) =>
+        {
+            return Err(unsupported("a flag other than g and i"));
+        }
+        ("regexp_replace", _) => (regex::regexp_replace(), &[Text; 4], 1, Text),
+        ("length" | "char_length" | "character_length", _) => {
+            (unicode::character_length(), &[Text], 0, Int4)
+        }
+        ("octet_length", _) => (string::octet_length(), &[Text], 0, Int4),
+        ("btrim", _) => (string::btrim(), &[Text; 2], 1, Text),
+        ("ltrim", _) => (string::ltrim(), &[Text; 2], 1, Text),
+        ("rtrim", _) => (string::rtrim(), &[Text; 2], 1, Text),
+        ("replace", _) => (string::replace(), &[Text; 3], 0, Text),
+        ("translate", _) => (unicode::translate(), &[Text; 3], 0, Text),
+        ("left", _) => (unicode::left(), &[Text, Int8], 0, Text),
+        ("right", _) => (unicode::right(), &[Text, Int8], 0, Text),
+        ("reverse", _) => (unicode::reverse(), &[Text], 0, Text),
+        ("strpos", _) => (unicode::strpos(), &[Text; 2], 0, Int4),
+        ("split_part", _) => (string::split_part(), &[Text, Text, Int8], 0, Text),
+        ("starts_with", _) => (string::starts_with(), &[Text; 2], 0, Bool),
+        ("ascii", _) => (string::ascii(), &[Text], 0, Int4),
+        ("chr", _) => (string::chr(), &[Int8], 0, Text),
+        ("md5", _) => (crypto::md5(), &[Text], 0, Text),
+        _ => return Ok(None),
+    };
+    builtin(function, typed(name, args, types, optional)?, result).map(Some)
+}
+
+/// The first `count` characters.
+pub fn first_chars(text: &str, count: usize) -> &str {
+    text.char_indices()
+        .nth(count)
+        .map_or(text, |(end, _)| &text[..end])
+}
+
+/// Makes a `text` column from each row in which no argument is NULL.
+pub fn each_row<T: AsRef<str>>(
+    args: &[ArrayRef],
+    f: impl FnMut(usize) -> Result<T>,
+) -> Result<ArrayRef> {
+    Ok(Arc::new(strict::<_, StringViewArray>(args, f)?))
+}
+
+fn map(args: &[ArrayRef], f: fn(&str) -> String) -> Result<ArrayRef> {
+    let texts = args[0].as_string_view();
+    each_row(args, |row| Ok(f(texts.value(row))))
+}
+
+fn initcap(text: &str) -> String {
+    let mut in_word = false;
+    let recase = |next: char| match std::mem::replace(&mut in_word, next.is_ascii_alphanumeric()) {
+        true => next.to_ascii_lowercase(),
+        false => next.to_ascii_uppercase(),
+    };
+    text.chars().map(recase).collect()
+}
+
+/// `substring(text FROM regex)`: what the first group matched, or else the whole match.
+fn first_match(args: Vec<Term>) -> Result<Term> {
+    let groups = regex::regexp_match().call(super::term::exprs(args));
+    let first = datafusion::functions_nested::expr_fn::array_element(
+        groups,
+        datafusion::logical_expr::lit(1i64),
+    );
+    Ok(Term::new(
+        datafusion::logical_expr::cast(first, Text.arrow()),
+        Text,
+    ))
+}
+
+fn substr(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
+    let (texts, starts) = (
+        args[0].as_string_view(),
+        args[1].as_primitive::<Int32Type>(),
+    );
+    let counts = args.get(2).map(|counts| counts.as_primitive::<Int32Type>());
+    each_row(args, |row| {
+        let (text, skip) = (texts.value(row), i64::from(starts.value(row)) - 1);
+        let rest = &text[first_chars(text, skip.max(0) as usize).len()..];
+        match counts.map(|counts| i64::from(counts.value(row))) {
+            None => Ok(rest),
+            Some(..0) => {
+                Err(SqlState::SUBSTRING_ERROR.error("negative substring length not allowed"))
+            }
+            Some(count) => Ok(first_chars(rest, (count + skip.min(0)).max(0) as usize)),
+        }
+    })
+}
+
+/// Takes `bytes` from what one batch may grow by.
+fn spend(budget: &mut usize, bytes: usize) -> Result<()> {
+    let too_large = || SqlState::LIMIT_EXCEEDED.error("requested length too large");
+    *budget = budget.checked_sub(bytes).ok_or_else(too_large)?;
+    Ok(())
+}
+
+fn repeat(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
+    let (texts, counts) = (
+        args[0].as_string_view(),
+        args[1].as_primitive::<Int32Type>(),
+    );
+    let mut budget = MAX_PADDED_BYTES;
+    each_row(args, |row| {
+        let (text, count) = (texts.value(row), counts.value(row).max(0) as usize);
+        spend(&mut budget, text.len() * count).map(|()| text.repeat(count))
+    })
+}
+
+fn pad(args: &[ArrayRef], on_left: bool) -> Result<ArrayRef> {
+    let (texts, widths) = (
+        args[0].as_string_view(),
+        args[1].as_primitive::<Int32Type>(),
+    );
+    let mut budget = MAX_PADDED_BYTES;
+    each_row(args, |row| {
+        let width = widths.value(row).max(0) as usize;
+        spend(&mut budget, width)?;
+        let text = first_chars(texts.value(row), width);
+        let fill = args
+            .get(2)
+            .map_or(" ", |fills| fills.as_string_view().value(row));
+        let fill: String = fill
+            .chars()
+            .cycle()
+            .take(width - text.chars().count())
+            .collect();
+        Ok(if on_left {
+            fill + text
+        } else {
+            text.to_owned() + &fill
+        })
+    })
+}

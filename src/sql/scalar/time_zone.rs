@@ -1,0 +1,30 @@
+//! `AT TIME ZONE`.
+
+use super::term::{Term, no_function};
+use crate::types::{PgType, Result, SqlState, Tz};
+
+/// The zone that a constant argument names.
+pub fn named_zone(name: &Term) -> Result<Tz> {
+    let name = name.constant_text("a time zone")?;
+    let mut zones = chrono_tz::TZ_VARIANTS.iter();
+    zones
+        .find(|zone| zone.name().eq_ignore_ascii_case(name))
+        .copied()
+        .ok_or_else(|| {
+            SqlState::INVALID_PARAMETER_VALUE.error(format!("time zone \"{name}\" not recognized"))
+        })
+}
+
+/// `timezone(zone, moment)`: the cast between the two kinds of timestamp, in the named zone.
+pub fn timezone(args: Vec<Term>, zone: Tz) -> Result<Term> {
+    match args.as_slice() {
+        [name, moment] if moment.pg_type == Some(PgType::Timestamp) => {
+            moment.clone().cast(PgType::Timestamptz, named_zone(name)?)
+        }
+        [name, moment] if moment.fits(PgType::Timestamptz) => {
+            let instant = moment.clone().cast(PgType::Timestamptz, zone)?;
+            instant.cast(PgType::Timestamp, named_zone(name)?)
+        }
+        _ => Err(no_function("timezone", &args)),
+    }
+}

@@ -1,0 +1,113 @@
+//! The types that SQL text names.
+
+use datafusion::sql::sqlparser::ast::{
+    self, CharacterLength, DataType, ExactNumberInfo, TimezoneInfo,
+};
+
+use super::scalar::{DIGITS, unsupported};
+use super::statement::identifier;
+use crate::types::{PgType, Result, SqlState};
+
+/// The type with this name and modifier.
+pub fn pg_type(name: &ast::DataType) -> Result<PgType> {
+    use TimezoneInfo::{Tz, WithTimeZone, WithoutTimeZone};
+    Ok(match name {
+        DataType::Bool | DataType::Boolean => PgType::Bool,
+        DataType::Int2(None) | DataType::SmallInt(None) => PgType::Int2,
+        DataType::Int4(None) | DataType::Int(None) | DataType::Integer(None) => PgType::Int4,
+        DataType::Int8(None) | DataType::BigInt(None) => PgType::Int8,
+        DataType::Float4 | DataType::Real | DataType::Float(ExactNumberInfo::Precision(1..=24)) => {
+            PgType::Float4
+        }
+        DataType::Float8
+        | DataType::DoublePrecision
+        | DataType::Float(ExactNumberInfo::None | ExactNumberInfo::Precision(25..=53)) => {
+            PgType::Float8
+        }
+        DataType::Numeric(digits) | DataType::Decimal(digits) | DataType::Dec(digits) => {
+            match *digits {
+                ExactNumberInfo::None => PgType::AnyNumeric,
+                ExactNumberInfo::Precision(precision) => numeric(precision, 0)?,
+                ExactNumberInfo::PrecisionAndScale(precision, scale) => numeric(precision, scale)?,
+            }
+        }
+        DataType::Text => PgType::Text,
+        DataType::Varchar(length)
+        | DataType::CharacterVarying(length)
+        | DataType::CharVarying(length) => {
+            PgType::Varchar(length.as_ref().map(varchar_length).transpose()?)
+        }
+        DataType::Char(_) | DataType::Character(_) => {
+            return Err(
+                unsupported("type character").hint("Use varchar or text, which are not padded.")
+            );
+        }
+        DataType::Bytea => PgType::Bytea,
+        DataType::Date => PgType::Date,
+        DataType::Time(None | Some(6), TimezoneInfo::None | WithoutTimeZone) => PgType::Time,
+        DataType::Timestamp(None | Some(6), TimezoneInfo::None | WithoutTimeZone) => {
+            PgType::Timestamp
+        }
+        DataType::Timestamp(None | Some(6), Tz | WithTimeZone) => PgType::Timestamptz,
+        DataType::Interval {
+            fields: None,
+            precision: None | Some(6),
+        } => PgType::Interval,
+        DataType::Custom(name, modifiers) if modifiers.is_empty() => internal_name(name)?,
+        other => {
+            return Err(unsupported(format!(
+                "type {}",
+                other.to_string().to_lowercase()
+            )));
+        }
+    })
+}
+
+/// A type by its name in `pg_type`, as in `pg_catalog.int4` or `"text"`.
+fn internal_name(name: &ast::ObjectName) -> Result<PgType> {
+    let last = name.0.last().and_then(|part| part.as_ident());
+    Ok(match last.map(identifier).unwrap_or_default().as_str() {
+        "bool" => PgType::Bool,
+        "int2" => PgType::Int2,
+        "int4" => PgType::Int4,
+        "int8" => PgType::Int8,
+        "float4" => PgType::Float4,
+        "float8" => PgType::Float8,
+        "numeric" => PgType::AnyNumeric,
+        "text" => PgType::Text,
+        "varchar" => PgType::Varchar(None),
+        "bytea" => PgType::Bytea,
+        "date" => PgType::Date,
+        "time" => PgType::Time,
+        "timestamp" => PgType::Timestamp,
+        "timestamptz" => PgType::Timestamptz,
+        "interval" => PgType::Interval,
+        other => {
+            return Err(
+                SqlState::UNDEFINED_OBJECT.error(format!("type \"{other}\" does not exist"))
+            );
+        }
+    })
+}
+
+fn numeric(precision: u64, scale: i64) -> Result<PgType> {
+    if !(1..=DIGITS.into()).contains(&precision) || !(0..=precision as i64).contains(&scale) {
+        return Err(
+            unsupported(format!("type numeric({precision},{scale})")).detail(format!(
+                "The precision must be from 1 to {DIGITS}, and the scale from 0 to the precision."
+            )),
+        );
+    }
+    Ok(PgType::Numeric(precision as u8, scale as i8))
+}
+
+fn varchar_length(length: &CharacterLength) -> Result<u32> {
+    match *length {
+        CharacterLength::IntegerLength {
+            length: length @ 1..=10_485_760,
+            unit: None,
+        } => Ok(length as u32),
+        _ => Err(SqlState::INVALID_PARAMETER_VALUE
+            .error("length for type varchar must be from 1 to 10485760")),
+    }
+}
