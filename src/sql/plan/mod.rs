@@ -9,6 +9,7 @@ mod from;
 mod group;
 mod literal;
 mod planner;
+mod precedence;
 mod predicate;
 mod query;
 mod relation;

@@ -8,6 +8,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
 use datafusion::sql::sqlparser::ast;
 
+use super::precedence;
 use super::relation::Relation;
 use super::scope::{Scope, Statement};
 use crate::sql::parameters::parameter_index;
@@ -39,14 +40,15 @@ pub struct Planned {
 
 impl Planner<'_> {
     /// Plans a query. A parameter with no declared type takes one from its context.
-    pub fn query(&self, query: ast::Query, declared: &[Option<PgType>]) -> Result<Planned> {
+    pub fn query(&self, mut query: ast::Query, declared: &[Option<PgType>]) -> Result<Planned> {
+        precedence::repair(&mut query);
         self.plan(declared, |scope| scope.query(&query))
     }
 
     /// Plans the source of an `INSERT`, cast to the types of the columns that it fills.
     pub fn insert_query(
         &self,
-        query: ast::Query,
+        mut query: ast::Query,
         declared: &[Option<PgType>],
         targets: &[PgType],
     ) -> Result<Planned> {
@@ -64,6 +66,7 @@ impl Planner<'_> {
                 .map(|(term, target)| term.assign(*target, self.zone))
                 .collect()
         };
+        precedence::repair(&mut query);
         self.plan(declared, |scope| {
             let relation = scope.query_with_rows(&query, &assign)?;
             let terms = assign(relation.terms())?;

@@ -34,10 +34,10 @@ impl Scope<'_> {
             Sql::IsUnknown(operand) => truth(operand)?.is_null(),
             Sql::IsNotUnknown(operand) => truth(operand)?.is_not_null(),
             Sql::IsDistinctFrom(left, right) => {
-                self.distinct(left, Operator::IsDistinctFrom, right)?
+                self.comparison(left, Operator::IsDistinctFrom, right)?
             }
             Sql::IsNotDistinctFrom(left, right) => {
-                self.distinct(left, Operator::IsNotDistinctFrom, right)?
+                self.comparison(left, Operator::IsNotDistinctFrom, right)?
             }
             Sql::Between {
                 expr,
@@ -182,31 +182,6 @@ impl Scope<'_> {
             Operator::Or
         };
         Ok(balanced(pairs.collect::<Result<_>>()?, connective))
-    }
-
-    /// The parser takes all of `b AND c` as the right side of `a IS DISTINCT FROM b AND c`.
-    fn distinct(&self, left: &Sql, op: Operator, right: &Sql) -> Result<Expr> {
-        let (first, connective, rest) = match right {
-            Sql::BinaryOp {
-                left,
-                op: BinaryOperator::And,
-                right,
-            } => (left, Operator::And, right),
-            Sql::BinaryOp {
-                left,
-                op: BinaryOperator::Or,
-                right,
-            } => (left, Operator::Or, right),
-            _ => return self.comparison(left, op, right),
-        };
-        let rest = self
-            .term(rest)?
-            .argument_of(&connective.to_string(), PgType::Bool)?;
-        Ok(binary_expr(
-            self.distinct(left, op, first)?,
-            connective,
-            rest.expr,
-        ))
     }
 
     fn in_list(&self, value: Term, mut list: Vec<Term>, negated: bool) -> Result<Expr> {

@@ -6,7 +6,10 @@ use datafusion::functions::math::random;
 use datafusion::logical_expr::{ExprSchemable, Operator, ScalarUDF, cast};
 
 use super::term::{Term, exprs, no_function};
-use super::{conditional, date_trunc, extract, math, round, text, time_zone};
+use super::{
+    conditional, date_trunc, extract, make_time, math, round, text, time_zone, to_char,
+    to_timestamp,
+};
 use crate::sql::NOW;
 use crate::types::{PgType, Result, Tz};
 
@@ -26,6 +29,12 @@ pub fn call(name: &str, mut args: Vec<Term>, zone: Tz) -> Result<Term> {
         ("date_trunc", _) => date_trunc::date_trunc(args, zone),
         ("extract", _) => extract::extract(args, zone),
         ("date_part", _) => extract::date_part(args, zone),
+        ("to_char", _) => to_char::to_char(args, zone),
+        ("to_timestamp", 1) => make_time::from_epoch(&args),
+        ("to_timestamp" | "to_date", _) => to_timestamp::plan(name, &args, zone),
+        ("make_date", _) => make_time::make_date(&args),
+        ("age", 1) => make_time::age(vec![now(PgType::Date)?, args.remove(0)], zone),
+        ("age", _) => make_time::age(args, zone),
         ("timezone", _) => time_zone::timezone(args, zone),
 
         ("round" | "trunc" | "floor" | "ceil" | "ceiling", _) => round::plan(name, args),

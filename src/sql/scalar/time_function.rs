@@ -7,6 +7,7 @@ use super::cast::Convert;
 use super::date_trunc::DateTrunc;
 use super::extract::Extract;
 use super::kernel::Kernel;
+use super::to_char::ToChar;
 use super::unit::Unit;
 use crate::types::{PgType, Tz};
 
@@ -26,7 +27,7 @@ pub enum Grain {
 /// An expression that has one value throughout each `grain` of `input`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TimeFunction<'a> {
-    /// A date, a timestamp or, for `extract` and `to_char`, a time or an interval.
+    /// A date, a timestamp or, for `extract`, a time or an interval.
     pub input: &'a Expr,
     pub grain: Grain,
     /// The zone that the value depends on. `date_trunc` of a date has one, as it is `timestamptz`.
@@ -52,6 +53,8 @@ pub fn as_time_function(expr: &Expr) -> Option<TimeFunction<'_>> {
             kernel.zone,
             false,
         )
+    } else if let Some((kernel, args)) = ToChar::called_by(expr) {
+        (args, kernel.grain()?, kernel.zone, false)
     } else {
         let (kernel, args) = Convert::called_by(expr)?;
         (

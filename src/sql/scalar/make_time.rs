@@ -1,0 +1,84 @@
+//! Dates, timestamps and intervals made from their parts: `make_date`, `age` and their kin.
+
+use std::sync::Arc;
+
+use chrono::{Datelike, NaiveDate};
+use datafusion::arrow::array::{ArrayRef, AsArray, Date32Array};
+use datafusion::arrow::datatypes::{
+    Float64Type, Int32Type, IntervalMonthDayNano, IntervalMonthDayNanoType as Span,
+    TimestampMicrosecondType as Micros,
+};
+
+use super::calendar::{DAY, SECOND, civil, midnight};
+use super::cast::out_of_range;
+use super::functions::typed;
+use super::kernel::{Kernel, Plain};
+use super::rows::{binary, strict, unary};
+use super::term::{Term, no_function};
+use crate::types::PgType::{self, Date, Float8, Int4, Interval, Timestamp, Timestamptz};
+use crate::types::{Result, SqlState, Tz};
+
+/// `make_date(year, month, day)`.
+pub fn make_date(args: &[Term]) -> Result<Term> {
+    Ok(Plain("make_date", dates).call(typed("make_date", args, &[Int4; 3], 0)?, Date))
+}
+
+fn dates(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
+    let dates: Date32Array = strict(args, |row| {
+        let [year, month, day] =
+            [0, 1, 2].map(|arg| args[arg].as_primitive::<Int32Type>().value(row));
+        let date = NaiveDate::from_ymd_opt(year + i32::from(year < 0), month as u32, day as u32);
+        let date = date.filter(|_| year != 0).ok_or_else(|| {
+            SqlState::DATETIME_OVERFLOW.error(format!(
+                "date field value out of range: {year}-{month:02}-{day:02}"
+            ))
+        })?;
+        Ok((midnight(date) / DAY) as i32)
+    })?;
+    Ok(Arc::new(dates))
+}
+
+/// `to_timestamp(seconds since 1970)`.
+pub fn from_epoch(args: &[Term]) -> Result<Term> {
+    let instants = |args: &[ArrayRef], result| {
+        unary::<Float64Type, Micros>(&args[0], result, |seconds| {
+            let fraction = (seconds.fract() * 1e6).round_ties_even() as i64;
+            let micros = (seconds as i64)
+                .saturating_mul(SECOND)
+                .saturating_add(fraction);
+            match seconds.is_nan() {
+                true => Err(out_of_range(result)),
+                false => civil(micros).map(|_| micros),
+            }
+        })
+    };
+    Ok(Plain("to_timestamp", instants)
+        .call(typed("to_timestamp", args, &[Float8], 0)?, Timestamptz))
+}
+
+/// `age(later, earlier)`: the years, months and days between two clock times.
+pub fn age(args: Vec<Term>, zone: Tz) -> Result<Term> {
+    if args.len() != 2 || !args.iter().all(|arg| arg.fits(Timestamptz)) {
+        return Err(no_function("age", &args));
+    }
+    let clocks = args
+        .into_iter()
+        .map(|arg| arg.or_type(Timestamptz, zone)?.cast(Timestamp, zone));
+    let ages = |args: &[ArrayRef], result| binary::<Micros, Micros, Span>(args, result, between);
+    Ok(Plain("age", ages).call(clocks.collect::<Result<_>>()?, Interval))
+}
+
+fn between(a: i64, b: i64) -> Result<IntervalMonthDayNano> {
+    let (later, earlier) = (civil(a.max(b))?, civil(a.min(b))?);
+    let time = a.max(b).rem_euclid(DAY) - a.min(b).rem_euclid(DAY);
+    let mut days = later.day() as i32 - earlier.day() as i32 - i32::from(time < 0);
+    let mut months =
+        (later.year() - earlier.year()) * 12 + later.month() as i32 - earlier.month() as i32;
+    if days < 0 {
+        days += i32::from(earlier.num_days_in_month());
+        months -= 1;
+    }
+    let sign = if a < b { -1 } else { 1 };
+    let nanos = i64::from(sign) * time.rem_euclid(DAY) * 1000;
+    Ok(IntervalMonthDayNano::new(sign * months, sign * days, nanos))
+}
