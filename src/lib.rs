@@ -2,6 +2,8 @@
 
 pub mod catalog;
 
+pub mod exec;
+
 pub mod generate;
 
 pub mod limits;

@@ -39,3 +39,24 @@ pub const COARSEST_FILE_CLOCK: std::time::Duration = std::time::Duration::from_s
 
 /// The scale of generated data. Beyond it, the Star Schema Benchmark's order keys outgrow `int4`.
 pub const MAX_GENERATED_SCALE: f64 = 350.0;
+
+/// Time between sweeps for unused files. One that finds nothing changed costs no I/O.
+pub const SWEEP_INTERVAL: std::time::Duration = std::time::Duration::from_secs(2);
+
+/// Columns in one table, as in PostgreSQL. A row group buffers each of them.
+pub const MAX_COLUMNS: usize = 1600;
+
+/// Views inside views. Planning recurses through them.
+pub const MAX_VIEW_DEPTH: usize = 32;
+
+/// Bytes of SQL that are parsed on a connection's own thread, which other clients share.
+pub const MAX_INLINE_SQL_BYTES: usize = 8 << 10;
+
+/// Rows in a table's row group: the unit that a scan skips or gives to a core, and a load buffers.
+pub const TABLE_ROW_GROUP_ROWS: usize = 256 << 10;
+
+/// Bytes of `COPY` data that are read at once: enough to pay for a hand-over between threads.
+pub const COPY_CHUNK_BYTES: usize = 1 << 20;
+
+/// Bytes in one row of `COPY` data. Without it, one stray quote would hold a whole file in memory.
+pub const MAX_COPY_ROW_BYTES: usize = 64 << 20;

@@ -65,6 +65,11 @@ impl Store {
         }
     }
 
+    /// The Parquet files at a location that no table need have yet.
+    pub fn list_location(&self, location: &Path) -> Result<Arc<FileList>> {
+        Ok(Listing::read(&self.allowed, location, None)?.list)
+    }
+
     fn list_managed(&self, table: Oid, records: &Arc<Vec<TableFile>>) -> Arc<FileList> {
         let previous = match self.managed.read().get(&table) {
             Some(known) if Arc::ptr_eq(&known.records, records) => return known.list.clone(),

@@ -97,6 +97,9 @@ impl TableProvider for ParquetTable {
         let mut rows = 0;
         let mut files = Vec::with_capacity(list.files.len());
         for file in &list.files {
+            if file.commit.is_none() {
+                file.check_columns(&self.table.columns)?;
+            }
             rows += file.footer()?.file_metadata().num_rows() as usize;
             let name = file.path.to_string_lossy();
             files.push(PartitionedFile::new(name, file.bytes).with_extension(file.clone()));

@@ -8,6 +8,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct SqlState(&'static str);
 
 impl SqlState {
+    pub const SUCCESS: Self = Self("00000");
     pub const PROTOCOL_VIOLATION: Self = Self("08P01");
     pub const FEATURE_NOT_SUPPORTED: Self = Self("0A000");
     pub const CARDINALITY_VIOLATION: Self = Self("21000");
@@ -60,6 +61,7 @@ impl SqlState {
     pub const DUPLICATE_STATEMENT: Self = Self("42P05");
     pub const DUPLICATE_TABLE: Self = Self("42P07");
     pub const INVALID_COLUMN_REFERENCE: Self = Self("42P10");
+    pub const INVALID_TABLE_DEFINITION: Self = Self("42P16");
     pub const INVALID_DEFINITION: Self = Self("42P17");
     pub const WINDOWING_ERROR: Self = Self("42P20");
     pub const DISK_FULL: Self = Self("53100");

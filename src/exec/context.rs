@@ -1,0 +1,121 @@
+//! What one statement sees, and what the names in it mean.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use datafusion::datasource::{ViewTable, provider_as_source};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableSource};
+use datafusion::sql::sqlparser::ast;
+
+use super::{Database, Routing};
+use crate::catalog::{Oid, Snapshot, View};
+use crate::limits::MAX_VIEW_DEPTH;
+use crate::sql::statement::{Statement, parse};
+use crate::sql::{Planned, Planner, Relations};
+use crate::storage::ParquetTable;
+use crate::types::{Error, Result, SqlState, Tz};
+
+/// The snapshot and settings of one statement.
+#[derive(Clone)]
+pub struct Context {
+    pub database: Arc<Database>,
+    pub snapshot: Arc<Snapshot>,
+    pub zone: Tz,
+    pub routing: Routing,
+    /// When the transaction began, in microseconds since 1970.
+    pub now: i64,
+}
+
+impl Context {
+    /// A planner of queries on this snapshot.
+    pub(super) fn planner(&self) -> Planner<'_> {
+        Planner {
+            state: &self.database.state,
+            relations: self,
+            zone: self.zone,
+        }
+    }
+
+    /// Plans the query of a view that lies `depth` views deep, and lists the relations it names.
+    pub(super) fn plan_view(&self, query: &str, depth: usize) -> Result<(Planned, Vec<Oid>)> {
+        if depth > MAX_VIEW_DEPTH {
+            return Err(SqlState::TOO_COMPLEX.error(format!(
+                "views are nested more than {MAX_VIEW_DEPTH} levels deep"
+            )));
+        }
+        let names = ViewNames {
+            context: self,
+            depth,
+            used: RefCell::default(),
+        };
+        let planner = Planner {
+            relations: &names,
+            ..self.planner()
+        };
+        let planned = planner.query(parse_query(query)?, &[])?;
+        Ok((planned, names.used.into_inner()))
+    }
+
+    fn source(
+        &self,
+        schema: Option<&str>,
+        name: &str,
+        depth: usize,
+    ) -> Result<Arc<dyn TableSource>> {
+        if let Some(schema) = schema.filter(|schema| *schema != "public") {
+            return Err(undefined_relation(&format!("{schema}.{name}")));
+        }
+        if let Some(table) = self.snapshot.table(name) {
+            let table = ParquetTable::new(table.clone(), None);
+            return Ok(provider_as_source(Arc::new(table)));
+        }
+        let view = self.snapshot.view(name);
+        let view = view.ok_or_else(|| undefined_relation(name))?;
+        let (planned, _) = self.plan_view(&view.query, depth + 1)?;
+        let view = ViewTable::new(name_columns(planned.plan, view)?, None);
+        Ok(provider_as_source(Arc::new(view)))
+    }
+}
+
+impl Relations for Context {
+    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Arc<dyn TableSource>> {
+        self.source(schema, name, 0)
+    }
+}
+
+/// Resolves the names inside a view, and notes what they stand for.
+struct ViewNames<'a> {
+    context: &'a Context,
+    depth: usize,
+    used: RefCell<Vec<Oid>>,
+}
+
+impl Relations for ViewNames<'_> {
+    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Arc<dyn TableSource>> {
+        let source = self.context.source(schema, name, self.depth)?;
+        if matches!(schema, None | Some("public")) {
+            let oid = self.context.snapshot.relation(name);
+            self.used.borrow_mut().extend(oid);
+        }
+        Ok(source)
+    }
+}
+
+fn parse_query(text: &str) -> Result<ast::Query> {
+    if let Some(Statement::Standard(statement)) = parse(text)?.pop()
+        && let ast::Statement::Query(query) = *statement
+    {
+        return Ok(*query);
+    }
+    Err(SqlState::INVALID_DEFINITION.error("a view must be a query"))
+}
+
+fn name_columns(plan: LogicalPlan, view: &View) -> Result<LogicalPlan> {
+    let columns = plan.schema().columns().into_iter().zip(&view.columns);
+    let named = columns.map(|(planned, column)| Expr::Column(planned).alias(&column.name));
+    Ok(LogicalPlanBuilder::from(plan).project(named)?.build()?)
+}
+
+pub(super) fn undefined_relation(name: &str) -> Error {
+    SqlState::UNDEFINED_TABLE.error(format!("relation \"{name}\" does not exist"))
+}

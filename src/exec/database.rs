@@ -1,0 +1,99 @@
+//! One open data folder, and what all of its sessions share.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use datafusion::execution::SessionState;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+
+use super::admin::{PASSWORD_FILE, ensure_admin};
+use crate::catalog::{Catalog, Verifier};
+use crate::limits::SWEEP_INTERVAL;
+use crate::sql;
+use crate::storage::Store;
+use crate::types::Result;
+
+/// The name of the only database.
+pub const DATABASE: &str = "orthant";
+
+/// What the operator chooses.
+#[derive(Clone)]
+pub struct Config {
+    pub data: PathBuf,
+    /// The only local folders that SQL may name.
+    pub allow_paths: Vec<PathBuf>,
+    /// Bytes that running statements may hold, all together.
+    pub memory_limit: usize,
+    /// Bytes of decoded data to keep between statements.
+    pub cache_size: usize,
+    /// The first user's password, on the first start. Without it, one is generated.
+    pub password: Option<String>,
+}
+
+/// An open data folder.
+pub struct Database {
+    pub(crate) config: Config,
+    pub(crate) catalog: Catalog,
+    pub(crate) store: Store,
+    pub(crate) state: SessionState,
+}
+
+impl Database {
+    /// Locks the data folder, creating it if need be, and starts to sweep it in the background.
+    pub fn open(mut config: Config) -> Result<Arc<Self>> {
+        let catalog = Catalog::open(&config.data)?;
+        let store = Store::open(&config.data, &config.allow_paths)?;
+        ensure_admin(&catalog, &config.data, config.password.take().as_deref())?;
+        let runtime = runtime(&config.data.join("spill"), config.memory_limit)?;
+        let database = Arc::new(Self {
+            config,
+            catalog,
+            store,
+            state: sql::session_state(runtime),
+        });
+        let weak = Arc::downgrade(&database);
+        let sweeper = std::thread::Builder::new().name("sweep".into());
+        sweeper.spawn(move || sweep_while_open(&weak))?;
+        Ok(database)
+    }
+
+    /// What to check this user's password against, if there is such a user.
+    pub fn verifier(&self, user: &str) -> Option<Verifier> {
+        Some(self.catalog.snapshot().user(user)?.verifier.clone())
+    }
+
+    /// The file with the first user's password, if that was generated and the file is still there.
+    pub fn password_file(&self) -> Option<PathBuf> {
+        Some(self.config.data.join(PASSWORD_FILE)).filter(|path| path.exists())
+    }
+
+    /// Tidies the folder before a clean stop. Commits are durable without it.
+    pub fn close(&self) {
+        self.sweep();
+    }
+
+    fn sweep(&self) {
+        if let Err(error) = self.store.sweep(&self.catalog) {
+            tracing::warn!("could not remove unused files: {error}");
+        }
+    }
+}
+
+fn sweep_while_open(database: &Weak<Database>) {
+    while let Some(database) = database.upgrade() {
+        database.sweep();
+        drop(database);
+        std::thread::sleep(SWEEP_INTERVAL);
+    }
+}
+
+/// Whatever is in the spill folder was left by a crash.
+fn runtime(spill: &Path, memory_limit: usize) -> Result<Arc<RuntimeEnv>> {
+    if spill.exists() {
+        fs::remove_dir_all(spill)?;
+    }
+    fs::create_dir(spill)?;
+    let runtime = RuntimeEnvBuilder::new().with_memory_limit(memory_limit, 1.0);
+    Ok(runtime.with_temp_file_path(spill).build_arc()?)
+}

@@ -1,0 +1,126 @@
+//! Sends each kind of statement to the code that describes it and the code that runs it.
+
+use std::sync::Arc;
+
+use datafusion::common::ScalarValue;
+use datafusion::sql::sqlparser::ast::{DiscardObject, Statement as Sql};
+use itertools::Itertools;
+
+use super::outcome::not_supported;
+use super::{Outcome, Session, control, ddl, load, query, settings};
+use crate::sql::statement::Statement;
+use crate::types::{PgType, Result, ResultColumn};
+
+/// The types of a statement's parameters, and its result's columns if it has a result.
+pub(super) type Description = (Vec<PgType>, Option<Arc<[ResultColumn]>>);
+
+pub(super) fn describe(
+    session: &mut Session,
+    statement: &Statement,
+    declared: &[Option<PgType>],
+) -> Result<Description> {
+    let context = session.context();
+    let plan = |query| query::plan(&context, Clone::clone(query), declared);
+    let as_declared = || declared.iter().map(|t| t.unwrap_or(PgType::Text)).collect();
+    let Statement::Standard(sql) = statement else {
+        return Ok((as_declared(), None));
+    };
+    Ok(match &**sql {
+        Sql::Query(query) => {
+            let planned = plan(&**query)?;
+            (planned.parameters, Some(planned.columns.into()))
+        }
+        Sql::Explain { .. } => {
+            let planned = plan(query::Explain::of(sql)?.query)?;
+            (planned.parameters, Some(query::Explain::columns()))
+        }
+        Sql::CreateTable(create) => match &create.query {
+            Some(query) => (plan(query)?.parameters, None),
+            None => (as_declared(), None),
+        },
+        Sql::Insert(insert) => (load::insert_parameters(&context, insert, declared)?, None),
+        Sql::ShowVariable { variable } => (as_declared(), Some(settings::show_columns(variable)?)),
+        _ => (as_declared(), None),
+    })
+}
+
+pub(super) async fn run(
+    session: &mut Session,
+    statement: &Statement,
+    declared: &[Option<PgType>],
+    parameters: &[ScalarValue],
+) -> Result<Outcome> {
+    let is_insert =
+        matches!(statement, Statement::Standard(sql) if matches!(**sql, Sql::Insert(_)));
+    if !is_insert && control::needs_snapshot(statement) {
+        session.close_writer()?;
+    }
+    match statement {
+        Statement::Standard(sql) => run_standard(session, sql, declared, parameters).await,
+        Statement::CreateExternalTable(create) => ddl::create_external_table(session, create),
+        _ => Err(not_supported("this statement on cubes")),
+    }
+}
+
+/// The rarer statements' futures are boxed, so that a query's stays small.
+async fn run_standard(
+    session: &mut Session,
+    sql: &Sql,
+    declared: &[Option<PgType>],
+    parameters: &[ScalarValue],
+) -> Result<Outcome> {
+    match sql {
+        Sql::Query(query) => {
+            let context = session.context();
+            let planned = query::plan(&context, (**query).clone(), declared)?;
+            Ok(Outcome::Rows(
+                query::run(&context, planned, parameters).await?,
+            ))
+        }
+        Sql::Explain { .. } => {
+            let (explain, context) = (query::Explain::of(sql)?, session.context());
+            let rows = Box::pin(explain.run(&context, declared, parameters)).await?;
+            Ok(Outcome::Rows(rows))
+        }
+        Sql::Insert(insert) => Box::pin(load::insert(session, insert, declared, parameters)).await,
+        Sql::Copy { .. } => load::copy(session, sql),
+        Sql::CreateTable(create) => {
+            Box::pin(ddl::create_table(session, create, declared, parameters)).await
+        }
+        Sql::CreateView(create) => ddl::create_view(session, create),
+        Sql::Drop { .. } => ddl::drop_relations(session, sql),
+        Sql::StartTransaction {
+            modes,
+            begin,
+            modifier: None,
+            has_end_keyword: false,
+            ..
+        } => control::begin(
+            session,
+            modes,
+            if *begin { "BEGIN" } else { "START TRANSACTION" },
+        ),
+        Sql::Commit { chain, .. } => control::end(session, true, *chain),
+        Sql::Rollback { chain, savepoint } => match savepoint {
+            Some(name) if !chain => control::roll_back_to(session, name),
+            _ => control::end(session, false, *chain),
+        },
+        Sql::Savepoint { name } => control::savepoint(session, name),
+        Sql::ReleaseSavepoint { name } => control::release(session, name),
+        Sql::Deallocate { name, .. } => Ok(control::deallocate(name)),
+        Sql::Discard {
+            object_type: DiscardObject::ALL,
+        } => control::discard_all(session),
+        Sql::Set(set) => settings::set(session, set),
+        Sql::Reset(reset) => settings::reset(session, &reset.reset),
+        Sql::ShowVariable { variable } => settings::show(session, variable),
+        _ => Err(not_supported(command_name(sql))),
+    }
+}
+
+/// A statement's leading keywords, which `sqlparser` prints in capitals.
+pub(super) fn command_name(sql: &Sql) -> String {
+    let is_keyword = |word: &&str| word.bytes().all(|byte| byte.is_ascii_uppercase());
+    let text = sql.to_string();
+    text.split(' ').take_while(is_keyword).take(3).join(" ")
+}

@@ -1,0 +1,91 @@
+//! Writes rows to a new file of a managed table.
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::parquet::basic::Compression;
+use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties};
+use futures::TryStreamExt;
+use tokio::task::block_in_place;
+
+use super::Target;
+use crate::catalog::{Change, CommitNumber, Oid, Table, TableFile};
+use crate::exec::{Rows, Session};
+use crate::limits::TABLE_ROW_GROUP_ROWS;
+use crate::storage::{FileWriter, Staging, Store, table_schema};
+use crate::types::{PgType, Result};
+
+/// A file that is being written. Until a commit names it, a crash leaves it for the sweep.
+pub struct TableWriter {
+    table: Oid,
+    file: FileWriter,
+    staging: Staging,
+}
+
+impl TableWriter {
+    pub fn new(store: &Store, table: &Table) -> Result<Box<Self>> {
+        let staging = store.stage();
+        Ok(Box::new(Self {
+            table: table.oid,
+            file: staging.writer(table_schema(table), properties(table))?,
+            staging,
+        }))
+    }
+
+    /// Adds whole rows. This blocks.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.file.write(batch)
+    }
+
+    /// The change that adds the rows, if there were any. This blocks.
+    pub fn finish(self) -> Result<Option<(Change, Staging)>> {
+        let (file, rows, bytes) = self.file.finish()?;
+        let files = vec![TableFile {
+            file,
+            rows,
+            bytes,
+            commit: CommitNumber::PENDING,
+        }];
+        let table = self.table;
+        Ok((rows > 0).then_some((Change::AddFiles { table, files }, self.staging)))
+    }
+}
+
+fn properties(table: &Table) -> WriterProperties {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::LZ4_RAW)
+        .set_max_row_group_row_count(Some(TABLE_ROW_GROUP_ROWS));
+    // Parquet's bounds leave NaN out, so pruning by them would lose rows.
+    for column in &table.columns {
+        if matches!(column.pg_type, PgType::Float4 | PgType::Float8) {
+            let path = column.name.as_str().into();
+            properties = properties.set_column_statistics_enabled(path, EnabledStatistics::None);
+        }
+    }
+    properties.build()
+}
+
+/// Adds whole rows to the session's transaction, in the file of the insert before if it can.
+pub(super) fn write_batch(session: &mut Session, table: &Table, batch: &RecordBatch) -> Result<()> {
+    let (transaction, database) = session.transaction_on_database();
+    if matches!(&transaction.open_writer, Some(open) if open.table != table.oid) {
+        transaction.close_writer(&database.catalog)?;
+    }
+    block_in_place(|| {
+        let writer = match &mut transaction.open_writer {
+            Some(writer) => writer,
+            none => none.insert(TableWriter::new(&database.store, table)?),
+        };
+        writer.write(batch)
+    })
+}
+
+/// Adds a query's rows to the session's transaction, and counts them.
+pub async fn write_rows(session: &mut Session, target: &Target, mut rows: Rows) -> Result<usize> {
+    let mut count = 0;
+    while let Some(batch) = rows.batches.try_next().await? {
+        write_batch(session, &target.table, &target.complete(batch.columns())?)?;
+        count += batch.num_rows();
+        // Batches that are always ready would otherwise leave no chance to cancel.
+        tokio::task::yield_now().await;
+    }
+    Ok(count)
+}

@@ -1,0 +1,80 @@
+//! What running a statement gives back.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch, StringViewArray};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+
+use super::CopyIn;
+use crate::types::{Error, PgType, Result, ResultColumn, SqlState};
+
+/// The result of a statement.
+pub enum Outcome {
+    Rows(Rows),
+    /// The statement is over, and this is its command tag.
+    Done(String),
+    /// The statement now waits for the client's data.
+    CopyIn(CopyIn),
+    /// The connection is to forget one of its prepared statements, or all, and then send `tag`.
+    Deallocate {
+        name: Option<String>,
+        tag: &'static str,
+    },
+    /// There was no statement.
+    Empty,
+}
+
+impl Outcome {
+    pub(super) fn done(tag: &str) -> Self {
+        Self::Done(tag.to_owned())
+    }
+}
+
+/// A result set. Dropping it stops the work.
+pub struct Rows {
+    pub columns: Arc<[ResultColumn]>,
+    pub batches: BoxStream<'static, Result<RecordBatch>>,
+    /// The command tag, unless it is `SELECT` and the count of rows.
+    pub tag: Option<&'static str>,
+}
+
+impl Rows {
+    /// Rows of text that are already at hand, given a column at a time.
+    pub(super) fn of_text<S: AsRef<str>>(
+        tag: &'static str,
+        columns: Arc<[ResultColumn]>,
+        values: impl IntoIterator<Item = impl IntoIterator<Item = S>>,
+    ) -> Result<Self> {
+        let arrays = values.into_iter().map(StringViewArray::from_iter_values);
+        let arrays = arrays.map(|array| Arc::new(array) as ArrayRef);
+        let batch = RecordBatch::try_from_iter(columns.iter().map(|c| &c.name).zip(arrays))?;
+        Ok(Self {
+            columns,
+            batches: stream::iter([Ok(batch)]).boxed(),
+            tag: Some(tag),
+        })
+    }
+}
+
+/// Result columns of type `text`.
+pub(super) fn text_columns(names: &[&str]) -> Arc<[ResultColumn]> {
+    let column = |name: &&str| ResultColumn {
+        name: (*name).to_owned(),
+        pg_type: PgType::Text,
+    };
+    names.iter().map(column).collect()
+}
+
+/// The refusal of something that is valid SQL.
+pub(super) fn not_supported(what: impl std::fmt::Display) -> Error {
+    SqlState::FEATURE_NOT_SUPPORTED.error(format!("{what} is not supported"))
+}
+
+/// Refuses the first of these clauses that is present.
+pub(super) fn refuse_clauses(clauses: &[(bool, &str)]) -> Result<()> {
+    match clauses.iter().find(|(present, _)| *present) {
+        Some((_, clause)) => Err(not_supported(clause)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,86 @@
+//! `EXPLAIN [ANALYZE] [VERBOSE]`.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use datafusion::common::ScalarValue;
+use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use datafusion::sql::sqlparser::ast::{self, Statement as Sql};
+use futures::TryStreamExt;
+
+use super::execute::{physical_plan, plan, stream};
+use crate::exec::outcome::{not_supported, text_columns};
+use crate::exec::{Context, Rows};
+use crate::sql::statement::identifier;
+use crate::types::{PgType, Result, ResultColumn};
+
+/// A request for a query's physical plan.
+pub struct Explain<'a> {
+    pub query: &'a ast::Query,
+    analyze: bool,
+    verbose: bool,
+}
+
+impl<'a> Explain<'a> {
+    pub fn of(sql: &'a Sql) -> Result<Self> {
+        let Sql::Explain {
+            analyze,
+            verbose,
+            query_plan: false,
+            estimate: false,
+            statement,
+            format: None,
+            options,
+            ..
+        } = sql
+        else {
+            return Err(not_supported("this form of EXPLAIN"));
+        };
+        let Sql::Query(query) = &**statement else {
+            return Err(not_supported("EXPLAIN of anything but a query"));
+        };
+        let mut explain = Self {
+            query,
+            analyze: *analyze,
+            verbose: *verbose,
+        };
+        for option in options.iter().flatten() {
+            let value = option.arg.as_ref().map(|v| v.to_string().to_lowercase());
+            match (identifier(&option.name).as_str(), value.as_deref()) {
+                ("analyze", None | Some("true" | "on")) => explain.analyze = true,
+                ("verbose", None | Some("true" | "on")) => explain.verbose = true,
+                ("analyze" | "verbose" | "costs" | "buffers", Some("false" | "off")) => {}
+                ("format", Some("text")) => {}
+                _ => return Err(not_supported(format!("EXPLAIN ({option})"))),
+            }
+        }
+        Ok(explain)
+    }
+
+    pub fn columns() -> Arc<[ResultColumn]> {
+        text_columns(&["QUERY PLAN"])
+    }
+
+    pub async fn run(
+        self,
+        context: &Context,
+        declared: &[Option<PgType>],
+        parameters: &[ScalarValue],
+    ) -> Result<Rows> {
+        let planned = plan(context, self.query.clone(), declared)?;
+        let physical = physical_plan(context, planned.plan, parameters)?;
+        let text = if self.analyze {
+            let start = Instant::now();
+            let mut batches = stream(context, physical.clone())?;
+            while batches.try_next().await?.is_some() {}
+            let milliseconds = start.elapsed().as_secs_f64() * 1000.0;
+            let shown = DisplayableExecutionPlan::with_metrics(&*physical);
+            let shown = shown.indent(self.verbose);
+            format!("{shown}Execution Time: {milliseconds:.3} ms")
+        } else {
+            let shown = DisplayableExecutionPlan::new(&*physical);
+            shown.indent(self.verbose).to_string()
+        };
+        Rows::of_text("EXPLAIN", Self::columns(), [text.lines()])
+    }
+}

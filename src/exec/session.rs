@@ -1,0 +1,288 @@
+//! One client's state: its settings and its transaction.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use datafusion::common::ScalarValue;
+use futures::FutureExt;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::settings::Settings;
+use super::transaction::{Isolation, Transaction};
+use super::{Context, DATABASE, Database, Notice, Notifier, Outcome, Status, control, dispatch};
+use crate::catalog::Change;
+use crate::limits::MAX_INLINE_SQL_BYTES;
+use crate::sql::statement::{Statement, parse};
+use crate::storage::Staging;
+use crate::types::{Error, PgType, Result, ResultColumn, SqlState, Tz};
+
+/// One client's state. It needs tokio's multi-threaded runtime, and dropping it rolls back.
+pub struct Session {
+    pub(super) database: Arc<Database>,
+    pub(super) settings: Settings,
+    /// Begun by the first statement that needs it.
+    transaction: Option<Transaction>,
+    notices: UnboundedSender<Notice>,
+}
+
+/// A statement that is ready to run, any number of times.
+#[derive(Default)]
+pub struct Prepared {
+    statement: Option<Statement>,
+    parameters: Vec<PgType>,
+    columns: Option<Arc<[ResultColumn]>>,
+}
+
+impl Prepared {
+    pub fn parameters(&self) -> &[PgType] {
+        &self.parameters
+    }
+
+    /// The columns of its result, if it has one and came from [`Session::prepare`].
+    pub fn columns(&self) -> Option<&Arc<[ResultColumn]>> {
+        self.columns.as_ref()
+    }
+
+    /// Whether the text held no statement.
+    pub fn is_empty(&self) -> bool {
+        self.statement.is_none()
+    }
+
+    /// The client decodes rows by the types that it was told, however long ago.
+    fn check_result_type(&self, outcome: &Outcome) -> Result<()> {
+        let pg_type = |column: &ResultColumn| column.pg_type;
+        if let (Some(told), Outcome::Rows(rows)) = (&self.columns, outcome)
+            && !told
+                .iter()
+                .map(pg_type)
+                .eq(rows.columns.iter().map(pg_type))
+        {
+            return Err(SqlState::FEATURE_NOT_SUPPORTED
+                .error("cached plan must not change result type")
+                .hint("Prepare the statement again."));
+        }
+        Ok(())
+    }
+}
+
+impl Session {
+    /// A session for a user who has logged in. `options` are settings, by name.
+    pub fn new(
+        database: Arc<Database>,
+        user: &str,
+        database_name: &str,
+        options: &[(String, String)],
+    ) -> Result<Self> {
+        if database_name != DATABASE {
+            return Err(SqlState::INVALID_CATALOG_NAME
+                .error(format!("database \"{database_name}\" does not exist"))
+                .hint(format!("Connect to the database \"{DATABASE}\".")));
+        }
+        Ok(Self {
+            database,
+            settings: Settings::new(user, options)?,
+            transaction: None,
+            notices: unbounded_channel().0,
+        })
+    }
+
+    /// Splits text into statements without planning them, since one may create what the next reads.
+    pub fn parse(&mut self, sql: &str) -> Result<Vec<Prepared>> {
+        let unplanned = |statement| Prepared {
+            statement: Some(statement),
+            ..Prepared::default()
+        };
+        Ok(parse_aside(sql)?.into_iter().map(unplanned).collect())
+    }
+
+    /// Works out the types of one statement's parameters and result.
+    pub fn prepare(&mut self, sql: &str, declared: &[Option<PgType>]) -> Result<Prepared> {
+        let mut statements = parse_aside(sql)?;
+        let Some(statement) = statements.pop() else {
+            return Ok(Prepared::default());
+        };
+        if !statements.is_empty() {
+            return Err(SqlState::SYNTAX_ERROR
+                .error("cannot insert multiple commands into a prepared statement"));
+        }
+        self.start_statement(&statement)?;
+        let describe = AssertUnwindSafe(|| dispatch::describe(self, &statement, declared));
+        let (parameters, columns) = catch_unwind(describe).map_err(Error::from_panic)??;
+        Ok(Prepared {
+            statement: Some(statement),
+            parameters,
+            columns,
+        })
+    }
+
+    /// Runs a statement. Dropping the future cancels it, after which [`Self::fail`] is due.
+    pub async fn execute(
+        &mut self,
+        prepared: &Prepared,
+        parameters: Vec<ScalarValue>,
+    ) -> Result<Outcome> {
+        let Some(statement) = &prepared.statement else {
+            return Ok(Outcome::Empty);
+        };
+        self.start_statement(statement)?;
+        let declared: Vec<_> = prepared.parameters.iter().copied().map(Some).collect();
+        let run = AssertUnwindSafe(dispatch::run(self, statement, &declared, &parameters));
+        let outcome = run.catch_unwind().await.map_err(Error::from_panic)??;
+        prepared.check_result_type(&outcome)?;
+        Ok(outcome)
+    }
+
+    /// Ends a message's statements: commits them, unless `BEGIN` is in force.
+    pub async fn sync(&mut self) -> Result<()> {
+        match self.status() {
+            Status::Idle => self.commit(),
+            Status::InTransaction | Status::Failed => Ok(()),
+        }
+    }
+
+    /// Follows any error: rolls back, or inside `BEGIN` waits for the client to.
+    pub fn fail(&mut self) {
+        match &mut self.transaction {
+            Some(transaction) if transaction.status != Status::Idle => {
+                transaction.status = Status::Failed;
+            }
+            _ => self.roll_back(),
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        self.transaction.as_ref().map_or(Status::Idle, |t| t.status)
+    }
+
+    pub fn zone(&self) -> Tz {
+        self.settings.current().zone
+    }
+
+    /// The reported settings that changed since the last call; at first, all of them.
+    pub fn changed_parameters(&mut self) -> Vec<(String, String)> {
+        self.settings.take_changes()
+    }
+
+    /// Receives this session's notices from now on.
+    pub fn notices(&mut self) -> UnboundedReceiver<Notice> {
+        let (sender, receiver) = unbounded_channel();
+        self.notices = sender;
+        receiver
+    }
+}
+
+/// What statements ask of their session.
+impl Session {
+    /// What the current statement sees.
+    pub(crate) fn context(&mut self) -> Context {
+        let transaction = self.transaction();
+        let (snapshot, now) = (transaction.snapshot.clone(), transaction.began);
+        let settings = self.settings.current();
+        Context {
+            database: self.database.clone(),
+            snapshot,
+            zone: settings.zone,
+            routing: settings.routing,
+            now,
+        }
+    }
+
+    pub(crate) fn notifier(&self) -> Notifier {
+        Notifier {
+            sender: self.notices.clone(),
+            least: self.settings.current().least_severity,
+        }
+    }
+
+    /// Refuses `command` in a read-only transaction. Call this before doing its work.
+    pub(crate) fn check_writable(&self, command: &str) -> Result<()> {
+        if self.settings.current().read_only {
+            return Err(SqlState::READ_ONLY_TRANSACTION.error(format!(
+                "cannot execute {command} in a read-only transaction"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Adds a change to the transaction. The commit syncs the new files in `staging`.
+    pub(crate) fn add_change(&mut self, change: Change, staging: Option<Staging>) -> Result<()> {
+        let (transaction, database) = self.transaction_on_database();
+        transaction.add(&database.catalog, change, staging)
+    }
+
+    /// Whether the transaction has anything to commit.
+    pub(crate) fn has_changes(&self) -> bool {
+        self.transaction.as_ref().is_some_and(|t| t.has_changes())
+    }
+
+    /// Moves the transaction's snapshot to the latest commit, with its own changes on top.
+    pub(crate) fn refresh(&mut self) -> Result<()> {
+        let (transaction, database) = self.transaction_on_database();
+        transaction.refresh(&database.catalog)
+    }
+
+    /// Makes the rows of earlier inserts visible to the next [`Self::context`].
+    pub(super) fn close_writer(&mut self) -> Result<()> {
+        let (transaction, database) = self.transaction_on_database();
+        transaction.close_writer(&database.catalog)
+    }
+
+    pub(super) fn transaction(&mut self) -> &mut Transaction {
+        self.transaction_on_database().0
+    }
+
+    pub(super) fn transaction_on_database(&mut self) -> (&mut Transaction, &Database) {
+        let begin = || Transaction::begin(&self.database.catalog, self.settings.scopes.clone());
+        (self.transaction.get_or_insert_with(begin), &self.database)
+    }
+
+    /// Ends the transaction. If it cannot commit, it is rolled back.
+    pub(super) fn commit(&mut self) -> Result<()> {
+        let Some(transaction) = &mut self.transaction else {
+            return Ok(());
+        };
+        let isolation = self.settings.current().isolation;
+        let committed = transaction.commit(&self.database.catalog, isolation);
+        if committed.is_ok() {
+            self.transaction = None;
+            self.settings.end_transaction();
+        } else {
+            self.roll_back();
+        }
+        committed
+    }
+
+    pub(super) fn roll_back(&mut self) {
+        if let Some(transaction) = self.transaction.take() {
+            self.settings.scopes = transaction.settings;
+        }
+    }
+
+    /// Gives a statement the snapshot that the isolation level calls for.
+    fn start_statement(&mut self, statement: &Statement) -> Result<()> {
+        if self.status() == Status::Failed && !control::ends_failure(statement) {
+            return Err(SqlState::IN_FAILED_TRANSACTION.error(
+                "current transaction is aborted, commands ignored until end of transaction block",
+            ));
+        }
+        let is_new = self.transaction.is_none();
+        let follows_commits = self.settings.current().isolation == Isolation::ReadCommitted;
+        let transaction = self.transaction();
+        if control::needs_snapshot(statement) {
+            let is_first = !std::mem::replace(&mut transaction.has_read, true);
+            if !is_new && (is_first || follows_commits) {
+                self.refresh()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Parses, keeping long text from holding up the other clients of this thread.
+fn parse_aside(sql: &str) -> Result<Vec<Statement>> {
+    if sql.len() > MAX_INLINE_SQL_BYTES {
+        tokio::task::block_in_place(|| parse(sql))
+    } else {
+        parse(sql)
+    }
+}

@@ -1,0 +1,162 @@
+//! The settings that exist, and the values that each accepts.
+
+use chrono_tz::TZ_VARIANTS;
+
+use crate::types::{Error, Result, SqlState, Tz};
+
+pub(super) const TIME_ZONE: &str = "TimeZone";
+pub(super) const ROUTING: &str = "orthant.routing";
+pub(super) const MIN_MESSAGES: &str = "client_min_messages";
+pub(super) const USER: &str = "session_authorization";
+pub(super) const ISOLATION: &str = "transaction_isolation";
+pub(super) const READ_ONLY: &str = "transaction_read_only";
+pub(super) const DEFAULT_ISOLATION: &str = "default_transaction_isolation";
+pub(super) const DEFAULT_READ_ONLY: &str = "default_transaction_read_only";
+
+pub(super) struct Setting {
+    pub name: &'static str,
+    pub default: &'static str,
+    /// Whether the client is told of each change.
+    pub reported: bool,
+    accepts: Accepts,
+}
+
+enum Accepts {
+    Nothing,
+    Anything,
+    /// Each choice is a value as it is shown, then its other spellings.
+    OneOf(&'static [&'static [&'static str]]),
+    TimeZone,
+    SearchPath,
+}
+
+const ON: &[&str] = &["on", "true", "yes", "1"];
+const OFF: &[&str] = &["off", "false", "no", "0"];
+const LEVELS: Accepts = OneOf(&[
+    &["read committed"],
+    &["read uncommitted"],
+    &["repeatable read"],
+    &["serializable"],
+]);
+const NO_TIMEOUT: Accepts = OneOf(&[&["0", "0ms", "0s"]]);
+/// `SQL_ASCII` asks for no conversion, which leaves UTF-8.
+const ENCODINGS: Accepts = OneOf(&[&["UTF8", "utf-8", "'utf-8'", "unicode"], &["SQL_ASCII"]]);
+
+use Accepts::{Anything, Nothing, OneOf};
+
+#[rustfmt::skip]
+pub(super) const SETTINGS: &[Setting] = &[
+    reported("application_name", "", Anything),
+    quiet("bytea_output", "hex", OneOf(&[&["hex"]])),
+    reported("client_encoding", "UTF8", ENCODINGS),
+    quiet(MIN_MESSAGES, "notice", OneOf(&[&["notice"], &["warning"], &["error"]])),
+    reported("DateStyle", "ISO, MDY", OneOf(&[&["ISO, MDY", "ISO,MDY", "ISO", "MDY"]])),
+    quiet(DEFAULT_ISOLATION, "read committed", LEVELS),
+    reported(DEFAULT_READ_ONLY, "off", OneOf(&[ON, OFF])),
+    // Any positive value asks for the shortest digits that read back exactly.
+    quiet("extra_float_digits", "1", OneOf(&[&["1"], &["2"], &["3"]])),
+    quiet("idle_in_transaction_session_timeout", "0", NO_TIMEOUT),
+    reported("in_hot_standby", "off", Nothing),
+    reported("integer_datetimes", "on", Nothing),
+    reported("IntervalStyle", "postgres", OneOf(&[&["postgres"]])),
+    reported("is_superuser", "on", Nothing),
+    quiet("lc_collate", "C", Nothing),
+    quiet("lock_timeout", "0", NO_TIMEOUT),
+    quiet("orthant.result_cache", "off", OneOf(&[OFF])),
+    quiet(ROUTING, "auto", OneOf(&[&["auto"], &["off"], &["required"]])),
+    reported("search_path", "public", Accepts::SearchPath),
+    reported("server_encoding", "UTF8", Nothing),
+    reported("server_version", concat!("18.0 (Orthant ", env!("CARGO_PKG_VERSION"), ")"), Nothing),
+    quiet("server_version_num", "180000", Nothing),
+    reported(USER, "", Nothing),
+    reported("standard_conforming_strings", "on", OneOf(&[ON])),
+    quiet("statement_timeout", "0", NO_TIMEOUT),
+    quiet("synchronous_commit", "on", OneOf(&[ON])),
+    reported(TIME_ZONE, "UTC", Accepts::TimeZone),
+    quiet(ISOLATION, "read committed", LEVELS),
+    quiet(READ_ONLY, "off", OneOf(&[ON, OFF])),
+    quiet("transaction_timeout", "0", NO_TIMEOUT),
+];
+
+const fn quiet(name: &'static str, default: &'static str, accepts: Accepts) -> Setting {
+    Setting {
+        name,
+        default,
+        reported: false,
+        accepts,
+    }
+}
+
+const fn reported(name: &'static str, default: &'static str, accepts: Accepts) -> Setting {
+    Setting {
+        reported: true,
+        ..quiet(name, default, accepts)
+    }
+}
+
+/// A setting's place in [`SETTINGS`].
+pub(super) fn position(name: &str) -> Result<usize> {
+    let is_named = |setting: &Setting| setting.name.eq_ignore_ascii_case(name);
+    SETTINGS.iter().position(is_named).ok_or_else(|| {
+        SqlState::UNDEFINED_OBJECT
+            .error(format!("unrecognized configuration parameter \"{name}\""))
+            .hint("SHOW ALL lists the parameters.")
+    })
+}
+
+impl Setting {
+    /// A value in the spelling that is shown.
+    pub fn accept(&self, value: &str) -> Result<String> {
+        match self.accepts {
+            Nothing => Err(SqlState::CANNOT_CHANGE_SETTING
+                .error(format!("parameter \"{}\" cannot be changed", self.name))),
+            Anything => Ok(value.to_owned()),
+            OneOf(choices) => {
+                let is_value = |spelling: &&str| spelling.eq_ignore_ascii_case(value);
+                let choice = choices.iter().find(|choice| choice.iter().any(is_value));
+                choice.map(|choice| choice[0].to_owned()).ok_or_else(|| {
+                    let shown: Vec<_> = choices.iter().map(|choice| choice[0]).collect();
+                    self.invalid(value, format!("Available values: {}.", shown.join("; ")))
+                })
+            }
+            Accepts::TimeZone => match time_zone(value) {
+                Some(zone) => Ok(zone.name().to_owned()),
+                None => Err(self.invalid(value, "Use a name such as 'Europe/Paris' or 'UTC'.")),
+            },
+            Accepts::SearchPath => {
+                let schemas = value.split(',').map(|name| name.trim().trim_matches('"'));
+                let mut others = schemas.filter(|name| !matches!(*name, "$user" | "pg_catalog"));
+                match (others.next(), others.next()) {
+                    (Some("public"), None) => Ok(value.to_owned()),
+                    _ => Err(self.invalid(value, "Tables are in the schema \"public\".")),
+                }
+            }
+        }
+    }
+
+    fn invalid(&self, value: &str, hint: impl Into<String>) -> Error {
+        let name = self.name;
+        SqlState::INVALID_PARAMETER_VALUE
+            .error(format!(
+                "invalid value for parameter \"{name}\": \"{value}\""
+            ))
+            .hint(hint)
+    }
+}
+
+/// A zone by name, or by whole hours. As in PostgreSQL, a plain number counts east of Greenwich,
+/// while `UTC+3` and `+03:00` follow POSIX and count west.
+fn time_zone(text: &str) -> Option<Tz> {
+    let is_named = |zone: &&Tz| zone.name().eq_ignore_ascii_case(text);
+    if let Some(zone) = TZ_VARIANTS.iter().find(is_named) {
+        return Some(*zone);
+    }
+    let hours_west = match text.parse::<i8>() {
+        Ok(east) => east.checked_neg()?,
+        Err(_) => {
+            let offset = text.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+            offset.strip_suffix(":00").unwrap_or(offset).parse().ok()?
+        }
+    };
+    format!("Etc/GMT{hours_west:+}").parse().ok()
+}

@@ -1,0 +1,9 @@
+//! A session's settings. Each accepts only the values that Orthant honours.
+
+mod known;
+mod statements;
+mod values;
+
+pub(super) use statements::{reset, set, set_modes, show, show_columns};
+pub use values::Routing;
+pub(super) use values::{Scopes, Settings};

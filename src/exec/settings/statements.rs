@@ -1,0 +1,151 @@
+//! `SET`, `RESET` and `SHOW`.
+
+use std::sync::Arc;
+
+use datafusion::sql::sqlparser::ast::{self, ContextModifier, Expr, Set, TransactionMode};
+use itertools::Itertools;
+
+use super::known::{self, SETTINGS, position};
+use crate::exec::outcome::{not_supported, text_columns};
+use crate::exec::{Outcome, Rows, Session, Status};
+use crate::sql::statement::identifier;
+use crate::types::{Result, ResultColumn, SqlState};
+
+pub fn set(session: &mut Session, set: &Set) -> Result<Outcome> {
+    match set {
+        Set::SingleAssignment {
+            scope: scope @ (None | Some(ContextModifier::Session | ContextModifier::Local)),
+            hivevar: false,
+            variable,
+            values,
+        } => {
+            let local = *scope == Some(ContextModifier::Local);
+            let value = value_text(values)?;
+            assign(session, &dotted(variable), value.as_deref(), local)?;
+        }
+        Set::SetTimeZone { local, value } => {
+            let value = value_text(std::slice::from_ref(value))?;
+            let value = value.filter(|zone| zone != "local");
+            assign(session, known::TIME_ZONE, value.as_deref(), *local)?;
+        }
+        Set::SetNames {
+            charset_name,
+            collation_name: None,
+        } => assign(session, "client_encoding", Some(&charset_name.value), false)?,
+        Set::SetTransaction {
+            modes,
+            snapshot: None,
+            session: as_default,
+        } => set_modes(session, modes, *as_default)?,
+        _ => return Err(not_supported(set)),
+    }
+    Ok(Outcome::done("SET"))
+}
+
+/// Sets the modes of this transaction, or `as_default` of those to come.
+pub fn set_modes(session: &mut Session, modes: &[TransactionMode], as_default: bool) -> Result<()> {
+    let (isolation, read_only) = match as_default {
+        true => (known::DEFAULT_ISOLATION, known::DEFAULT_READ_ONLY),
+        false => (known::ISOLATION, known::READ_ONLY),
+    };
+    for mode in modes {
+        let (name, value) = match mode {
+            TransactionMode::IsolationLevel(level) => (isolation, level.to_string()),
+            TransactionMode::AccessMode(access) => {
+                let on = *access == ast::TransactionAccessMode::ReadOnly;
+                (read_only, on.to_string())
+            }
+        };
+        assign(session, name, Some(&value), false)?;
+    }
+    Ok(())
+}
+
+pub fn reset(session: &mut Session, reset: &ast::Reset) -> Result<Outcome> {
+    match reset {
+        ast::Reset::ALL => session.settings.reset_all()?,
+        ast::Reset::ConfigurationParameter(name) => assign(session, &dotted(name), None, false)?,
+    }
+    Ok(Outcome::done("RESET"))
+}
+
+fn assign(session: &mut Session, name: &str, value: Option<&str>, local: bool) -> Result<()> {
+    let modes = |session: &Session| {
+        let current = session.settings.current();
+        (current.isolation, current.read_only)
+    };
+    let (isolation, read_only) = modes(session);
+    let before = session.settings.scopes.clone();
+    session.settings.set(position(name)?, value, local)?;
+    let (new_isolation, new_read_only) = modes(session);
+    let is_fixed = new_isolation != isolation || (read_only && !new_read_only);
+    if is_fixed && session.transaction().has_read {
+        session.settings.scopes = before;
+        return Err(SqlState::ACTIVE_TRANSACTION.error(format!(
+            "{name} must be set before the transaction's first query"
+        )));
+    }
+    if local && session.status() == Status::Idle {
+        let message = "SET LOCAL can only be used in transaction blocks";
+        let notifier = session.notifier();
+        notifier.warning(SqlState::NO_ACTIVE_TRANSACTION, message);
+    }
+    Ok(())
+}
+
+fn dotted(name: &ast::ObjectName) -> String {
+    let parts = name.0.iter().filter_map(ast::ObjectNamePart::as_ident);
+    parts.map(identifier).join(".")
+}
+
+/// The text of a value or list of values, or `None` for `DEFAULT`.
+fn value_text(values: &[Expr]) -> Result<Option<String>> {
+    if let [Expr::Identifier(word)] = values
+        && word.quote_style.is_none()
+        && word.value.eq_ignore_ascii_case("default")
+    {
+        return Ok(None);
+    }
+    let text = |value: &Expr| match value {
+        Expr::Identifier(word) => Ok(identifier(word)),
+        Expr::Value(literal) => {
+            let string = literal.clone().into_string();
+            Ok(string.unwrap_or_else(|| literal.to_string()))
+        }
+        Expr::UnaryOp { expr, .. } if matches!(**expr, Expr::Value(_)) => Ok(value.to_string()),
+        _ => Err(SqlState::SYNTAX_ERROR.error(format!("{value} is not a word, string or number"))),
+    };
+    let texts: Vec<_> = values.iter().map(text).try_collect()?;
+    Ok(Some(texts.join(", ")))
+}
+
+/// The setting that `SHOW` names, or `None` for `ALL`.
+fn shown(words: &[ast::Ident]) -> Result<Option<usize>> {
+    let name = words.iter().map(identifier).join(".");
+    let name = match name.as_str() {
+        "all" => return Ok(None),
+        "time.zone" => known::TIME_ZONE,
+        "transaction.isolation.level" => known::ISOLATION,
+        name => name,
+    };
+    position(name).map(Some)
+}
+
+pub fn show_columns(words: &[ast::Ident]) -> Result<Arc<[ResultColumn]>> {
+    Ok(match shown(words)? {
+        Some(index) => text_columns(&[SETTINGS[index].name]),
+        None => text_columns(&["name", "setting"]),
+    })
+}
+
+pub fn show(session: &Session, words: &[ast::Ident]) -> Result<Outcome> {
+    let texts = &session.settings.current().texts;
+    let values = match shown(words)? {
+        Some(index) => vec![vec![texts[index].as_str()]],
+        None => vec![
+            SETTINGS.iter().map(|setting| setting.name).collect(),
+            texts.iter().map(String::as_str).collect(),
+        ],
+    };
+    Rows::of_text("SHOW", show_columns(words)?, values).map(Outcome::Rows)
+}
