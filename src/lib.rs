@@ -1,10 +1,12 @@
 //! Orthant: an OLAP database that speaks the PostgreSQL protocol.
 
 pub mod catalog;
+pub mod cli;
 
 pub mod exec;
 
 pub mod generate;
+pub mod http;
 
 pub mod limits;
 
@@ -12,3 +14,4 @@ pub mod sql;
 pub mod storage;
 
 pub mod types;
+pub mod wire;

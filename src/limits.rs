@@ -1,5 +1,33 @@
 //! Every limit that Orthant imposes, with its reason.
 
+/// Bytes in a message before login, when anyone may be sending. PostgreSQL's own bound.
+pub const MAX_LOGIN_MESSAGE_BYTES: usize = 10_000;
+
+/// Bytes in a message after login. Each is held whole in memory.
+pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
+
+/// Sessions at once. Each holds a socket, and the process needs descriptors for its files too.
+pub const MAX_SESSIONS: usize = 500;
+
+/// Columns in a result: the protocol counts them in a signed 16-bit number.
+pub const MAX_RESULT_COLUMNS: usize = i16::MAX as usize;
+
+/// Bytes that a socket reads or writes at a time: enough to make the system call's cost vanish.
+pub const SOCKET_BUFFER_BYTES: usize = 64 << 10;
+
+/// Time to log in, so that silent connections do not pile up.
+pub const LOGIN_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
+
+/// The pause after a failed accept. Its usual cause, too many open files, takes a while to pass.
+pub const ACCEPT_RETRY_DELAY: std::time::Duration = std::time::Duration::from_millis(100);
+
+/// Time that a stopping server waits for a client that is not reading, or for background work.
+pub const SHUTDOWN_GRACE: std::time::Duration = std::time::Duration::from_secs(3);
+
+/// Stack of each runtime thread. Planning recurses through a statement in large frames, and
+/// pages that are never touched cost nothing.
+pub const THREAD_STACK_BYTES: usize = 256 << 20;
+
 /// Cuboids in one cube. Each is a file in every segment, so build time grows with the count.
 pub const MAX_CUBOIDS: usize = 4096;
 

@@ -2,7 +2,7 @@
 //!
 //! Dates count days, and timestamps microseconds, from the start of 1970.
 
-use chrono::{DateTime, NaiveDateTime, Offset, TimeDelta, TimeZone};
+use chrono::{DateTime, Datelike, NaiveDateTime, Offset, TimeDelta, TimeZone};
 
 use super::Tz;
 
@@ -31,7 +31,10 @@ pub fn local_to_utc(local: i64, zone: Tz) -> Option<i64> {
         return Some(local);
     }
     let clock = DateTime::from_timestamp_micros(local)?.naive_utc();
-    let offset = match zone.offset_from_local_datetime(&clock).latest() {
+    let offset = match zone
+        .offset_from_local_datetime(&in_known_year(clock))
+        .latest()
+    {
         Some(offset) => i64::from(offset.fix().local_minus_utc()) * SECOND,
         None => offset_at(clock.checked_sub_signed(TimeDelta::days(1))?, zone),
     };
@@ -40,10 +43,25 @@ pub fn local_to_utc(local: i64, zone: Tz) -> Option<i64> {
 
 fn offset_at(instant: NaiveDateTime, zone: Tz) -> i64 {
     i64::from(
-        zone.offset_from_utc_datetime(&instant)
+        zone.offset_from_utc_datetime(&in_known_year(instant))
             .fix()
             .local_minus_utc(),
     ) * SECOND
+}
+
+/// The zone tables end with 2099. Later times follow the last year that has the same weekdays.
+fn in_known_year(time: NaiveDateTime) -> NaiveDateTime {
+    const LAST_YEAR: i32 = 2099;
+    if time.year() <= LAST_YEAR {
+        return time;
+    }
+    // Weekdays repeat every 28 years.
+    let mut candidates = (LAST_YEAR - 27..=LAST_YEAR)
+        .rev()
+        .filter_map(|year| time.with_year(year));
+    candidates
+        .find(|other| other.weekday() == time.weekday())
+        .unwrap_or(time)
 }
 
 /// The year, month and day of a date, for any date that Arrow can hold. Year 0 is 1 BC.
@@ -65,8 +83,6 @@ pub fn civil(days: i64) -> (i64, u32, u32) {
 
 #[cfg(test)]
 mod tests {
-    use chrono::Datelike;
-
     use super::*;
 
     #[test]

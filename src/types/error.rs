@@ -22,6 +22,7 @@ impl SqlState {
     pub const DIVISION_BY_ZERO: Self = Self("22012");
     pub const INVALID_LOGARITHM: Self = Self("2201E");
     pub const INVALID_POWER: Self = Self("2201F");
+    pub const INTERVAL_OVERFLOW: Self = Self("22015");
     pub const INVALID_ENCODING: Self = Self("22021");
     pub const INVALID_PARAMETER_VALUE: Self = Self("22023");
     pub const INVALID_TEXT: Self = Self("22P02");
@@ -66,6 +67,7 @@ impl SqlState {
     pub const WINDOWING_ERROR: Self = Self("42P20");
     pub const DISK_FULL: Self = Self("53100");
     pub const OUT_OF_MEMORY: Self = Self("53200");
+    pub const TOO_MANY_CONNECTIONS: Self = Self("53300");
     pub const LIMIT_EXCEEDED: Self = Self("54000");
     pub const TOO_COMPLEX: Self = Self("54001");
     pub const NOT_IN_PREREQUISITE_STATE: Self = Self("55000");
@@ -75,6 +77,7 @@ impl SqlState {
     pub const ADMIN_SHUTDOWN: Self = Self("57P01");
     pub const IO_ERROR: Self = Self("58030");
     pub const UNDEFINED_FILE: Self = Self("58P01");
+    pub const CONFIG_FILE_ERROR: Self = Self("F0000");
     pub const INTERNAL: Self = Self("XX000");
     pub const DATA_CORRUPTED: Self = Self("XX001");
 

@@ -136,17 +136,7 @@ impl Parts {
 }
 
 fn year_month_day(scanner: &mut Scanner) -> Option<(i32, u32, u32)> {
-    let word = |scanner: &mut Scanner<'_>| {
-        let start = scanner.0;
-        let length = if scanner.digits().is_empty() {
-            scanner.letters().len()
-        } else {
-            start.len() - scanner.0.len()
-        };
-        (length > 0).then_some(length)
-    };
-    let text = scanner.0;
-    let first = &text[..word(scanner)?];
+    let first = scanner.word()?;
     let is_name = |field: &str| !field.as_bytes()[0].is_ascii_digit();
     if first.len() == 8 && !is_name(first) {
         return Some((
@@ -157,8 +147,7 @@ fn year_month_day(scanner: &mut Scanner) -> Option<(i32, u32, u32)> {
     }
     let mut next = || {
         let separator = scanner.take_while(|byte| matches!(byte, b'-' | b'/' | b' ' | b','));
-        let text = scanner.0;
-        Some((separator, &text[..word(scanner)?]))
+        Some((separator, scanner.word()?)).filter(|_| !separator.is_empty())
     };
     let ((separator, second), (other_separator, third)) = (next()?, next()?);
     let named = is_name(first) || is_name(second);

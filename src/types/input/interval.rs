@@ -52,7 +52,7 @@ pub fn from_parts(months: i128, days: i128, micros: i128) -> Result<IntervalMont
         (micros * 1000).try_into(),
     ) {
         (Ok(months), Ok(days), Ok(nanos)) => Ok(IntervalMonthDayNano::new(months, days, nanos)),
-        _ => Err(SqlState::DATETIME_OVERFLOW.error("interval out of range")),
+        _ => Err(SqlState::INTERVAL_OVERFLOW.error("interval out of range")),
     }
 }
 

@@ -43,6 +43,16 @@ impl<'a> Scanner<'a> {
         self.take_while(|byte| byte.is_ascii_alphabetic())
     }
 
+    /// Takes a run of digits or a run of letters.
+    #[inline]
+    pub fn word(&mut self) -> Option<&'a str> {
+        let word = match self.digits() {
+            "" => self.letters(),
+            digits => digits,
+        };
+        (!word.is_empty()).then_some(word)
+    }
+
     pub fn skip_spaces(&mut self) {
         self.0 = self.0.trim_ascii_start();
     }

@@ -1,7 +1,5 @@
 //! The forms of integers, floats and `numeric`.
 
-use std::fmt::LowerExp;
-
 use datafusion::arrow::datatypes::i256;
 
 #[inline]
@@ -38,21 +36,32 @@ pub fn float8(value: f64, out: &mut Vec<u8>) {
 }
 
 /// Writes the shortest digits that read back as `value`, with an exponent unless `plain`.
-fn float(value: impl ryu::Float + LowerExp, plain: bool, out: &mut Vec<u8>) {
-    if plain {
-        let mut buffer = ryu::Buffer::new();
-        let text = buffer.format_finite(value);
+fn float(value: impl ryu::Float, plain: bool, out: &mut Vec<u8>) {
+    let mut buffer = ryu::Buffer::new();
+    let text = buffer.format(value);
+    if plain || text == "NaN" {
         return out.extend_from_slice(text.strip_suffix(".0").unwrap_or(text).as_bytes());
     }
-    let text = format!("{value:e}");
-    let text = match text.split_once('e') {
-        Some((digits, exponent)) => match exponent.strip_prefix('-') {
-            Some(exponent) => format!("{digits}e-{exponent:0>2}"),
-            None => format!("{digits}e+{exponent:0>2}"),
-        },
-        None => text.replace("inf", "Infinity"),
-    };
-    out.extend_from_slice(text.as_bytes());
+    let magnitude = text.trim_start_matches('-');
+    out.extend((magnitude.len() < text.len()).then_some(b'-'));
+    if magnitude == "inf" {
+        return out.extend_from_slice(b"Infinity");
+    }
+    // ryu starts to use an exponent further from 1 than PostgreSQL does.
+    let (mantissa, exponent) = magnitude.split_once('e').unwrap_or((magnitude, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = [whole, fraction].concat();
+    let digits = digits.trim_start_matches('0');
+    let exponent = exponent.parse().unwrap_or(0) + digits.len() as i32 - fraction.len() as i32 - 1;
+    let digits = digits.trim_end_matches('0').as_bytes();
+    Digits {
+        negative: false,
+        digits,
+        scale: digits.len() - 1,
+    }
+    .write_text(out);
+    out.extend_from_slice(if exponent < 0 { b"e-" } else { b"e+" });
+    padded(exponent.abs(), 2, out);
 }
 
 /// A `numeric` as decimal digits, of which the last `scale` follow the point.

@@ -1,0 +1,9 @@
+//! The command line.
+
+mod command;
+mod server;
+mod settings;
+
+pub use command::main;
+pub use server::Server;
+pub use settings::Settings;

@@ -1,0 +1,82 @@
+//! Starts and stops a server in this process.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::Settings;
+use crate::exec::{ADMIN, Database};
+use crate::types::{Result, SqlState};
+use crate::{http, wire};
+
+/// A database with its listeners.
+pub struct Server {
+    database: Arc<Database>,
+    address: SocketAddr,
+    http_address: SocketAddr,
+    shutdown: CancellationToken,
+    listeners: JoinSet<()>,
+}
+
+impl Server {
+    /// Opens the database and accepts clients in the background.
+    pub async fn start(settings: Settings) -> Result<Self> {
+        let settings = settings.resolve()?;
+        let database = Database::open(settings.database)?;
+        let postgres = bind(&settings.listen, "--listen").await?;
+        let web = bind(&settings.http, "--http").await?;
+        let (address, http_address) = (postgres.local_addr()?, web.local_addr()?);
+        let shutdown = CancellationToken::new();
+        let mut listeners = JoinSet::new();
+        listeners.spawn(wire::serve(postgres, database.clone(), shutdown.clone()));
+        listeners.spawn(http::serve(web, shutdown.clone()));
+        Ok(Self {
+            database,
+            address,
+            http_address,
+            shutdown,
+            listeners,
+        })
+    }
+
+    /// Where PostgreSQL clients connect.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Prints the addresses, serves until SIGINT or SIGTERM, and then stops.
+    pub async fn run_until_signal(self) -> Result<()> {
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        println!("PostgreSQL protocol on {}", self.address);
+        println!("HTTP on {}", self.http_address);
+        if let Some(file) = self.database.password_file() {
+            println!("The password of {ADMIN} is in {}", file.display());
+        }
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+        self.stop().await
+    }
+
+    /// Ends every session, rolling back what it has not committed, and closes the database.
+    pub async fn stop(self) -> Result<()> {
+        self.shutdown.cancel();
+        self.listeners.join_all().await;
+        self.database.close();
+        Ok(())
+    }
+}
+
+async fn bind(address: &str, flag: &str) -> Result<TcpListener> {
+    TcpListener::bind(address).await.map_err(|error| {
+        SqlState::IO_ERROR
+            .error(format!("could not listen on {address}: {error}"))
+            .hint(format!("Choose another address with {flag}."))
+    })
+}

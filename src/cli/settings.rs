@@ -1,0 +1,122 @@
+//! The server's settings. A flag beats its variable, which beats the file, which beats the default.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use serde::Deserialize;
+use sysinfo::System;
+
+use crate::exec::Config;
+use crate::types::{Result, SqlState};
+
+/// The settings as the user gave them.
+#[derive(Clone, Debug, Default, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    /// Folder for the catalog, tables and cubes [default: ./orthant-data]
+    #[arg(long, env = "ORTHANT_DATA", value_name = "DIR")]
+    pub data: Option<PathBuf>,
+
+    /// Address for PostgreSQL clients; port 0 picks a free one [default: 127.0.0.1:5433]
+    #[arg(long, env = "ORTHANT_LISTEN", value_name = "HOST:PORT")]
+    pub listen: Option<String>,
+
+    /// Address for HTTP [default: 127.0.0.1:7070]
+    #[arg(long, env = "ORTHANT_HTTP", value_name = "HOST:PORT")]
+    pub http: Option<String>,
+
+    /// A folder that SQL may read; repeat for more [env: ORTHANT_ALLOW_PATH, separated like PATH]
+    #[arg(long, value_name = "DIR")]
+    #[serde(alias = "allow_path")]
+    pub allow_path: Vec<PathBuf>,
+
+    /// Memory for queries and builds, such as 4GiB [default: half of the machine's]
+    #[arg(long, env = "ORTHANT_MEMORY_LIMIT", value_name = "SIZE")]
+    #[serde(alias = "memory_limit")]
+    pub memory_limit: Option<ByteSize>,
+
+    /// Memory for cached data [default: a quarter of the machine's]
+    #[arg(long, env = "ORTHANT_CACHE_SIZE", value_name = "SIZE")]
+    #[serde(alias = "cache_size")]
+    pub cache_size: Option<ByteSize>,
+
+    /// A TOML file with any of these flags as keys
+    #[arg(long, env = "ORTHANT_CONFIG", value_name = "FILE")]
+    #[serde(skip)]
+    pub config: Option<PathBuf>,
+
+    /// The first user's password, if the folder is new. It has no flag, which other users could see.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub password: Option<String>,
+}
+
+/// The settings with every gap filled.
+pub(super) struct Resolved {
+    pub listen: String,
+    pub http: String,
+    pub database: Config,
+}
+
+impl Settings {
+    pub(super) fn resolve(self) -> Result<Resolved> {
+        let file = self
+            .config
+            .as_deref()
+            .map(Self::read)
+            .transpose()?
+            .unwrap_or_default();
+        let variable = env::var_os("ORTHANT_ALLOW_PATH").unwrap_or_default();
+        let from_variable = env::split_paths(&variable).filter(|path| !path.as_os_str().is_empty());
+        let allow_paths = [self.allow_path, from_variable.collect(), file.allow_path];
+        let memory = machine_memory()?;
+        let bytes =
+            |size: Option<ByteSize>, default| size.map_or(default, |size| size.as_u64()) as usize;
+        Ok(Resolved {
+            listen: self
+                .listen
+                .or(file.listen)
+                .unwrap_or_else(|| "127.0.0.1:5433".into()),
+            http: self
+                .http
+                .or(file.http)
+                .unwrap_or_else(|| "127.0.0.1:7070".into()),
+            database: Config {
+                data: self
+                    .data
+                    .or(file.data)
+                    .unwrap_or_else(|| "orthant-data".into()),
+                allow_paths: allow_paths
+                    .into_iter()
+                    .find(|paths| !paths.is_empty())
+                    .unwrap_or_default(),
+                memory_limit: bytes(self.memory_limit.or(file.memory_limit), memory / 2),
+                cache_size: bytes(self.cache_size.or(file.cache_size), memory / 4),
+                password: self.password.or(env::var("ORTHANT_PASSWORD").ok()),
+            },
+        })
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let failed = |cause: String| {
+            SqlState::CONFIG_FILE_ERROR
+                .error(format!("could not read settings from {}", path.display()))
+                .detail(cause)
+        };
+        let text = std::fs::read_to_string(path).map_err(|error| failed(error.to_string()))?;
+        toml::from_str(&text).map_err(|error| failed(error.to_string()))
+    }
+}
+
+/// The machine's memory, or the container's if that is less.
+fn machine_memory() -> Result<u64> {
+    let mut system = System::new().map_err(|error| {
+        SqlState::IO_ERROR.error(format!("could not find the size of memory: {error}"))
+    })?;
+    system.refresh_memory();
+    let container = system
+        .cgroup_limits()
+        .map_or(u64::MAX, |limits| limits.total_memory);
+    Ok(system.total_memory().min(container))
+}

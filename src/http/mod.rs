@@ -1,0 +1,5 @@
+//! The HTTP front end.
+
+mod routes;
+
+pub use routes::serve;

@@ -1,0 +1,65 @@
+//! Lets a second connection cancel a session's statement, given the session's secret key.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+
+use crate::limits::MAX_SESSIONS;
+use crate::types::{Result, SqlState};
+
+/// What a client must quote to cancel. Both halves are random.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CancelKey {
+    pub process: i32,
+    pub secret: i32,
+}
+
+/// The sessions of one server.
+#[derive(Clone, Default)]
+pub struct Registry(Arc<Mutex<HashMap<CancelKey, mpsc::Sender<()>>>>);
+
+/// A session's place in the registry, given up when dropped.
+pub struct Registration {
+    pub key: CancelKey,
+    pub requests: mpsc::Receiver<()>,
+    registry: Registry,
+}
+
+impl Registry {
+    pub fn register(&self) -> Result<Registration> {
+        let mut sessions = self.0.lock();
+        if sessions.len() >= MAX_SESSIONS {
+            let detail = format!("The limit is {MAX_SESSIONS} sessions.");
+            return Err(SqlState::TOO_MANY_CONNECTIONS
+                .error("too many clients")
+                .detail(detail));
+        }
+        let key = CancelKey {
+            process: rand::random_range(1..=i32::MAX),
+            secret: rand::random(),
+        };
+        let (sender, requests) = mpsc::channel(1);
+        sessions.insert(key, sender);
+        Ok(Registration {
+            key,
+            requests,
+            registry: self.clone(),
+        })
+    }
+
+    /// A wrong key does nothing, and the sender never learns which it was.
+    pub fn cancel(&self, key: CancelKey) {
+        if let Some(session) = self.0.lock().get(&key) {
+            // A full channel already holds a request.
+            let _ = session.try_send(());
+        }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.registry.0.lock().remove(&self.key);
+    }
+}

@@ -1,0 +1,19 @@
+//! The PostgreSQL protocol: login, simple and extended queries, COPY and cancellation.
+//!
+//! `pgwire` supplies SCRAM and the messages. The loop is ours, so that a result of any size
+//! streams in bounded memory and a small one takes a single write.
+
+mod cancel;
+mod client;
+mod connection;
+mod copy;
+mod extended;
+mod listener;
+mod login;
+mod reply;
+mod request;
+mod rows;
+mod socket;
+mod statement;
+
+pub use listener::serve;

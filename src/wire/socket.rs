@@ -1,0 +1,150 @@
+//! Splits a connection's input into messages, and buffers its output.
+
+use bytes::{Buf, BufMut, BytesMut};
+use pgwire::messages::Message;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use crate::limits::{MAX_LOGIN_MESSAGE_BYTES, SOCKET_BUFFER_BYTES};
+use crate::types::{Error, SqlState};
+
+/// Why handling a message stopped.
+pub enum Failure {
+    /// The client is told, and the session goes on.
+    Statement(Error),
+    /// The client is told, and the connection is closed.
+    Fatal(Error),
+    /// There is nobody left to tell.
+    Closed,
+}
+
+/// The result of a step that talks to the client.
+pub type Step<T = ()> = Result<T, Failure>;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Statement(error)
+    }
+}
+
+impl Failure {
+    /// The client broke the protocol so that its later bytes cannot be trusted.
+    pub fn violation(message: impl Into<String>) -> Self {
+        Self::Fatal(SqlState::PROTOCOL_VIOLATION.error(message))
+    }
+}
+
+pub struct Socket {
+    stream: TcpStream,
+    input: BytesMut,
+    output: Vec<u8>,
+    /// The length of the whole messages in `output`. A panic can leave part of another after them.
+    complete: usize,
+    /// `pgwire` encodes only into its own kind of buffer.
+    scratch: BytesMut,
+}
+
+impl Socket {
+    pub fn new(stream: TcpStream) -> Self {
+        Self {
+            stream,
+            input: BytesMut::new(),
+            output: Vec::new(),
+            complete: 0,
+            scratch: BytesMut::new(),
+        }
+    }
+
+    /// Reads a message's tag and body. Dropping the future loses no input.
+    pub async fn read(&mut self, limit: usize) -> Step<(u8, BytesMut)> {
+        let mut message = self.read_frame(1, limit).await?;
+        let tag = message[0];
+        message.advance(5);
+        Ok((tag, message))
+    }
+
+    /// Reads one of the untagged packets that open a connection, with its length.
+    pub async fn read_packet(&mut self) -> Step<BytesMut> {
+        self.read_frame(0, MAX_LOGIN_MESSAGE_BYTES).await
+    }
+
+    async fn read_frame(&mut self, tag_bytes: usize, limit: usize) -> Step<BytesMut> {
+        loop {
+            if let Some(mut header) = self.input.get(tag_bytes..tag_bytes + 4) {
+                let length = header.get_u32() as usize;
+                if !(4..=limit).contains(&length) {
+                    let detail = format!("The message has {length} bytes; the limit is {limit}.");
+                    return Err(Failure::Fatal(
+                        SqlState::PROTOCOL_VIOLATION
+                            .error("invalid message length")
+                            .detail(detail),
+                    ));
+                }
+                if self.input.len() >= tag_bytes + length {
+                    let frame = self.input.split_to(tag_bytes + length);
+                    if length > 2 * SOCKET_BUFFER_BYTES {
+                        // Let the large allocation go with the message.
+                        self.input = BytesMut::from(&self.input[..]);
+                    }
+                    return Ok(frame);
+                }
+            }
+            self.fill().await?;
+        }
+    }
+
+    /// The buffer grows with the bytes that arrive, never with the length that a header claims.
+    async fn fill(&mut self) -> Step {
+        if self.input.capacity() - self.input.len() < SOCKET_BUFFER_BYTES / 16 {
+            self.input.reserve(SOCKET_BUFFER_BYTES);
+        }
+        match self.stream.read_buf(&mut self.input).await {
+            Ok(1..) => Ok(()),
+            _ => Err(Failure::Closed),
+        }
+    }
+
+    /// Finishes if the client hangs up without having sent anything more.
+    pub async fn abandoned(&mut self) {
+        if !self.input.is_empty() || self.fill().await.is_ok() {
+            std::future::pending().await
+        }
+    }
+
+    /// Queues a message.
+    pub fn send<M: Message>(&mut self, message: M) {
+        self.output.truncate(self.complete);
+        self.scratch.clear();
+        message
+            .encode_body(&mut self.scratch)
+            .expect("only a malformed cancel key fails to encode");
+        self.output.extend(M::message_type());
+        self.output.put_u32(self.scratch.len() as u32 + 4);
+        self.output.extend_from_slice(&self.scratch);
+        self.complete = self.output.len();
+    }
+
+    /// Queues the bytes that `write` appends, unless it fails.
+    #[inline]
+    pub fn send_with(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Step) -> Step {
+        self.output.truncate(self.complete);
+        write(&mut self.output)?;
+        self.complete = self.output.len();
+        Ok(())
+    }
+
+    /// Whether enough output is queued that it should be flushed before more is added.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.complete >= SOCKET_BUFFER_BYTES
+    }
+
+    /// Writes everything queued, waiting for a slow client.
+    pub async fn flush(&mut self) -> Step {
+        let written = self.stream.write_all(&self.output[..self.complete]).await;
+        self.complete = 0;
+        self.output.clear();
+        self.output.shrink_to(4 * SOCKET_BUFFER_BYTES);
+        written.map_err(|_| Failure::Closed)
+    }
+}

@@ -1,0 +1,14 @@
+//! Tests of the real binary, through SQL over the wire.
+
+mod harness;
+mod raw;
+
+mod copy;
+mod durability;
+mod external_tables;
+mod login;
+mod protocol;
+mod serve;
+mod tables;
+mod transactions;
+mod types;
