@@ -74,8 +74,9 @@ pub const SWEEP_INTERVAL: std::time::Duration = std::time::Duration::from_secs(2
 /// Columns in one table, as in PostgreSQL. A row group buffers each of them.
 pub const MAX_COLUMNS: usize = 1600;
 
-/// Views inside views. Planning recurses through them.
-pub const MAX_VIEW_DEPTH: usize = 32;
+/// Uses of other views inside one view, at any depth. Planning recurses into each, so a chain of
+/// views that each read the last twice would double its work at every link.
+pub const MAX_INLINED_VIEWS: usize = 64;
 
 /// Bytes of SQL that are parsed on a connection's own thread, which other clients share.
 pub const MAX_INLINE_SQL_BYTES: usize = 8 << 10;

@@ -1,6 +1,6 @@
 //! What one statement sees, and what the names in it mean.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use datafusion::datasource::{ViewTable, provider_as_source};
@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::ast;
 
 use super::{Database, Routing};
 use crate::catalog::{Oid, Snapshot, View};
-use crate::limits::MAX_VIEW_DEPTH;
+use crate::limits::MAX_INLINED_VIEWS;
 use crate::sql::statement::{Statement, parse};
 use crate::sql::{Planned, Planner, Relations};
 use crate::storage::ParquetTable;
@@ -36,16 +36,22 @@ impl Context {
         }
     }
 
-    /// Plans the query of a view that lies `depth` views deep, and lists the relations it names.
-    pub(super) fn plan_view(&self, query: &str, depth: usize) -> Result<(Planned, Vec<Oid>)> {
-        if depth > MAX_VIEW_DEPTH {
+    /// Plans a view's query, and lists the relations that it names.
+    ///
+    /// `inlined` counts the views that have been planned for the outermost one.
+    pub(super) fn plan_view(
+        &self,
+        query: &str,
+        inlined: &Cell<usize>,
+    ) -> Result<(Planned, Vec<Oid>)> {
+        if inlined.replace(inlined.get() + 1) > MAX_INLINED_VIEWS {
             return Err(SqlState::TOO_COMPLEX.error(format!(
-                "views are nested more than {MAX_VIEW_DEPTH} levels deep"
+                "a view reads other views more than {MAX_INLINED_VIEWS} times"
             )));
         }
         let names = ViewNames {
             context: self,
-            depth,
+            inlined,
             used: RefCell::default(),
         };
         let planner = Planner {
@@ -60,7 +66,7 @@ impl Context {
         &self,
         schema: Option<&str>,
         name: &str,
-        depth: usize,
+        inlined: &Cell<usize>,
     ) -> Result<Arc<dyn TableSource>> {
         if let Some(schema) = schema.filter(|schema| *schema != "public") {
             return Err(undefined_relation(&format!("{schema}.{name}")));
@@ -71,7 +77,7 @@ impl Context {
         }
         let view = self.snapshot.view(name);
         let view = view.ok_or_else(|| undefined_relation(name))?;
-        let (planned, _) = self.plan_view(&view.query, depth + 1)?;
+        let (planned, _) = self.plan_view(&view.query, inlined)?;
         let view = ViewTable::new(name_columns(planned.plan, view)?, None);
         Ok(provider_as_source(Arc::new(view)))
     }
@@ -79,20 +85,20 @@ impl Context {
 
 impl Relations for Context {
     fn relation(&self, schema: Option<&str>, name: &str) -> Result<Arc<dyn TableSource>> {
-        self.source(schema, name, 0)
+        self.source(schema, name, &Cell::new(0))
     }
 }
 
 /// Resolves the names inside a view, and notes what they stand for.
 struct ViewNames<'a> {
     context: &'a Context,
-    depth: usize,
+    inlined: &'a Cell<usize>,
     used: RefCell<Vec<Oid>>,
 }
 
 impl Relations for ViewNames<'_> {
     fn relation(&self, schema: Option<&str>, name: &str) -> Result<Arc<dyn TableSource>> {
-        let source = self.context.source(schema, name, self.depth)?;
+        let source = self.context.source(schema, name, self.inlined)?;
         if matches!(schema, None | Some("public")) {
             let oid = self.context.snapshot.relation(name);
             self.used.borrow_mut().extend(oid);

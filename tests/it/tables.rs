@@ -1,5 +1,7 @@
 //! Managed tables, views and `INSERT`.
 
+use orthant::limits::MAX_INLINED_VIEWS;
+
 use crate::harness::{Client, Server};
 
 /// Asserts that each statement fails with its SQLSTATE.
@@ -153,4 +155,18 @@ async fn a_prepared_query_is_refused_once_its_result_type_changes() {
         .await;
     let error = client.query(&statement, &[]).await.unwrap_err();
     assert_eq!(error.code().unwrap().code(), "0A000");
+}
+
+#[tokio::test]
+async fn views_nest_only_so_far() {
+    let server = Server::start();
+    let client = server.connect().await;
+    let create = |n: usize| format!("CREATE VIEW v{n} AS SELECT a + 1 AS a FROM v{}", n - 1);
+    client.run("CREATE VIEW v0 AS SELECT 0 AS a").await;
+    for n in 1..=MAX_INLINED_VIEWS {
+        client.run(&create(n)).await;
+    }
+    let deepest = format!("SELECT a FROM v{MAX_INLINED_VIEWS}");
+    assert_eq!(client.rows(&deepest).await, [MAX_INLINED_VIEWS.to_string()]);
+    assert_refused(&client, &[(&create(MAX_INLINED_VIEWS + 1), "54001")]).await;
 }

@@ -19,7 +19,7 @@ pub fn create_view(session: &mut Session, create: &ast::CreateView) -> Result<Ou
     }
     let context = session.context();
     let query = create.query.to_string();
-    let (planned, uses) = block_in_place(|| context.plan_view(&query, 1))?;
+    let (planned, uses) = block_in_place(|| context.plan_view(&query, &Default::default()))?;
     if !planned.parameters.is_empty() {
         return Err(SqlState::UNDEFINED_PARAMETER.error("a view cannot have parameters"));
     }
