@@ -6,6 +6,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
+use super::demo::Demo;
+use super::generate::Generate;
 use super::{Server, Settings};
 use crate::limits::{SHUTDOWN_GRACE, THREAD_STACK_BYTES};
 use crate::types::Result;
@@ -15,6 +17,10 @@ use crate::types::Result;
 enum Command {
     /// Run the server
     Serve(Settings),
+    /// Build cubes over generated data, time queries with and without them, and keep serving
+    Demo(Demo),
+    /// Write benchmark data as Parquet
+    Generate(Generate),
 }
 
 /// Runs the command that the process was started with.
@@ -43,6 +49,8 @@ fn run(command: Command) -> Result<()> {
     let result = runtime.block_on(async {
         match command {
             Command::Serve(settings) => Server::start(settings).await?.run_until_signal().await,
+            Command::Demo(demo) => demo.run().await,
+            Command::Generate(generate) => generate.run(),
         }
     });
     runtime.shutdown_timeout(SHUTDOWN_GRACE);

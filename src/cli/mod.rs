@@ -1,6 +1,8 @@
 //! The command line.
 
 mod command;
+mod demo;
+mod generate;
 mod server;
 mod settings;
 

@@ -10,6 +10,8 @@ use sysinfo::System;
 use crate::exec::Config;
 use crate::types::{Result, SqlState};
 
+pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:5433";
+
 /// The settings as the user gave them.
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -77,7 +79,7 @@ impl Settings {
             listen: self
                 .listen
                 .or(file.listen)
-                .unwrap_or_else(|| "127.0.0.1:5433".into()),
+                .unwrap_or_else(|| DEFAULT_LISTEN.into()),
             http: self
                 .http
                 .or(file.http)

@@ -4,11 +4,14 @@ mod harness;
 mod raw;
 
 mod copy;
+mod demo;
 mod durability;
 mod external_tables;
+mod generate;
 mod login;
 mod protocol;
 mod serve;
 mod tables;
 mod transactions;
 mod types;
+mod workloads;

@@ -1,0 +1,67 @@
+//! `orthant demo`.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use crate::harness::Client;
+
+/// A small demo that keeps its temporary files in `folder`.
+fn demo(folder: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_orthant"));
+    command
+        .args(["demo", "--scale", "0.001"])
+        .env("TMPDIR", folder);
+    command
+}
+
+struct KilledOnDrop(Child);
+
+impl Drop for KilledOnDrop {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+#[test]
+fn exit_stops_after_the_timings() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = demo(folder.path()).arg("--exit").output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let printed = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(printed.matches("the same answer").count(), 3, "{printed}");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn the_printed_url_logs_in_until_an_interrupt() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = demo(folder.path());
+    command
+        .args(["--listen", "127.0.0.1:0"])
+        .stdout(Stdio::piped());
+    let mut process = KilledOnDrop(command.spawn().unwrap());
+    let mut lines = BufReader::new(process.0.stdout.take().unwrap()).lines();
+    let url = lines.find_map(|line| Some(line.unwrap().strip_prefix("  psql ")?.to_owned()));
+    assert!(lines.any(|line| line.unwrap().starts_with("HTTP on")));
+
+    let client = Client::connect(&url.unwrap().parse().unwrap())
+        .await
+        .unwrap();
+    let route = client
+        .rows("EXPLAIN CUBE SELECT device, sum(revenue) FROM events GROUP BY 1")
+        .await;
+    assert!(route[0].starts_with("cube|sales|"), "{route:?}");
+
+    let interrupt = format!("kill -INT {}", process.0.id());
+    assert!(
+        Command::new("sh")
+            .args(["-c", &interrupt])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert!(process.0.wait().unwrap().success());
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
