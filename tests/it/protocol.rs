@@ -206,29 +206,60 @@ async fn a_driver_copies_in_and_reads_back_a_large_result() {
     assert_eq!(client.rows("SELECT n FROM t ORDER BY n").await, lines);
 }
 
+/// Sends a cancel request, and waits until the server has dealt with it.
+fn cancel(server: &Server, key: &[u8]) {
+    assert_eq!(Raw::open(server).packet(80877102, key).replies(), "");
+}
+
 #[test]
-fn a_result_streams_until_the_right_key_cancels_it() {
+fn an_endless_result_streams_until_canceled() {
     let server = Server::start();
     let mut raw = Raw::login(&server);
-    let cancel = |key: &[u8]| assert_eq!(Raw::open(&server).packet(80877102, key).replies(), "");
-    // A request that finds the session idle has no effect later.
-    cancel(&raw.cancel_key);
-    raw.query("BEGIN").replies();
-    raw.parse("", ENDLESS, &[])
-        .bind("", "", &[], [0, 0])
-        .execute("", 1)
-        .sync();
-    assert_eq!(raw.replies(), "1 2 D(1) s Z(T)");
+    raw.run(ENDLESS).sync();
+    let tags = [(); 3].map(|()| raw.receive().unwrap().0);
+    assert_eq!(&tags, b"12D");
+    cancel(&server, &raw.cancel_key);
+    assert!(raw.replies().ends_with("E(57014) Z(I)"));
+}
 
-    raw.execute("", 0).sync();
-    assert_eq!(raw.receive().unwrap().0, b'D');
-    let mut wrong_key = raw.cancel_key.clone();
+#[test]
+fn cancel_needs_the_right_key_and_a_running_statement() {
+    let server = Server::start();
+    let mut raw = Raw::login(&server);
+    let (key, mut wrong_key) = (raw.cancel_key.clone(), raw.cancel_key.clone());
     wrong_key[7] ^= 1;
-    cancel(&wrong_key);
-    // More rows than the sockets between us can have held.
-    assert!((0..1_000_000).all(|_| raw.receive().unwrap().0 == b'D'));
-    cancel(&raw.cancel_key);
-    assert!(raw.replies().ends_with("E(57014) Z(E)"));
+    cancel(&server, &key);
+    assert_eq!(
+        raw.query("CREATE TABLE t (n int)").replies(),
+        "C(CREATE TABLE) Z(I)"
+    );
+
+    assert_eq!(raw.query("COPY t FROM STDIN").receive().unwrap().0, b'G');
+    cancel(&server, &wrong_key);
+    assert_eq!(raw.send(b'c', b"").replies(), "C(COPY 0) Z(I)");
+
+    assert_eq!(raw.query("COPY t FROM STDIN").receive().unwrap().0, b'G');
+    cancel(&server, &key);
+    assert_eq!(raw.replies(), "E(57014) Z(I)");
+}
+
+#[test]
+fn sql_deallocates_the_protocols_statements() {
+    let server = Server::start();
+    let mut raw = Raw::login(&server);
+    raw.parse("a", "SELECT 1", &[])
+        .parse("b", "SELECT 2", &[])
+        .sync()
+        .replies();
+    assert_eq!(
+        raw.query("DEALLOCATE a; DEALLOCATE a").replies(),
+        "C(DEALLOCATE) E(26000) Z(I)"
+    );
+    assert_eq!(raw.query("DISCARD ALL").replies(), "C(DISCARD ALL) Z(I)");
+    assert_eq!(
+        raw.bind("", "b", &[], [0, 0]).sync().replies(),
+        "E(26000) Z(I)"
+    );
 }
 
 #[tokio::test]
