@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
+use datafusion::parquet::basic::Type;
+use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
@@ -120,6 +122,7 @@ impl DataFile {
         }
         let footer = ParquetMetaDataReader::new()
             .parse_and_finish(&self.open()?)
+            .and_then(without_float_bounds)
             .map_err(|error| {
                 SqlState::DATA_CORRUPTED
                     .error(format!("file {:?} is not a whole Parquet file", self.path))
@@ -159,6 +162,22 @@ impl FileList {
             }),
         }
     }
+}
+
+/// Parquet's bounds leave out NaN, which is PostgreSQL's greatest float, so pruning would lose it.
+fn without_float_bounds(footer: ParquetMetaData) -> Result<ParquetMetaData, ParquetError> {
+    let mut footer = footer.into_builder();
+    let mut row_groups = footer.take_row_groups();
+    for chunk in row_groups.iter_mut().flat_map(|group| group.columns_mut()) {
+        if matches!(chunk.column_type(), Type::FLOAT | Type::DOUBLE) {
+            let bare = chunk.clone().into_builder().clear_statistics();
+            *chunk = bare
+                .set_column_index_offset(None)
+                .set_column_index_length(None)
+                .build()?;
+        }
+    }
+    Ok(footer.set_row_groups(row_groups).build())
 }
 
 /// An I/O error that names its file.

@@ -127,3 +127,21 @@ async fn only_allowed_folders_can_be_read() {
     symlink(outside.join("a.parquet"), folder.join("later.parquet")).unwrap();
     assert_refused(&client, &[("SELECT n FROM e", "42501")]).await;
 }
+
+#[tokio::test]
+async fn pruning_never_loses_nan() {
+    let server = Server::start();
+    let client = server.connect().await;
+    let file = server.allowed().join("a.parquet");
+    let columns: Vec<(_, ArrayRef)> = vec![
+        ("f", Arc::new(Float64Array::from(vec![1.0, f64::NAN]))),
+        ("n", Arc::new(Int32Array::from(vec![1, 2]))),
+    ];
+    write(&file, columns);
+    client.run(&create(&file)).await;
+    client.run("CREATE TABLE t AS SELECT * FROM e").await;
+    for table in ["e", "t"] {
+        let sql = format!("SELECT f FROM {table} WHERE f > 5 AND n > 1");
+        assert_eq!(client.rows(&sql).await, ["NaN"]);
+    }
+}

@@ -2,7 +2,7 @@
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::parquet::basic::Compression;
-use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties};
+use datafusion::parquet::file::properties::WriterProperties;
 use futures::TryStreamExt;
 use tokio::task::block_in_place;
 
@@ -11,7 +11,7 @@ use crate::catalog::{Change, CommitNumber, Oid, Table, TableFile};
 use crate::exec::{Rows, Session};
 use crate::limits::TABLE_ROW_GROUP_ROWS;
 use crate::storage::{FileWriter, Staging, Store, table_schema};
-use crate::types::{PgType, Result};
+use crate::types::Result;
 
 /// A file that is being written. Until a commit names it, a crash leaves it for the sweep.
 pub struct TableWriter {
@@ -23,9 +23,13 @@ pub struct TableWriter {
 impl TableWriter {
     pub fn new(store: &Store, table: &Table) -> Result<Box<Self>> {
         let staging = store.stage();
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::LZ4_RAW)
+            .set_max_row_group_row_count(Some(TABLE_ROW_GROUP_ROWS))
+            .build();
         Ok(Box::new(Self {
             table: table.oid,
-            file: staging.writer(table_schema(table), properties(table))?,
+            file: staging.writer(table_schema(table), properties)?,
             staging,
         }))
     }
@@ -47,20 +51,6 @@ impl TableWriter {
         let table = self.table;
         Ok((rows > 0).then_some((Change::AddFiles { table, files }, self.staging)))
     }
-}
-
-fn properties(table: &Table) -> WriterProperties {
-    let mut properties = WriterProperties::builder()
-        .set_compression(Compression::LZ4_RAW)
-        .set_max_row_group_row_count(Some(TABLE_ROW_GROUP_ROWS));
-    // Parquet's bounds leave NaN out, so pruning by them would lose rows.
-    for column in &table.columns {
-        if matches!(column.pg_type, PgType::Float4 | PgType::Float8) {
-            let path = column.name.as_str().into();
-            properties = properties.set_column_statistics_enabled(path, EnabledStatistics::None);
-        }
-    }
-    properties.build()
 }
 
 /// Adds whole rows to the session's transaction, in the file of the insert before if it can.
