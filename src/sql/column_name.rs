@@ -2,7 +2,8 @@
 
 use datafusion::sql::sqlparser::ast::{self, Expr, SelectItem, SetExpr, TrimWhereField};
 
-use super::{pg_type, statement::identifier};
+use super::statement::identifier;
+use super::type_name::{internal_name, pg_type};
 
 /// The name of the column that `expr` makes.
 pub fn column_name(expr: &Expr) -> String {
@@ -42,7 +43,7 @@ fn fallback_name(expr: &Expr) -> Option<String> {
     match expr {
         Expr::Nested(expr) | Expr::Collate { expr, .. } => fallback_name(expr),
         Expr::Cast { data_type, .. } | Expr::TypedString(ast::TypedString { data_type, .. }) => {
-            Some(pg_type(data_type).ok()?.name().into())
+            internal_name(pg_type(data_type).ok()?).map(String::from)
         }
         Expr::Interval(_) => Some("interval".into()),
         Expr::Case { .. } => Some("case".into()),

@@ -14,6 +14,8 @@ pub use aggregate::{merge_function, sum_function};
 pub use column_name::column_name;
 pub use parameters::{NOW, bind};
 pub use plan::{Planned, Planner, Relations};
-pub use scalar::{Grain, TimeFunction, arithmetic, as_arithmetic, as_time_function, cast};
+pub use scalar::{
+    Grain, SERVER_VERSION, TimeFunction, arithmetic, as_arithmetic, as_time_function, cast,
+};
 pub use session::session_state;
 pub use type_name::pg_type;

@@ -53,7 +53,7 @@ pub fn pg_type(name: &ast::DataType) -> Result<PgType> {
             fields: None,
             precision: None | Some(6),
         } => PgType::Interval,
-        DataType::Custom(name, modifiers) if modifiers.is_empty() => internal_name(name)?,
+        DataType::Custom(name, modifiers) if modifiers.is_empty() => by_internal_name(name)?,
         other => {
             return Err(unsupported(format!(
                 "type {}",
@@ -63,31 +63,39 @@ pub fn pg_type(name: &ast::DataType) -> Result<PgType> {
     })
 }
 
-/// A type by its name in `pg_type`, as in `pg_catalog.int4` or `"text"`.
-fn internal_name(name: &ast::ObjectName) -> Result<PgType> {
+/// The names in `pg_type`, as in `pg_catalog.int4`.
+const INTERNAL_NAMES: [(&str, PgType); 15] = [
+    ("bool", PgType::Bool),
+    ("int2", PgType::Int2),
+    ("int4", PgType::Int4),
+    ("int8", PgType::Int8),
+    ("float4", PgType::Float4),
+    ("float8", PgType::Float8),
+    ("numeric", PgType::AnyNumeric),
+    ("text", PgType::Text),
+    ("varchar", PgType::Varchar(None)),
+    ("bytea", PgType::Bytea),
+    ("date", PgType::Date),
+    ("time", PgType::Time),
+    ("timestamp", PgType::Timestamp),
+    ("timestamptz", PgType::Timestamptz),
+    ("interval", PgType::Interval),
+];
+
+pub(super) fn internal_name(pg_type: PgType) -> Option<&'static str> {
+    let found = INTERNAL_NAMES
+        .iter()
+        .find(|known| known.1.oid() == pg_type.oid());
+    found.map(|known| known.0)
+}
+
+fn by_internal_name(name: &ast::ObjectName) -> Result<PgType> {
     let last = name.0.last().and_then(|part| part.as_ident());
-    Ok(match last.map(identifier).unwrap_or_default().as_str() {
-        "bool" => PgType::Bool,
-        "int2" => PgType::Int2,
-        "int4" => PgType::Int4,
-        "int8" => PgType::Int8,
-        "float4" => PgType::Float4,
-        "float8" => PgType::Float8,
-        "numeric" => PgType::AnyNumeric,
-        "text" => PgType::Text,
-        "varchar" => PgType::Varchar(None),
-        "bytea" => PgType::Bytea,
-        "date" => PgType::Date,
-        "time" => PgType::Time,
-        "timestamp" => PgType::Timestamp,
-        "timestamptz" => PgType::Timestamptz,
-        "interval" => PgType::Interval,
-        other => {
-            return Err(
-                SqlState::UNDEFINED_OBJECT.error(format!("type \"{other}\" does not exist"))
-            );
-        }
-    })
+    let name = last.map(identifier).unwrap_or_default();
+    let found = INTERNAL_NAMES.iter().find(|known| known.0 == name);
+    found
+        .map(|known| known.1)
+        .ok_or_else(|| SqlState::UNDEFINED_OBJECT.error(format!("type \"{name}\" does not exist")))
 }
 
 fn numeric(precision: u64, scale: i64) -> Result<PgType> {

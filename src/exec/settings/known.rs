@@ -66,7 +66,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     quiet(ROUTING, "auto", OneOf(&[&["auto"], &["off"], &["required"]])),
     reported("search_path", "public", Accepts::SearchPath),
     reported("server_encoding", "UTF8", Nothing),
-    reported("server_version", concat!("18.0 (Orthant ", env!("CARGO_PKG_VERSION"), ")"), Nothing),
+    reported("server_version", crate::sql::SERVER_VERSION, Nothing),
     quiet("server_version_num", "180000", Nothing),
     reported(USER, "", Nothing),
     reported("standard_conforming_strings", "on", OneOf(&[ON])),

@@ -7,7 +7,7 @@ use datafusion::functions_aggregate::{
 use datafusion::logical_expr::{Operator, cast, lit};
 
 use super::call::Call;
-use super::primitive::{float_extreme, sum_function, sum_type};
+use super::primitive::{extreme_function, sum_function, sum_type};
 use crate::sql::scalar::{Term, exprs, is_float, is_text};
 use crate::types::{PgType, Result};
 
@@ -66,7 +66,7 @@ pub fn extreme(call: &Call) -> Result<Term> {
         other => other,
     };
     let function = match call.name {
-        name if is_float(result) => float_extreme(name == "max"),
+        name if is_float(result) || result == PgType::Interval => extreme_function(name == "max"),
         "max" => min_max::max_udaf(),
         _ => min_max::min_udaf(),
     };

@@ -1,10 +1,10 @@
-//! `sum`, and `min` and `max` of floats: DataFusion's own wrap around, or lose NaN and infinities.
+//! `sum`, and `min` and `max` where DataFusion's own wrap around or order values otherwise.
 
 use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::datatypes::{
     ArrowNativeTypeOp, DataType, Decimal128Type, Decimal256Type, Field, FieldRef, Float32Type,
-    Float64Type, Int16Type, Int32Type, Int64Type, IntervalMonthDayNanoType,
+    Float64Type, Int16Type, Int32Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType,
 };
 use datafusion::common::{Result, plan_datafusion_err};
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
@@ -15,7 +15,7 @@ use datafusion::logical_expr::{
 };
 
 use super::fold::{Accumulators, Combine, Fold, Folding};
-use crate::sql::scalar::numeric;
+use crate::sql::scalar::{interval_length, numeric};
 use crate::types::PgType;
 
 /// The sum that never wraps: `bigint` for narrower integers, and `numeric` for `bigint`.
@@ -24,8 +24,8 @@ pub fn sum_function() -> Arc<AggregateUDF> {
     Arc::clone(&SUM)
 }
 
-/// `max` or `min` for floats, among which NaN is the greatest.
-pub fn float_extreme(greatest: bool) -> Arc<AggregateUDF> {
+/// `max` or `min` for intervals and for floats, among which NaN is the greatest.
+pub fn extreme_function(greatest: bool) -> Arc<AggregateUDF> {
     Primitive::function(if greatest { Kind::Max } else { Kind::Min })
 }
 
@@ -51,10 +51,33 @@ impl<N: ArrowNativeTypeOp> Combine<N> for Add {
 #[derive(Debug)]
 struct Extreme<const GREATEST: bool>;
 
-impl<N: Into<f64> + Copy, const GREATEST: bool> Combine<N> for Extreme<GREATEST> {
+impl<N: Ranked, const GREATEST: bool> Combine<N> for Extreme<GREATEST> {
     fn combine(a: N, b: N) -> Option<N> {
-        let a_is_greater = a.into() > b.into() || a.into().is_nan();
-        Some(if a_is_greater == GREATEST { a } else { b })
+        Some(if a.exceeds(b) == GREATEST { a } else { b })
+    }
+}
+
+/// PostgreSQL's order for a type that DataFusion orders otherwise.
+trait Ranked: Copy {
+    fn exceeds(self, other: Self) -> bool;
+}
+
+impl Ranked for f64 {
+    fn exceeds(self, other: Self) -> bool {
+        self > other || self.is_nan()
+    }
+}
+
+impl Ranked for f32 {
+    fn exceeds(self, other: Self) -> bool {
+        f64::from(self).exceeds(other.into())
+    }
+}
+
+impl Ranked for IntervalMonthDayNano {
+    fn exceeds(self, other: Self) -> bool {
+        // Parts break ties, so that the result does not depend on the order of rows.
+        (interval_length(self), self) > (interval_length(other), other)
     }
 }
 
@@ -108,6 +131,8 @@ impl Primitive {
             }
             (Kind::Max, DataType::Float32) => fold::<Float32Type, Float32Type, Extreme<true>>(args),
             (Kind::Max, DataType::Float64) => fold::<Float64Type, Float64Type, Extreme<true>>(args),
+            (Kind::Min, DataType::Interval(_)) => fold::<Span, Span, Extreme<false>>(args),
+            (Kind::Max, DataType::Interval(_)) => fold::<Span, Span, Extreme<true>>(args),
             (_, other) => Err(plan_datafusion_err!(
                 "{} does not take {other}",
                 self.name()

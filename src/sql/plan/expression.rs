@@ -42,10 +42,7 @@ impl Scope<'_> {
                 else_result,
                 ..
             } => self.case(operand.as_deref(), conditions, else_result.as_deref()),
-            Sql::Subquery(query) => {
-                let (subquery, value) = self.one_column(query, |value| value.or_text())?;
-                Ok(Term::new(Expr::ScalarSubquery(subquery), value))
-            }
+            Sql::Subquery(query) => self.scalar_subquery(query),
             Sql::Collate { expr, collation } => match object_name(collation)?.pop().as_deref() {
                 Some("C" | "POSIX" | "default") => self.term(expr),
                 _ => Err(unsupported(format!("collation {collation}"))),
@@ -81,7 +78,7 @@ impl Scope<'_> {
         keys: &[ast::OrderByExpr],
     ) -> Result<Vec<datafusion::logical_expr::SortExpr>> {
         keys.iter()
-            .map(|key| sort_key(self.term(&key.expr)?.or_text()?.expr, key))
+            .map(|key| sort_key(self.term(&key.expr)?.or_text()?.order_key().expr, key))
             .collect()
     }
 

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::error::DataFusionError;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
 use datafusion::sql::sqlparser::ast;
@@ -13,7 +14,7 @@ use super::relation::Relation;
 use super::scope::{Scope, Statement};
 use crate::sql::parameters::parameter_index;
 use crate::sql::scalar::Term;
-use crate::types::{PgType, Result, ResultColumn, SqlState, Tz};
+use crate::types::{Error, PgType, Result, ResultColumn, SqlState, Tz};
 
 /// The tables and views that a query can name.
 pub trait Relations {
@@ -101,13 +102,24 @@ impl Planner<'_> {
         });
         Ok(Planned {
             columns: columns.collect(),
-            plan: analyzer.execute_and_check(relation.plan, options, |_, _| {})?,
+            plan: analyzer
+                .execute_and_check(relation.plan, options, |_, _| {})
+                .map_err(refusal)?,
             parameters: types
                 .iter()
                 .map(|known| known.unwrap_or(PgType::Text))
                 .collect(),
         })
     }
+}
+
+/// Names and types are settled before analysis, so what it rejects is valid but beyond DataFusion.
+fn refusal(error: DataFusionError) -> Error {
+    let mut error = Error::from(error);
+    if error.state == SqlState::SYNTAX_ERROR {
+        error.state = SqlState::FEATURE_NOT_SUPPORTED;
+    }
+    error
 }
 
 /// Records the type that each open parameter took, and tells whether all its uses agree.

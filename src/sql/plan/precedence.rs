@@ -1,7 +1,7 @@
-//! Repairs the one place where `sqlparser` groups operators otherwise than PostgreSQL does.
+//! Repairs the places where `sqlparser` groups operators otherwise than PostgreSQL does.
 //!
 //! It reads `NOT a IS DISTINCT FROM b AND c` as `NOT (a IS DISTINCT FROM (b AND c))`.
-//! That becomes `(NOT (a IS DISTINCT FROM b)) AND c`.
+//! That becomes `(NOT (a IS DISTINCT FROM b)) AND c`. It also reads `-a ^ b` as `-(a ^ b)`.
 
 use std::ops::ControlFlow;
 
@@ -26,6 +26,7 @@ impl VisitorMut for Repair {
         if self.began || matches!(expr, Expr::IsDistinctFrom(..) | Expr::IsNotDistinctFrom(..)) {
             self.began |= lift(expr);
         }
+        negate_base(expr);
         ControlFlow::Continue(())
     }
 }
@@ -46,7 +47,7 @@ fn lift(expr: &mut Expr) -> bool {
         } => (last, false),
         _ => return false,
     };
-    let take = |expr: &mut Expr| std::mem::replace(expr, Expr::value(Value::Null));
+
     let Expr::BinaryOp { left, op, right } = last.as_mut() else {
         return false;
     };
@@ -59,4 +60,30 @@ fn lift(expr: &mut Expr) -> bool {
     let left = Box::new(take(expr));
     *expr = Expr::BinaryOp { left, op, right };
     true
+}
+
+/// Moves a minus sign from a power to its base.
+#[recursive]
+fn negate_base(expr: &mut Expr) {
+    if let Expr::UnaryOp {
+        op: op @ UnaryOperator::Minus,
+        expr: power,
+    } = expr
+        && let Expr::BinaryOp {
+            left: base,
+            op: BinaryOperator::PGExp,
+            ..
+        } = power.as_mut()
+    {
+        **base = Expr::UnaryOp {
+            op: *op,
+            expr: Box::new(take(base)),
+        };
+        negate_base(base);
+        *expr = take(power);
+    }
+}
+
+fn take(expr: &mut Expr) -> Expr {
+    std::mem::replace(expr, Expr::value(Value::Null))
 }

@@ -9,6 +9,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, Expr as Sql};
 
+use super::relation::Relation;
 use super::scope::Scope;
 use crate::sql::pg_type;
 use crate::sql::scalar::{
@@ -263,27 +264,28 @@ impl Scope<'_> {
         op: Operator,
         query: &ast::Query,
     ) -> Result<(Box<Expr>, Subquery)> {
-        let value = self.term(value)?;
-        let (subquery, common) = self.one_column(query, |column| {
-            let pair = vec![value.clone(), column.or_text()?];
-            Ok(comparable(&op.to_string(), pair, self.zone())?.swap_remove(1))
-        })?;
-        Ok((Box::new(value.cast(common, self.zone())?.expr), subquery))
+        let (value, relation) = (self.term(value)?, self.one_column(query)?);
+        let pair = vec![value, relation.columns[0].term.clone().or_text()?];
+        let mut pair = comparable(&op.to_string(), pair, self.zone())?;
+        let plan = relation.with_terms(pair.split_off(1))?.plan;
+        Ok((Box::new(pair.remove(0).expr), subquery(plan)))
     }
 
-    /// A subquery whose one column `convert` has typed.
-    pub fn one_column(
-        &self,
-        query: &ast::Query,
-        convert: impl Fn(Term) -> Result<Term>,
-    ) -> Result<(Subquery, PgType)> {
+    pub fn scalar_subquery(&self, query: &ast::Query) -> Result<Term> {
+        let relation = self.one_column(query)?;
+        let pg_type = relation.columns[0].term.type_or_text();
+        Ok(Term::new(
+            Expr::ScalarSubquery(subquery(relation.plan)),
+            pg_type,
+        ))
+    }
+
+    fn one_column(&self, query: &ast::Query) -> Result<Relation> {
         let relation = self.query(query)?;
-        let [column] = relation.columns.as_slice() else {
-            return Err(SqlState::SYNTAX_ERROR.error("subquery must return only one column"));
-        };
-        let term = convert(column.term.clone())?;
-        let pg_type = term.type_or_text();
-        Ok((subquery(relation.with_terms(vec![term])?.plan), pg_type))
+        match relation.columns.len() {
+            1 => Ok(relation),
+            _ => Err(SqlState::SYNTAX_ERROR.error("subquery must return only one column")),
+        }
     }
 }
 

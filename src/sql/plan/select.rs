@@ -199,7 +199,10 @@ impl SelectList {
         } = Relation::project(input, self.columns)?;
         let keys = keys.iter().unique_by(|key| key.0);
         let order: Vec<_> = keys
-            .map(|(index, key)| sort_key(field(&plan, *index), key))
+            .map(|(index, key)| {
+                let value = Term::new(field(&plan, *index), columns[*index].term.type_or_text());
+                sort_key(value.order_key().expr, key)
+            })
             .try_collect()?;
         plan = match distinct {
             None => plan,

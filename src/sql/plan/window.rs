@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::functions_window::{cume_dist, lead_lag, nth_value, ntile, rank, row_number};
 use datafusion::logical_expr::expr::{WindowFunction, WindowFunctionParams};
 use datafusion::logical_expr::utils::find_window_exprs;
 use datafusion::logical_expr::{
-    Expr, LogicalPlan, SortExpr, Window, WindowFrame, WindowFunctionDefinition, cast, lit,
+    Expr, ExprSchemable, LogicalPlan, SortExpr, Window, WindowFrame, WindowFrameBound,
+    WindowFrameUnits, WindowFunctionDefinition, cast, lit,
 };
 use datafusion::sql::sqlparser::ast;
 use itertools::Itertools;
@@ -115,11 +117,21 @@ impl Scope<'_> {
             .map(|key| Ok(self.term(key)?.or_text()?.expr));
         let partition_by = keys.collect::<Result<_>>()?;
         let mut order_by = self.order(&spec.order_by)?;
-        let frame = match spec.window_frame {
+        let mut frame = match spec.window_frame {
             Some(frame) => WindowFrame::try_from(frame)?,
             None => WindowFrame::new((!order_by.is_empty()).then_some(false)),
         };
         frame.regularize_order_bys(&mut order_by)?;
+        // With no offsets a frame of GROUPS is the same, and DataFusion has it for every type.
+        if frame.units == WindowFrameUnits::Range
+            && [&frame.start_bound, &frame.end_bound]
+                .iter()
+                .all(|bound| bound.is_unbounded() || **bound == WindowFrameBound::CurrentRow)
+            && let DataType::Time64(_) | DataType::Binary =
+                order_by[0].expr.get_type(self.schema)?
+        {
+            frame.units = WindowFrameUnits::Groups;
+        }
         Ok(Over {
             partition_by,
             order_by,

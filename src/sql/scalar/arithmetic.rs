@@ -115,6 +115,12 @@ impl Kernel for Arithmetic {
             ($arrow:ty, $native:ty) => {{
                 let (l, r) = (args[0].as_primitive::<$arrow>(), args[1].as_primitive());
                 let flag = |a: $native, b: $native, value: $native| {
+                    // Processors make NaNs with the sign set, which Arrow would sort first.
+                    let value = if value.is_nan() {
+                        <$native>::NAN
+                    } else {
+                        value
+                    };
                     (value, value.is_infinite() & a.is_finite() & b.is_finite())
                 };
                 match self.0 {

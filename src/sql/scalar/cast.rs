@@ -168,7 +168,10 @@ impl Kernel for Convert {
     }
 
     fn sql(&self, args: &[String]) -> String {
-        format!("CAST({} AS {})", args[0], self.to)
+        match (self.to, self.zone) {
+            (PgType::Timestamp, Some(zone)) => format!("({} AT TIME ZONE '{zone}')", args[0]),
+            (to, _) => format!("CAST({} AS {to})", args[0]),
+        }
     }
 
     fn evaluate(&self, args: &[ArrayRef], to: PgType) -> Result<ArrayRef> {

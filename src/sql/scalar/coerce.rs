@@ -173,7 +173,7 @@ pub fn comparable(op: &str, terms: Vec<Term>, zone: Tz) -> Result<Vec<Term>> {
     };
     terms
         .into_iter()
-        .map(|term| term.cast(common, zone))
+        .map(|term| term.cast(common, zone).map(Term::order_key))
         .collect()
 }
 

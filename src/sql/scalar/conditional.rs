@@ -3,10 +3,11 @@
 use datafusion::functions::core;
 use datafusion::logical_expr::{Case, Expr};
 
-use super::coerce::unify;
+use super::coerce::{is_integer, unify};
 use super::functions::builtin;
+use super::interval_order;
 use super::term::Term;
-use crate::types::{Result, Tz};
+use crate::types::{PgType, Result, Tz};
 
 /// `COALESCE`, as the `CASE` that it abbreviates, so that later arguments run only if needed.
 pub fn coalesce(args: Vec<Term>, zone: Tz) -> Result<Term> {
@@ -30,12 +31,21 @@ pub fn coalesce(args: Vec<Term>, zone: Tz) -> Result<Term> {
 }
 
 pub fn nullif(args: Vec<Term>, zone: Tz) -> Result<Term> {
+    let first = args[0].pg_type;
     let (args, pg_type) = unify("NULLIF", args, zone)?;
-    builtin(core::nullif(), args, pg_type)
+    let value = builtin(core::nullif(), args, pg_type)?;
+    // Integers of different sizes compare as they are, so the first keeps its type.
+    match first {
+        Some(first) if is_integer(pg_type) => value.cast(first, zone),
+        _ => Ok(value),
+    }
 }
 
 pub fn extreme(name: &str, args: Vec<Term>, zone: Tz) -> Result<Term> {
     let (args, pg_type) = unify(&name.to_uppercase(), args, zone)?;
+    if pg_type == PgType::Interval {
+        return Ok(interval_order::extreme(name == "greatest", args));
+    }
     builtin(
         if name == "least" {
             core::least()

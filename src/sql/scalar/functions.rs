@@ -5,6 +5,7 @@ use std::sync::Arc;
 use datafusion::functions::math::random;
 use datafusion::logical_expr::{ExprSchemable, Operator, ScalarUDF, cast};
 
+use super::kernel::{Kernel, Plain};
 use super::term::{Term, exprs, no_function};
 use super::{
     conditional, date_trunc, extract, make_time, math, round, text, time_zone, to_char,
@@ -12,6 +13,9 @@ use super::{
 };
 use crate::sql::NOW;
 use crate::types::{PgType, Result, Tz};
+
+/// The PostgreSQL version that clients are told, since they choose their SQL by it.
+pub const SERVER_VERSION: &str = concat!("18.0 (Orthant ", env!("CARGO_PKG_VERSION"), ")");
 
 /// Plans a call of a scalar function.
 pub fn call(name: &str, mut args: Vec<Term>, zone: Tz) -> Result<Term> {
@@ -43,7 +47,13 @@ pub fn call(name: &str, mut args: Vec<Term>, zone: Tz) -> Result<Term> {
             .arithmetic(Operator::Modulo, args.remove(0), zone),
         ("random", 0) => Ok(Term::new(random().call(vec![]), PgType::Float8)),
 
-        ("pg_typeof", 1) => Ok(Term::text(args[0].type_name())),
+        ("version", 0) => Ok(Term::text(format!("PostgreSQL {SERVER_VERSION}"))),
+        ("pg_typeof", 1) => {
+            // The argument stays in the plan, since it may be what makes the query an aggregate.
+            let name = Term::text(args[0].type_name());
+            Ok(Plain("pg_typeof", |args, _| Ok(Arc::clone(&args[0])))
+                .call(vec![name, args.remove(0).or_text()?], PgType::Text))
+        }
         ("current_database" | "current_catalog", 0) => Ok(Term::text("orthant")),
         ("current_schema", 0) => Ok(Term::text("public")),
         _ => match math::plan(name, &args)? {

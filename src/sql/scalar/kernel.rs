@@ -108,8 +108,9 @@ impl<K: Kernel> ScalarUDFImpl for Function<K> {
         &self.name
     }
 
+    /// Built from the arguments' own names, which the optimizer relies on when it rewrites them.
     fn schema_name(&self, args: &[Expr]) -> DfResult<String> {
-        let args = args.iter().map(|arg| arg.human_display().to_string());
+        let args = args.iter().map(|arg| arg.schema_name().to_string());
         Ok(self.kernel.sql(&args.collect_vec()))
     }
 

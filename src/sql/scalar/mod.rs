@@ -9,6 +9,7 @@ mod date_trunc;
 pub mod decimal;
 mod extract;
 mod functions;
+mod interval_order;
 mod kernel;
 mod make_time;
 mod math;
@@ -32,7 +33,8 @@ pub use coerce::{
 };
 pub use conditional::coalesce;
 pub use decimal::{DIGITS, numeric};
-pub use functions::call;
+pub use functions::{SERVER_VERSION, call};
+pub use interval_order::interval_length;
 pub use kernel::{Kernel, Plain};
 pub use pattern::{array_elements, similar_to_regex, with_backslash_escapes};
 pub use rows::strict;

@@ -89,15 +89,9 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
                 1,
             );
         }
-        ("regexp_replace", [_, _, _, flags])
-            if !flags
-                .constant_text("a flag")?
-                .chars()
-                .all(|flag| "gi".contains(flag)) =>
-        {
-            return Err(unsupported("a flag other than g and i"));
+        ("regexp_replace", _) => {
+            return regexp_replace(typed(name, args, &[Text; 4], 1)?).map(Some);
         }
-        ("regexp_replace", _) => (regex::regexp_replace(), &[Text; 4], 1, Text),
         ("length" | "char_length" | "character_length", _) => {
             (unicode::character_length(), &[Text], 0, Int4)
         }
@@ -148,6 +142,25 @@ fn initcap(text: &str) -> String {
         false => next.to_ascii_uppercase(),
     };
     text.chars().map(recase).collect()
+}
+
+fn regexp_replace(mut args: Vec<Term>) -> Result<Term> {
+    if let Some(flags) = args.get(3)
+        && flags
+            .constant_text("a flag")?
+            .contains(|flag| !"gi".contains(flag))
+    {
+        return Err(unsupported("a flag other than g and i"));
+    }
+    // DataFusion reads `\1` as PostgreSQL does, but also gives `$` a meaning and `\&` none.
+    for (from, to) in [("$", "$$"), ("\\&", "${0}")] {
+        args[2] = builtin(
+            string::replace(),
+            vec![args[2].clone(), Term::text(from), Term::text(to)],
+            Text,
+        )?;
+    }
+    builtin(regex::regexp_replace(), args, Text)
 }
 
 /// `substring(text FROM regex)`: what the first group matched, or else the whole match.
