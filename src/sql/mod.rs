@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod column_name;
+mod optimize;
 mod parameters;
 mod plan;
 mod scalar;

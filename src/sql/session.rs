@@ -2,16 +2,12 @@
 
 use std::sync::Arc;
 
-use datafusion::common::Result;
-use datafusion::common::tree_node::Transformed;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
-use datafusion::optimizer::single_distinct_to_groupby::SingleDistinctToGroupBy;
-use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
+use datafusion::optimizer::{Optimizer, OptimizerRule};
 use datafusion::prelude::SessionConfig;
 
-use super::sum_function;
+use super::optimize::{GuardFiltered, SplitDistinct};
 
 /// The state that all sessions of a server share.
 pub fn session_state(runtime: Arc<RuntimeEnv>) -> SessionState {
@@ -35,40 +31,10 @@ pub fn session_state(runtime: Arc<RuntimeEnv>) -> SessionState {
         .with_config(config)
         .with_runtime_env(runtime)
         .with_default_features()
-        .with_optimizer_rules(rules.collect())
+        .with_optimizer_rules(
+            std::iter::once(Arc::new(GuardFiltered) as _)
+                .chain(rules)
+                .collect(),
+        )
         .build()
-}
-
-/// DataFusion's rule for one `DISTINCT` aggregate, except beside a sum of type `bigint`.
-///
-/// The rule turns `sum(x)` into `sum(sum(x))`, and a sum of `bigint` is of another type.
-#[derive(Debug, Default)]
-struct SplitDistinct(SingleDistinctToGroupBy);
-
-impl OptimizerRule for SplitDistinct {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn apply_order(&self) -> Option<ApplyOrder> {
-        self.0.apply_order()
-    }
-
-    fn rewrite(
-        &self,
-        plan: LogicalPlan,
-        config: &dyn OptimizerConfig,
-    ) -> Result<Transformed<LogicalPlan>> {
-        if let LogicalPlan::Aggregate(aggregate) = &plan {
-            for expr in &aggregate.aggr_expr {
-                if let Expr::AggregateFunction(call) = expr
-                    && call.func == sum_function()
-                    && expr.get_type(aggregate.input.schema())?.is_integer()
-                {
-                    return Ok(Transformed::no(plan));
-                }
-            }
-        }
-        self.0.rewrite(plan, config)
-    }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bigdecimal::BigDecimal;
 use datafusion::arrow::array::{ArrayRef, AsArray, StringViewArray};
+use datafusion::arrow::compute::{filter, is_not_null};
 use datafusion::arrow::datatypes::Int64Type;
 use datafusion::functions::core::r#struct;
 use datasketches::frequencies::{ErrorType, FrequentItemsSketch};
@@ -116,10 +117,12 @@ impl TopN {
 
 impl State for TopN {
     fn update(&mut self, pairs: &ArrayRef) -> Result<()> {
-        let pairs = pairs.as_struct();
+        // A row that FILTER rejects may come as a NULL pair.
+        let pairs = filter(pairs, &is_not_null(pairs)?)?;
+        let pairs = pairs.as_struct().columns();
         let (weights, _) =
-            decimal::unscaled(pairs.column(1)).ok_or_else(|| unreadable("an inexact weight"))?;
-        for pair in pairs.column(0).as_string_view().iter().zip(&weights) {
+            decimal::unscaled(&pairs[1]).ok_or_else(|| unreadable("an inexact weight"))?;
+        for pair in pairs[0].as_string_view().iter().zip(&weights) {
             if let (Some(key), Some(weight)) = pair {
                 self.0.update_with_weight_ref(key, self.admit(weight)?);
             }

@@ -13,7 +13,8 @@ use super::relation::Relation;
 use super::scope::Scope;
 use crate::sql::pg_type;
 use crate::sql::scalar::{
-    Term, array_elements, comparable, exprs, no_operator, similar_to_regex, unsupported,
+    Term, array_elements, comparable, dot_matches_all, exprs, no_operator, similar_to_regex,
+    unsupported,
 };
 use crate::types::{PgType, Result, SqlState};
 
@@ -138,7 +139,9 @@ impl Scope<'_> {
             Ok(binary_expr(side(left)?.expr, op, side(right)?.expr))
         };
         let texts = || self.texts(left, &op.to_string(), right);
-        let regex = |op| texts().map(|(text, pattern)| binary_expr(text.expr, op, pattern.expr));
+        let regex = |op| {
+            texts().map(|(text, pattern)| binary_expr(text.expr, op, dot_matches_all(pattern).expr))
+        };
         let like =
             |negated, fold| texts().map(|(text, pattern)| like(text, pattern, negated, fold));
         match op {

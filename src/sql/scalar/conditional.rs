@@ -30,8 +30,12 @@ pub fn coalesce(args: Vec<Term>, zone: Tz) -> Result<Term> {
     Ok(Term::new(Expr::Case(case), pg_type))
 }
 
-pub fn nullif(args: Vec<Term>, zone: Tz) -> Result<Term> {
+pub fn nullif(mut args: Vec<Term>, zone: Tz) -> Result<Term> {
     let first = args[0].pg_type;
+    if first.is_some_and(|first| first != PgType::Float4) && args[1].pg_type == Some(PgType::Float4)
+    {
+        args[1] = args[1].clone().cast(PgType::Float8, zone)?;
+    }
     let (args, pg_type) = unify("NULLIF", args, zone)?;
     let value = builtin(core::nullif(), args, pg_type)?;
     // Integers of different sizes compare as they are, so the first keeps its type.

@@ -36,7 +36,7 @@ pub use decimal::{DIGITS, numeric};
 pub use functions::{SERVER_VERSION, call};
 pub use interval_order::interval_length;
 pub use kernel::{Kernel, Plain};
-pub use pattern::{array_elements, similar_to_regex, with_backslash_escapes};
+pub use pattern::{array_elements, dot_matches_all, similar_to_regex, with_backslash_escapes};
 pub use rows::strict;
 pub use term::{Term, exprs, no_function, no_operator, unsupported};
 pub use time_function::{Grain, TimeFunction, as_time_function};

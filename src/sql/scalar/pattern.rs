@@ -1,7 +1,9 @@
 //! Small languages inside string constants, rewritten at planning: patterns and array literals.
 
+use datafusion::logical_expr::{Operator, binary_expr};
+
 use super::term::Term;
-use crate::types::{Result, SqlState};
+use crate::types::{PgType, Result, SqlState};
 
 /// A `LIKE` pattern with the escape character `escape`, as one that escapes by backslash.
 pub fn with_backslash_escapes(pattern: Term, escape: &Term) -> Result<Term> {
@@ -23,6 +25,20 @@ pub fn with_backslash_escapes(pattern: Term, escape: &Term) -> Result<Term> {
         }
     }
     Ok(Term::text(rewritten))
+}
+
+/// A regular expression in which `.` matches a newline too, as it does in PostgreSQL.
+///
+/// The flag also keeps DataFusion from taking `x ~ '.*'` for `x IS NOT NULL`, which is never NULL.
+pub fn dot_matches_all(pattern: Term) -> Term {
+    const FLAG: &str = "(?s)";
+    match pattern.as_literal().and_then(|value| value.try_as_str()?) {
+        Some(text) => Term::text(format!("{FLAG}{text}")),
+        None => Term::new(
+            binary_expr(Term::text(FLAG).expr, Operator::StringConcat, pattern.expr),
+            PgType::Text,
+        ),
+    }
 }
 
 /// The regular expression that a `SIMILAR TO` pattern means.

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, AsArray, StringViewArray};
 use datafusion::arrow::datatypes::Int32Type;
 use datafusion::functions::{crypto, regex, string, unicode};
-use datafusion::logical_expr::{Operator, binary_expr};
+use datafusion::functions_nested::expr_fn::array_element;
+use datafusion::logical_expr::{Operator, binary_expr, cast, lit};
 
 use super::functions::{builtin, typed};
 use super::kernel::{Kernel, Plain};
+use super::pattern::dot_matches_all;
 use super::rows::strict;
-use super::term::{Term, no_operator, unsupported};
+use super::term::{Term, exprs, no_operator, unsupported};
 use crate::limits::MAX_PADDED_BYTES;
 use crate::types::PgType::{self, Bool, Int4, Int8, Text};
 use crate::types::{Result, SqlState, Tz};
@@ -160,20 +162,16 @@ fn regexp_replace(mut args: Vec<Term>) -> Result<Term> {
             Text,
         )?;
     }
+    args[1] = dot_matches_all(args[1].clone());
     builtin(regex::regexp_replace(), args, Text)
 }
 
 /// `substring(text FROM regex)`: what the first group matched, or else the whole match.
-fn first_match(args: Vec<Term>) -> Result<Term> {
-    let groups = regex::regexp_match().call(super::term::exprs(args));
-    let first = datafusion::functions_nested::expr_fn::array_element(
-        groups,
-        datafusion::logical_expr::lit(1i64),
-    );
-    Ok(Term::new(
-        datafusion::logical_expr::cast(first, Text.arrow()),
-        Text,
-    ))
+fn first_match(mut args: Vec<Term>) -> Result<Term> {
+    args[1] = dot_matches_all(args[1].clone());
+    let groups = regex::regexp_match().call(exprs(args));
+    let first = array_element(groups, lit(1i64));
+    Ok(Term::new(cast(first, Text.arrow()), Text))
 }
 
 fn substr(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
