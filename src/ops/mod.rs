@@ -1,0 +1,18 @@
+//! Operators on integer codes, which builds and cuboid scans share.
+
+mod codes;
+mod dictionary;
+mod formula;
+mod grouper;
+mod id_map;
+mod keys;
+mod lookup;
+mod sort;
+
+pub use codes::{Codes, Rows, bits_for};
+pub use dictionary::{Dictionary, SortedValues};
+pub use formula::{Formula, Parameters};
+pub use grouper::{Grouper, KeyColumn};
+pub use keys::{fingerprints, integers};
+pub use lookup::{Lookup, one_key};
+pub use sort::sort_rows;
