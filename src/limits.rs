@@ -34,6 +34,12 @@ pub const MAX_CUBOIDS: usize = 4096;
 /// Dimensions in one cube: a cuboid is a 64-bit set of them.
 pub const MAX_DIMENSIONS: usize = 64;
 
+/// Joins in one cube. Each adds a hidden dimension to every cuboid.
+pub const MAX_CUBE_JOINS: usize = 32;
+
+/// Bytes of SQL text whose plans are kept. A plan takes about a hundred times its text.
+pub const PLAN_CACHE_SQL_BYTES: u64 = 2 << 20;
+
 /// Levels in a statement's tree, where each link of a chain such as `a OR b OR c` is one. Planning
 /// recurses through them, and its time grows faster than their number.
 pub const MAX_TREE_DEPTH: usize = 1000;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CommitNumber, FileName, Oid};
+use super::{CommitNumber, FileName, Oid, TimeRange};
 
 /// A cube's definition.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,13 +19,6 @@ pub struct Cube {
     pub cuboids: Vec<Vec<u8>>,
 }
 
-/// A half-open range of microseconds since 1970. NULL is the time `i64::MIN`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct TimeRange {
-    pub start: i64,
-    pub end: i64,
-}
-
 /// The aggregates of those fact rows that lie in `range` and in a file that was `consumed`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Segment {
@@ -33,7 +26,7 @@ pub struct Segment {
     /// Whether this only records that a stretch of time held no rows. Users do not see gaps.
     pub gap: bool,
     pub consumed: Consumed,
-    /// One for each join, or none if there are no parts.
+    /// One for each join, or none if no fact row lay in the range.
     pub lookups: Vec<LookupUse>,
     /// Each fact row is counted in exactly one part.
     pub parts: Vec<Part>,
@@ -65,7 +58,6 @@ pub struct LookupUse {
 /// Every cuboid of a cube, over some of a segment's fact rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Part {
-    pub fact_rows: u64,
     /// In the order of [`Cube::cuboids`].
     pub cuboids: Vec<CuboidFile>,
     /// What went into each exact sum, by the name of its column.
@@ -86,6 +78,17 @@ pub struct InputRange {
     pub min: i128,
     pub max: i128,
     pub has_nulls: bool,
+}
+
+impl InputRange {
+    pub fn union(self, other: Self) -> Self {
+        let has_nulls = self.has_nulls || other.has_nulls;
+        Self {
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+            has_nulls,
+        }
+    }
 }
 
 /// A stretch of the append-only dictionary that gives ids to an exact distinct count's values.

@@ -8,14 +8,14 @@ mod disk;
 mod migrations;
 mod relation;
 mod snapshot;
+mod time_range;
 mod user;
 
 pub use change::Change;
 pub use commit::Catalog;
-pub use cube::{
-    Consumed, Cube, CuboidFile, InputRange, LookupUse, Part, Segment, TimeRange, ValueFile,
-};
+pub use cube::{Consumed, Cube, CuboidFile, InputRange, LookupUse, Part, Segment, ValueFile};
 pub use disk::sync_path;
 pub use relation::{Column, CommitNumber, FileName, Oid, Source, Table, TableFile, View};
 pub use snapshot::{Built, Dependent, Snapshot};
+pub use time_range::TimeRange;
 pub use user::{User, Verifier};

@@ -11,9 +11,9 @@ pub mod shape;
 pub mod statement;
 mod type_name;
 
-pub use aggregate::{merge_function, sum_function};
+pub use aggregate::{aggregate_text, merge_function, sum_function};
 pub use column_name::column_name;
-pub use parameters::{NOW, bind};
+pub use parameters::{NOW, bind, parameter_index};
 pub use plan::{Planned, Planner, Relations};
 pub use scalar::{
     Grain, SERVER_VERSION, TimeFunction, arithmetic, as_arithmetic, as_time_function, cast,

@@ -18,6 +18,9 @@ impl DataFile {
 
     /// Refuses a file whose values would change if they were read as the types of `columns`.
     pub fn check_columns(&self, columns: &[Column]) -> Result<()> {
+        if self.commit.is_some() {
+            return Ok(());
+        }
         let schema = self.schema()?;
         for Column { name, pg_type, .. } in columns {
             let found = schema.field_with_name(name).map(|field| field.data_type());

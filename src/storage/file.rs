@@ -133,18 +133,25 @@ impl DataFile {
 }
 
 impl FileList {
+    pub fn of(files: Vec<Arc<DataFile>>) -> Arc<Self> {
+        let mut digest = Xxh3::new();
+        files
+            .iter()
+            .for_each(|file| digest.update(&file.version.to_le_bytes()));
+        Arc::new(Self {
+            files,
+            version: digest.digest(),
+        })
+    }
+
     /// Makes a list that shares unchanged files, and so their footers, with the `previous` one.
     pub(super) fn new(files: Vec<DataFile>, previous: Option<&Arc<Self>>) -> Arc<Self> {
         let old = previous.map_or(&[][..], |list| &list.files);
         let identity = |file: &DataFile| (file.version, file.commit);
         let known: foldhash::HashMap<_, _> = old.iter().map(|f| (identity(f), f)).collect();
-        let mut digest = Xxh3::new();
-        let share = |file: DataFile| {
-            digest.update(&file.version.to_le_bytes());
-            match known.get(&identity(&file)) {
-                Some(&known) => known.clone(),
-                None => Arc::new(file),
-            }
+        let share = |file: DataFile| match known.get(&identity(&file)) {
+            Some(&known) => known.clone(),
+            None => Arc::new(file),
         };
         let files: Vec<_> = files.into_iter().map(share).collect();
         match previous {
@@ -156,10 +163,7 @@ impl FileList {
             {
                 list.clone()
             }
-            _ => Arc::new(Self {
-                files,
-                version: digest.digest(),
-            }),
+            _ => Self::of(files),
         }
     }
 }

@@ -16,9 +16,10 @@ use datafusion::datasource::physical_plan::{
     FileScanConfigBuilder, ParquetFileReaderFactory, ParquetSource,
 };
 use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::source_as_provider;
 use datafusion::error::Result as PlanResult;
 use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableType};
 use datafusion::parquet::arrow::arrow_reader::ArrowReaderOptions;
 use datafusion::parquet::arrow::async_reader::AsyncFileReader;
 use datafusion::parquet::errors::{ParquetError, Result as ParquetResult};
@@ -58,8 +59,16 @@ impl ParquetTable {
         }
     }
 
-    pub fn table(&self) -> &Arc<Table> {
-        &self.table
+    /// The table that `plan` scans, if it is a scan that has no files yet.
+    pub fn unbound(plan: &LogicalPlan) -> Option<Arc<Table>> {
+        let LogicalPlan::TableScan(scan) = plan else {
+            return None;
+        };
+        let provider = source_as_provider(&scan.source).ok()?;
+        let unbound = provider
+            .downcast_ref::<Self>()
+            .filter(|table| table.files.is_none());
+        unbound.map(|unbound| unbound.table.clone())
     }
 }
 
@@ -97,9 +106,7 @@ impl TableProvider for ParquetTable {
         let mut rows = 0;
         let mut files = Vec::with_capacity(list.files.len());
         for file in &list.files {
-            if file.commit.is_none() {
-                file.check_columns(&self.table.columns)?;
-            }
+            file.check_columns(&self.table.columns)?;
             rows += file.footer()?.file_metadata().num_rows() as usize;
             let name = file.path.to_string_lossy();
             files.push(PartitionedFile::new(name, file.bytes).with_extension(file.clone()));

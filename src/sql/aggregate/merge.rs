@@ -7,6 +7,18 @@ use datafusion::logical_expr::AggregateUDF;
 use super::primitive::sum_function;
 use super::state;
 
+/// A call of a primitive as a measure that needs it, given its arguments as SQL.
+pub fn aggregate_text(function: &AggregateUDF, distinct: bool, arguments: &str) -> String {
+    match function.name() {
+        "hll_sketch" => format!("approx_count_distinct({arguments})"),
+        "moments" => format!("stddev({arguments})"),
+        "quantile_sketch" => format!("approx_percentile({arguments}, 0.5)"),
+        "top_n_sketch" => format!("approx_top_n({}, 10)", &arguments[1..arguments.len() - 1]),
+        name if distinct => format!("{name}(DISTINCT {arguments})"),
+        name => format!("{name}({arguments})"),
+    }
+}
+
 /// The aggregate that gives `function`'s result for all rows from its results for parts of them.
 ///
 /// It does not apply to `DISTINCT` calls. Merged counts are `numeric`, and NULL for no parts.

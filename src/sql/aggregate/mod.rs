@@ -16,5 +16,5 @@ mod top_n;
 mod variance;
 
 pub use call::{Call, named};
-pub use merge::merge_function;
+pub use merge::{aggregate_text, merge_function};
 pub use primitive::sum_function;

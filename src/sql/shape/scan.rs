@@ -51,6 +51,18 @@ pub struct Literal<'a> {
 }
 
 impl<'a> Shape<'a> {
+    /// This shape, no longer borrowing from the text.
+    pub fn into_owned(self) -> Shape<'static> {
+        let owned = |literal: Literal| Literal {
+            text: literal.text.into_owned().into(),
+            ..literal
+        };
+        Shape {
+            key: self.key,
+            literals: self.literals.into_iter().map(owned).collect(),
+        }
+    }
+
     /// The shape of one statement that starts with `SELECT`, `WITH` or `(`. Anything else has
     /// none, and nor has text whose quotes or comments do not plainly end.
     pub fn of(sql: &'a str) -> Option<Self> {

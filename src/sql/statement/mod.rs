@@ -12,8 +12,8 @@ mod words;
 mod tests;
 
 pub use names::{identifier, quote, relation_name};
-pub use parse::parse;
+pub use parse::{parse, parse_query};
 pub use tree::{
-    AggregationGroup, BuildCube, CreateCube, CreateExternalTable, CubeJoin, CubeTable, NamedExpr,
-    Statement,
+    Addition, AggregationGroup, BuildCube, CreateCube, CreateExternalTable, CubeJoin, CubeTable,
+    NamedExpr, Statement,
 };

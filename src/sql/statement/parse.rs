@@ -1,17 +1,17 @@
 //! Splits text into statements, and sends each to the grammar that its first words call for.
 
+use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::bound_depth::bound_depth;
-use super::parse_cube::{build_cube, create_cube};
+use super::parse_cube::{addition, build_cube, create_cube};
 use super::tree::{CreateExternalTable, Statement};
 use super::words::{Words, syntax_error};
 use crate::types::{Error, Result, SqlState};
 
 /// Statements that are recognised only to be refused by name.
-const NOT_SUPPORTED: [&str; 7] = [
-    "ALTER CUBE",
+const NOT_SUPPORTED: [&str; 6] = [
     "CANCEL JOB",
     "EXPORT CUBE",
     "IMPORT CUBE",
@@ -40,6 +40,16 @@ pub fn parse(sql: &str) -> Result<Vec<Statement>> {
     Ok(statements)
 }
 
+/// Parses text that must be one query.
+pub fn parse_query(sql: &str) -> Result<ast::Query> {
+    if let Ok([Statement::Standard(statement)]) = <[_; 1]>::try_from(parse(sql)?)
+        && let ast::Statement::Query(query) = *statement
+    {
+        return Ok(*query);
+    }
+    Err(SqlState::SYNTAX_ERROR.error("expected one query"))
+}
+
 fn whole_statement(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
     bound_depth(&tokens)?;
     // PostgreSQL joins these; `sqlparser` would take the second for an alias.
@@ -64,6 +74,12 @@ fn statement(words: &mut Words) -> Result<Statement> {
     }
     Ok(if words.take("CREATE CUBE") {
         Statement::CreateCube(Box::new(create_cube(words)?))
+    } else if words.take("ALTER CUBE") {
+        let name = words.relation()?;
+        Statement::AlterCube {
+            name,
+            addition: addition(words)?,
+        }
     } else if words.take("BUILD CUBE") {
         Statement::BuildCube(build_cube(words)?)
     } else if words.take("DROP CUBE") {

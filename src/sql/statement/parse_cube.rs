@@ -1,9 +1,11 @@
-//! The grammar of `CREATE CUBE` and `BUILD CUBE`.
+//! The grammar of `CREATE CUBE`, `ALTER CUBE` and `BUILD CUBE`.
 
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::parse::not_supported;
-use super::tree::{AggregationGroup, BuildCube, CreateCube, CubeJoin, CubeTable, NamedExpr};
+use super::tree::{
+    Addition, AggregationGroup, BuildCube, CreateCube, CubeJoin, CubeTable, NamedExpr,
+};
 use super::words::{Words, syntax_error};
 use crate::types::Result;
 
@@ -96,6 +98,20 @@ fn group(words: &mut Words) -> Result<AggregationGroup> {
         }
     }
     Ok(group)
+}
+
+/// What follows `ALTER CUBE name`.
+pub(super) fn addition(words: &mut Words) -> Result<Box<Addition>> {
+    Ok(Box::new(if words.take("ADD DIMENSION") {
+        Addition::Dimension(named_expr(words)?)
+    } else if words.take("ADD MEASURE") {
+        Addition::Measure(named_expr(words)?)
+    } else if words.take("ADD AGGREGATION GROUP") {
+        Addition::Group(group(words)?)
+    } else {
+        return Err(not_supported("this form of ALTER CUBE")
+            .hint("It can ADD DIMENSION, ADD MEASURE or ADD AGGREGATION GROUP."));
+    }))
 }
 
 /// What follows `BUILD CUBE`.

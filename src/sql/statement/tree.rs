@@ -9,6 +9,10 @@ pub enum Statement {
     Standard(Box<ast::Statement>),
     CreateExternalTable(CreateExternalTable),
     CreateCube(Box<CreateCube>),
+    AlterCube {
+        name: String,
+        addition: Box<Addition>,
+    },
     BuildCube(BuildCube),
     DropCube {
         name: String,
@@ -47,6 +51,14 @@ pub struct CreateCube {
     pub segment_by: Option<ast::Expr>,
     /// Lower-case keys, each once, and unquoted values.
     pub options: Vec<(String, String)>,
+}
+
+/// What `ALTER CUBE name ADD` adds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Addition {
+    Dimension(NamedExpr),
+    Measure(NamedExpr),
+    Group(AggregationGroup),
 }
 
 /// A cube's fact table or one of its lookups.

@@ -1,0 +1,263 @@
+//! Flattens joins, filters and projections into one list of relations and one of conditions.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{Field, FieldRef};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::{Column, DFSchema, NullEquality, Result, TableReference};
+use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, LogicalPlanBuilder};
+
+use super::conjuncts;
+use crate::catalog::Table;
+use crate::storage::ParquetTable;
+
+fn qualifier(relation: usize) -> TableReference {
+    TableReference::bare(format!("r{relation}"))
+}
+
+/// The column `name` of a block's relation.
+pub fn column_of(relation: usize, name: &str) -> Column {
+    Column::new(Some(qualifier(relation)), name)
+}
+
+/// The relation that [`column_of`] was given.
+pub fn relation_of(column: &Column) -> Option<usize> {
+    column
+        .relation
+        .as_ref()?
+        .table()
+        .strip_prefix('r')?
+        .parse()
+        .ok()
+}
+
+/// The relations that `expr` reads.
+pub fn relations_of(expr: &Expr) -> BTreeSet<usize> {
+    expr.column_refs()
+        .into_iter()
+        .filter_map(relation_of)
+        .collect()
+}
+
+/// `expr` with relation `n` called `numbers[n]`.
+pub fn renumber(expr: &Expr, numbers: &[usize]) -> Result<Expr> {
+    let renumbered = expr.clone().transform_up(|node| {
+        Ok(
+            match node
+                .try_as_col()
+                .and_then(|column| Some((relation_of(column)?, column)))
+            {
+                Some((old, column)) => {
+                    Transformed::yes(column_of(numbers[old], &column.name).into())
+                }
+                None => Transformed::no(node),
+            },
+        )
+    });
+    renumbered.data()
+}
+
+/// `expr` without aliases, and with each column of `schema` replaced by its entry in `columns`.
+pub fn substitute(expr: &Expr, schema: &DFSchema, columns: &[Expr]) -> Result<Expr> {
+    let replaced = expr.clone().transform_up(|node| {
+        Ok(match node {
+            Expr::Column(column) => {
+                Transformed::yes(columns[schema.index_of_column(&column)?].clone())
+            }
+            Expr::Alias(alias) => Transformed::yes(*alias.expr),
+            _ => Transformed::no(node),
+        })
+    });
+    replaced.data()
+}
+
+/// A table, or a plan that cannot be flattened.
+#[derive(Clone)]
+pub struct Relation {
+    pub number: usize,
+    pub plan: LogicalPlan,
+    pub table: Option<Arc<Table>>,
+    /// If it is left-joined, its `ON` conditions.
+    pub left_on: Option<Vec<Expr>>,
+}
+
+impl Relation {
+    fn fields(&self) -> impl Iterator<Item = FieldRef> {
+        self.plan
+            .schema()
+            .fields()
+            .iter()
+            .enumerate()
+            .map(|(at, field)| {
+                let name = if self.table.is_some() {
+                    field.name().clone()
+                } else {
+                    format!("c{at}")
+                };
+                Arc::new(Field::new(name, field.data_type().clone(), true))
+            })
+    }
+
+    fn columns(&self) -> Vec<Expr> {
+        self.fields()
+            .map(|field| column_of(self.number, field.name()).into())
+            .collect()
+    }
+
+    /// Its plan, with the column names that the block's expressions use.
+    pub fn named(&self) -> Result<LogicalPlan> {
+        let columns = self.plan.schema().columns().into_iter().zip(self.fields());
+        let renamed = columns.map(|(column, field)| Expr::from(column).alias(field.name()));
+        let plan = LogicalPlanBuilder::from(self.plan.clone());
+        let plan = if self.table.is_some() {
+            plan
+        } else {
+            plan.project(renamed)?
+        };
+        plan.alias(qualifier(self.number))?.build()
+    }
+}
+
+/// The rows of all inner relations crossed, left-joined to the others in order, and filtered.
+#[derive(Clone, Default)]
+pub struct Block {
+    pub relations: Vec<Relation>,
+    pub conditions: Vec<Expr>,
+}
+
+impl Block {
+    /// `plan` as a block, with the expression that gives each of its columns.
+    pub fn of(plan: &LogicalPlan) -> Result<(Self, Vec<Expr>)> {
+        let mut block = Self::default();
+        let columns = block.add(plan)?;
+        Ok((block, columns))
+    }
+
+    pub fn schema(&self) -> Result<DFSchema> {
+        let fields = self.relations.iter().flat_map(|relation| {
+            relation
+                .fields()
+                .map(|field| (Some(qualifier(relation.number)), field))
+        });
+        DFSchema::new_with_metadata(fields.collect(), Default::default())
+    }
+
+    /// This block with relation `n` called `numbers[n]`.
+    pub fn renumbered(&self, numbers: &[usize]) -> Result<Self> {
+        let all = |exprs: &Vec<Expr>| exprs.iter().map(|expr| renumber(expr, numbers)).collect();
+        let relations = self.relations.iter().map(|relation| {
+            let left_on = relation.left_on.as_ref().map(all).transpose()?;
+            Ok(Relation {
+                number: numbers[relation.number],
+                left_on,
+                ..relation.clone()
+            })
+        });
+        Ok(Self {
+            relations: relations.collect::<Result<_>>()?,
+            conditions: all(&self.conditions)?,
+        })
+    }
+
+    fn add(&mut self, plan: &LogicalPlan) -> Result<Vec<Expr>> {
+        if !plan.expressions().iter().all(can_move) {
+            return Ok(self.add_relation(plan));
+        }
+        match plan {
+            LogicalPlan::SubqueryAlias(alias) => self.add(&alias.input),
+            LogicalPlan::Sort(sort) if sort.fetch.is_none() => self.add(&sort.input),
+            LogicalPlan::Projection(projection) => {
+                let (columns, schema) = (self.add(&projection.input)?, projection.input.schema());
+                projection
+                    .expr
+                    .iter()
+                    .map(|expr| substitute(expr, schema, &columns))
+                    .collect()
+            }
+            LogicalPlan::Filter(filter) => {
+                let columns = self.add(&filter.input)?;
+                let predicate = substitute(&filter.predicate, filter.input.schema(), &columns)?;
+                self.conditions.extend(conjuncts(predicate));
+                Ok(columns)
+            }
+            LogicalPlan::Join(join)
+                if join.null_equality == NullEquality::NullEqualsNothing
+                    && matches!(
+                        join.join_type,
+                        JoinType::Inner | JoinType::Left | JoinType::Right
+                    ) =>
+            {
+                self.add_join(join)
+            }
+            _ => Ok(self.add_relation(plan)),
+        }
+    }
+
+    fn add_join(&mut self, join: &Join) -> Result<Vec<Expr>> {
+        let columns = match join.join_type {
+            JoinType::Inner => [self.add(&join.left)?, self.add(&join.right)?],
+            JoinType::Left => [self.add(&join.left)?, self.add_nullable(&join.right)?],
+            _ => {
+                let right = self.add(&join.right)?;
+                [self.add_nullable(&join.left)?, right]
+            }
+        }
+        .concat();
+        let equalities = join
+            .on
+            .iter()
+            .map(|(left, right)| left.clone().eq(right.clone()));
+        let mut on = Vec::new();
+        for condition in equalities.chain(join.filter.clone()) {
+            on.extend(conjuncts(substitute(&condition, &join.schema, &columns)?));
+        }
+        match self.relations.last_mut() {
+            Some(nullable) if join.join_type != JoinType::Inner => nullable.left_on = Some(on),
+            _ => self.conditions.extend(on),
+        }
+        Ok(columns)
+    }
+
+    /// Adds the side of an outer join that is padded with NULLs, as one relation. It is looked
+    /// into only if it just renames columns, since anything computed would escape the padding.
+    fn add_nullable(&mut self, plan: &LogicalPlan) -> Result<Vec<Expr>> {
+        let (inner, columns) = Self::of(plan)?;
+        let only_renames = inner.relations.len() == 1
+            && inner.conditions.is_empty()
+            && columns.iter().all(|column| column.try_as_col().is_some());
+        if only_renames {
+            self.add(plan)
+        } else {
+            Ok(self.add_relation(plan))
+        }
+    }
+
+    fn add_relation(&mut self, plan: &LogicalPlan) -> Vec<Expr> {
+        let table = ParquetTable::unbound(plan);
+        let relation = Relation {
+            number: self.relations.len(),
+            plan: plan.clone(),
+            table,
+            left_on: None,
+        };
+        let columns = relation.columns();
+        self.relations.push(relation);
+        columns
+    }
+}
+
+/// Whether `expr` keeps its meaning when it is copied and its columns are renamed.
+pub fn can_move(expr: &Expr) -> bool {
+    let is_correlated = |node: &Expr| {
+        let subquery = match node {
+            Expr::ScalarSubquery(subquery) => subquery,
+            Expr::InSubquery(within) => &within.subquery,
+            Expr::Exists(exists) => &exists.subquery,
+            Expr::SetComparison(comparison) => &comparison.subquery,
+            _ => return Ok(false),
+        };
+        Ok(!subquery.outer_ref_columns.is_empty())
+    };
+    !expr.is_volatile() && matches!(expr.exists(is_correlated), Ok(false))
+}

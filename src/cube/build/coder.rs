@@ -1,0 +1,250 @@
+//! Turns batches of fact rows into codes and inputs, ready to aggregate.
+
+use std::collections::BTreeSet;
+
+use datafusion::arrow::array::{AsArray, RecordBatch, UInt32Array};
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::utils::conjunction;
+use itertools::Itertools;
+use parking_lot::{Mutex, RwLock};
+
+use super::references::References;
+use super::star::{Joined, Star};
+use super::targets::{OUTSIDE, Targets};
+use crate::cube::algebra::relations_of;
+use crate::cube::cuboid::{Edition, load_value_ids};
+use crate::cube::measure::Values;
+use crate::cube::time::times;
+use crate::cube::{Cubes, Model};
+use crate::ops::{Codes, Dictionary, Formula, Grouper, KeyColumn, Rows, bits_for};
+use crate::storage::DataFile;
+use crate::types::Result;
+
+/// Something that each fact row is given one code for.
+pub enum Axis {
+    /// The row's segment.
+    Period,
+    /// A dimension that is worked out for each fact row.
+    Dimension(usize, Formula),
+    /// All the dimensions that read only this join's lookup. They are worked out once for each
+    /// lookup row, and the code numbers their distinct combinations, which are usually few.
+    Lookup {
+        join: usize,
+        code_of_row: Codes,
+        count: usize,
+        dimensions: Vec<(usize, Codes)>,
+    },
+}
+
+pub struct CodedBatch {
+    pub rows: usize,
+    pub axes: Vec<Codes>,
+    /// One for each state.
+    pub inputs: Vec<Values>,
+}
+
+pub struct Coder<'a> {
+    pub model: &'a Model,
+    pub star: &'a Star,
+    pub targets: &'a Targets,
+    pub axes: Vec<Axis>,
+    /// One for each dimension.
+    pub dictionaries: Vec<RwLock<Dictionary>>,
+    /// For each state, the ids of a distinct count's values. Those of other states stay empty.
+    pub value_ids: Vec<RwLock<Dictionary>>,
+    /// One for each join.
+    pub references: Vec<References>,
+    /// Each segment's code, with the versions of the files that gave it rows.
+    pub sources: Mutex<BTreeSet<(u32, u64)>>,
+    time: Option<Formula>,
+    filter: Option<Formula>,
+    inputs: Vec<Formula>,
+}
+
+impl<'a> Coder<'a> {
+    pub fn new(
+        cubes: &Cubes,
+        edition: &'a Edition,
+        star: &'a Star,
+        targets: &'a Targets,
+    ) -> Result<Self> {
+        let model = edition.model.as_ref();
+        let compile = |expr: &Expr| Formula::compile(expr, &model.schema, &cubes.state);
+        let mut dictionaries = model
+            .dimensions
+            .iter()
+            .map(|d| Dictionary::new(d.data_type.clone()))
+            .collect_vec();
+        let mut axes = vec![Axis::Period];
+        let mut of_lookups = model.joins.iter().map(|_| Vec::new()).collect_vec();
+        for (at, dimension) in model.dimensions.iter().enumerate() {
+            let formula = compile(&dimension.expr)?;
+            // A value that cannot be worked out matters only if a fact row refers to its row.
+            let of_lookup = match relations_of(&dimension.expr).into_iter().exactly_one() {
+                Ok(relation @ 1..) => star.joins[relation - 1]
+                    .rows
+                    .evaluate(&formula)
+                    .ok()
+                    .zip(Some(relation - 1)),
+                _ => None,
+            };
+            match of_lookup {
+                Some((values, join)) => {
+                    of_lookups[join].push((at, Codes::U32(dictionaries[at].encode(&values)?)))
+                }
+                None => axes.push(Axis::Dimension(at, formula)),
+            }
+        }
+        for (join, columns) in of_lookups.iter().enumerate() {
+            let bits = columns
+                .iter()
+                .map(|(at, _)| bits_for(dictionaries[*at].count()))
+                .collect();
+            let (code_of_row, count, codes) = combine(columns, bits, star.joins[join].rows.rows);
+            let dimensions = columns.iter().map(|(at, _)| *at).zip(codes).collect();
+            let code_of_row = Codes::narrow(code_of_row.into_iter(), count);
+            axes.push(Axis::Lookup {
+                join,
+                code_of_row,
+                count,
+                dimensions,
+            });
+        }
+        let value_ids = model
+            .states
+            .iter()
+            .map(|state| load_value_ids(&cubes.store, &edition.built, state));
+        Ok(Self {
+            model,
+            star,
+            targets,
+            axes,
+            dictionaries: dictionaries.into_iter().map(RwLock::new).collect(),
+            value_ids: value_ids.map_ok(RwLock::new).try_collect()?,
+            references: model.joins.iter().map(|_| References::default()).collect(),
+            sources: Mutex::default(),
+            time: model.segment_by.as_ref().map(compile).transpose()?,
+            filter: conjunction(model.filter.clone())
+                .as_ref()
+                .map(compile)
+                .transpose()?,
+            inputs: model
+                .states
+                .iter()
+                .map(|state| compile(&state.input))
+                .try_collect()?,
+        })
+    }
+
+    /// The number of codes that each axis has given out.
+    pub fn counts(&self) -> Vec<usize> {
+        let count = |axis: &Axis| match axis {
+            Axis::Period => self.targets.periods().len(),
+            Axis::Dimension(at, _) => self.dictionaries[*at].read().count(),
+            Axis::Lookup { count, .. } => *count,
+        };
+        self.axes.iter().map(count).collect()
+    }
+
+    pub fn bytes(&self) -> usize {
+        let dictionaries = self.dictionaries.iter().chain(&self.value_ids);
+        self.star.bytes()
+            + dictionaries
+                .map(|dictionary| dictionary.read().bytes())
+                .sum::<usize>()
+    }
+
+    pub fn code(&self, file: &DataFile, facts: RecordBatch) -> Result<CodedBatch> {
+        let mut joined = Joined::new(facts);
+        let mut periods = match &self.time {
+            Some(time) => self
+                .targets
+                .codes(&times(&self.star.evaluate(time, &joined)?)),
+            None => vec![0; joined.rows()],
+        };
+        if periods.contains(&OUTSIDE) {
+            let inside = periods
+                .iter()
+                .positions(|&period| period != OUTSIDE)
+                .collect();
+            keep(&mut joined, &mut periods, inside)?;
+        }
+        self.sources
+            .lock()
+            .extend(periods.iter().dedup().map(|&period| (period, file.version)));
+
+        // Rows that the cube's WHERE drops count as references: a changed lookup could let them in.
+        for (at, references) in self.references.iter().enumerate() {
+            let keys = self.star.join(&mut joined)?;
+            references.note(
+                &self.star.joins[at].rows,
+                &periods,
+                &keys,
+                joined.matches[at].values(),
+            )?;
+        }
+        if let Some(filter) = &self.filter {
+            let passes = self.star.evaluate(filter, &joined)?;
+            let passed = passes
+                .as_boolean()
+                .iter()
+                .positions(|passes| passes == Some(true))
+                .collect();
+            keep(&mut joined, &mut periods, passed)?;
+        }
+
+        let mut axes = Vec::with_capacity(self.axes.len());
+        for axis in &self.axes {
+            axes.push(match axis {
+                Axis::Period => Codes::U32(std::mem::take(&mut periods)),
+                Axis::Dimension(at, formula) => {
+                    let values = self.star.evaluate(formula, &joined)?;
+                    Codes::U32(Dictionary::encode_shared(&self.dictionaries[*at], &values)?)
+                }
+                Axis::Lookup {
+                    join, code_of_row, ..
+                } => code_of_row.take(joined.matches[*join].values()),
+            });
+        }
+        let mut inputs = Vec::with_capacity(self.inputs.len());
+        for ((state, formula), ids) in self
+            .model
+            .states
+            .iter()
+            .zip(&self.inputs)
+            .zip(&self.value_ids)
+        {
+            let input = self.star.evaluate(formula, &joined)?;
+            inputs.push(state.prepare(input, |values| Dictionary::encode_shared(ids, values))?);
+        }
+        Ok(CodedBatch {
+            rows: joined.rows(),
+            axes,
+            inputs,
+        })
+    }
+}
+
+fn keep(joined: &mut Joined, periods: &mut Vec<u32>, rows: Vec<usize>) -> Result<()> {
+    *periods = rows.iter().map(|&row| periods[row]).collect();
+    *joined = joined.take(&UInt32Array::from_iter_values(
+        rows.into_iter().map(|row| row as u32),
+    ))?;
+    Ok(())
+}
+
+/// Numbers the distinct combinations of some dimensions' codes in `rows` rows. Returns each row's
+/// combination, their count, and each dimension's code for each combination.
+pub fn combine<'c>(
+    columns: impl IntoIterator<Item = &'c (usize, Codes)>,
+    bits: Vec<u32>,
+    rows: usize,
+) -> (Vec<u32>, usize, Vec<Codes>) {
+    let keys = columns
+        .into_iter()
+        .map(|(_, codes)| KeyColumn::from(codes))
+        .collect_vec();
+    let (mut grouper, mut combinations) = (Grouper::new(bits, rows), Vec::new());
+    grouper.assign(&keys, &Rows::Range(0..rows), &mut combinations);
+    (combinations, grouper.count(), grouper.codes())
+}

@@ -1,0 +1,95 @@
+//! Hands the fact table's row groups to the threads of a build.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use itertools::Itertools;
+use parking_lot::Mutex;
+
+use super::targets::Targets;
+use crate::cube::coverage::Extents;
+use crate::cube::{Cubes, Model};
+use crate::storage::{DataFile, FileList, TableReader};
+use crate::types::Result;
+
+/// Small enough that a batch's columns and codes stay in a core's own cache.
+const BATCH_ROWS: usize = 8192;
+
+pub struct Facts {
+    schema: SchemaRef,
+    waiting: Mutex<VecDeque<RowGroup>>,
+    /// The rows in all the row groups that are to be read.
+    pub rows: u64,
+}
+
+struct RowGroup {
+    file: Arc<DataFile>,
+    index: usize,
+    /// Set once it is partly read.
+    reader: Option<TableReader>,
+}
+
+impl Facts {
+    /// The row groups of `files` that may have rows in `targets`.
+    pub fn new(cubes: &Cubes, model: &Model, files: &FileList, targets: &Targets) -> Result<Self> {
+        let (mut waiting, mut rows) = (VecDeque::new(), 0);
+        for file in &files.files {
+            file.check_columns(&model.tables[0].columns)?;
+            let extents = Extents::of(cubes, model, file)?;
+            for index in extents.0.iter().positions(|times| targets.reaches(times)) {
+                rows += file.footer()?.row_group(index).num_rows() as u64;
+                waiting.push_back(RowGroup {
+                    file: file.clone(),
+                    index,
+                    reader: None,
+                });
+            }
+        }
+        let fields = model
+            .used_columns(0)
+            .into_iter()
+            .map(|at| model.schema.field(at).clone());
+        Ok(Self {
+            schema: Arc::new(Schema::new(fields.collect_vec())),
+            waiting: Mutex::new(waiting),
+            rows,
+        })
+    }
+
+    /// Gives `visit` about `quota` rows, or all that are left, and returns how many.
+    pub fn read(
+        &self,
+        quota: usize,
+        mut visit: impl FnMut(&DataFile, RecordBatch) -> Result<()>,
+    ) -> Result<usize> {
+        let mut read = 0;
+        while read < quota {
+            let Some(mut group) = self.waiting.lock().pop_front() else {
+                break;
+            };
+            let mut reader = match group.reader.take() {
+                Some(reader) => reader,
+                None => TableReader::new(
+                    &group.file,
+                    self.schema.clone(),
+                    Some(vec![group.index]),
+                    BATCH_ROWS,
+                )?,
+            };
+            while let Some(batch) = reader.next().transpose()? {
+                read += batch.num_rows();
+                visit(&group.file, batch)?;
+                if read >= quota {
+                    self.waiting.lock().push_front(RowGroup {
+                        reader: Some(reader),
+                        ..group
+                    });
+                    break;
+                }
+            }
+        }
+        Ok(read)
+    }
+}

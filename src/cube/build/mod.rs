@@ -1,0 +1,21 @@
+//! Builds segments in one pass over the facts.
+//!
+//! `targets` picks the ranges. `star` joins each batch of facts to the lookups, and `coder` turns
+//! it into small integers. `roots` aggregates the cuboids that have no parent, and `layers` derives
+//! each other cuboid from its smallest parent and writes them all.
+//!
+//! When the roots fill their share of memory, they are written out as a part of their segments and
+//! the pass goes on with empty ones. Queries merge parts just as they merge segments.
+
+mod coder;
+mod facts;
+mod layers;
+mod pass;
+mod references;
+mod roots;
+mod run;
+mod star;
+mod targets;
+
+pub use run::{Progress, Publication, build};
+pub use targets::Request;

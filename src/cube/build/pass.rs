@@ -1,0 +1,226 @@
+//! The pass over the facts. While one chunk is aggregated, the next is read and coded.
+
+use std::collections::BTreeMap;
+
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::coder::{CodedBatch, Coder};
+use super::facts::Facts;
+use super::layers::write_all;
+use super::roots::Root;
+use super::run::Progress;
+use crate::catalog::{InputRange, Part};
+use crate::cube::Cubes;
+use crate::cube::measure::Kind;
+use crate::storage::Staging;
+use crate::types::{Result, SqlState};
+
+/// The most fact rows that a thread codes before they are aggregated.
+const CHUNK_ROWS: usize = 1 << 18;
+
+/// Sorting and deriving need this many times the memory that the roots have when they are full.
+const FINISHING_FACTOR: usize = 2;
+
+pub struct Pass<'a> {
+    coder: &'a Coder<'a>,
+    facts: &'a Facts,
+    staging: &'a Staging,
+    progress: &'a dyn Progress,
+    memory: MemoryReservation,
+    /// A build leaves a quarter of the server's memory to queries.
+    memory_share: usize,
+    roots: Vec<Root>,
+    /// For each state, what has gone into the roots.
+    inputs: Vec<InputRange>,
+    parts: BTreeMap<u32, Vec<Part>>,
+}
+
+struct Chunk {
+    /// Before any were dropped.
+    fact_rows: usize,
+    batches: Vec<CodedBatch>,
+    counts: Vec<usize>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        cubes: &Cubes,
+        coder: &'a Coder,
+        facts: &'a Facts,
+        staging: &'a Staging,
+        progress: &'a dyn Progress,
+    ) -> Self {
+        let pool = &cubes.state.runtime_env().memory_pool;
+        let memory_share = match pool.memory_limit() {
+            MemoryLimit::Finite(limit) => limit / 4 * 3,
+            _ => usize::MAX,
+        };
+        let memory = MemoryConsumer::new("cube build").register(pool);
+        let (roots, inputs, parts) = Default::default();
+        Self {
+            coder,
+            facts,
+            staging,
+            progress,
+            memory,
+            memory_share,
+            roots,
+            inputs,
+            parts,
+        }
+    }
+
+    /// The parts of each segment, by its code.
+    pub fn run(mut self) -> Result<BTreeMap<u32, Vec<Part>>> {
+        let (coder, facts, threads) = (self.coder, self.facts, rayon::current_num_threads());
+        // Two chunks are alive at once, and together take an eighth of the build's memory at most.
+        let row_bytes = 4 * coder.axes.len() + 16 * coder.model.states.len();
+        let quota = (self.memory_share / 16 / threads / row_bytes).clamp(1, CHUNK_ROWS);
+        let read = || -> Result<Chunk> {
+            let pieces = (0..threads).into_par_iter().map(|_| {
+                let mut batches = Vec::new();
+                let rows = facts.read(quota, |file, batch| {
+                    coder.code(file, batch).map(|b| batches.push(b))
+                })?;
+                Ok((rows, batches))
+            });
+            let (rows, batches): (Vec<usize>, Vec<_>) =
+                pieces.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+            let batches = batches.into_iter().flatten().collect();
+            Ok(Chunk {
+                fact_rows: rows.iter().sum(),
+                batches,
+                counts: coder.counts(),
+            })
+        };
+
+        self.progress
+            .report(format!("reading {} fact rows", facts.rows));
+        let (mut chunk, mut done, mut reported) = (read()?, 0, std::time::Instant::now());
+        while chunk.fact_rows > 0 {
+            self.progress.check()?;
+            let (added, next) = rayon::join(|| self.add(&chunk), read);
+            added?;
+            done += chunk.fact_rows;
+            chunk = next?;
+            if !self.reserve()? {
+                self.flush()?;
+            }
+            if reported.elapsed().as_secs() >= 2 {
+                self.progress
+                    .report(format!("aggregated {done} of {} fact rows", facts.rows));
+                reported = std::time::Instant::now();
+            }
+        }
+        self.flush()?;
+        Ok(self.parts)
+    }
+
+    fn add(&mut self, chunk: &Chunk) -> Result<()> {
+        let model = self.coder.model;
+        if self.roots.is_empty() {
+            let cuboids = (0..model.record.cuboids.len())
+                .map(|cuboid| model.cuboid(cuboid))
+                .collect_vec();
+            let roots = cuboids.iter().positions(|&set| {
+                !cuboids
+                    .iter()
+                    .any(|&other| other != set && other.covers(set))
+            });
+            let root = |cuboid| {
+                Root::new(
+                    self.coder,
+                    cuboid,
+                    &chunk.counts,
+                    self.facts.rows.min(self.memory_share as u64 / 64),
+                )
+            };
+            self.roots = roots.map(root).try_collect()?;
+            self.inputs = vec![InputRange::default(); model.states.len()];
+        }
+        for (at, state) in model
+            .states
+            .iter()
+            .enumerate()
+            .filter(|(_, state)| state.kind == Kind::Sum)
+        {
+            let nulls = model.state(&Kind::Nulls, &state.input);
+            for batch in &chunk.batches {
+                let values = batch.inputs[at].integers();
+                let has_nulls = nulls.is_none_or(|nulls| !batch.inputs[nulls].integers().is_zero());
+                self.inputs[at] = self.inputs[at].union(InputRange {
+                    min: values.min,
+                    max: values.max,
+                    has_nulls,
+                });
+            }
+        }
+        self.roots
+            .par_iter_mut()
+            .with_max_len(1)
+            .try_for_each(|root| root.add(&chunk.batches, &chunk.counts))
+    }
+
+    /// Accounts for the memory in use, and says whether the roots may grow further.
+    fn reserve(&mut self) -> Result<bool> {
+        let fixed = self.coder.bytes();
+        let all = fixed + FINISHING_FACTOR * self.roots.iter().map(Root::bytes).sum::<usize>();
+        if all <= self.memory_share && self.memory.try_resize(all).is_ok() {
+            return Ok(true);
+        }
+        if fixed > self.memory_share / 2
+            || self
+                .memory
+                .try_resize(self.memory.size().max(fixed))
+                .is_err()
+        {
+            return Err(SqlState::OUT_OF_MEMORY
+                .error(format!(
+                    "not enough memory to build cube \"{}\"",
+                    self.coder.model.name()
+                ))
+                .detail(format!(
+                    "Its lookups and distinct values alone take {}.",
+                    bytesize::ByteSize(fixed as u64)
+                ))
+                .hint("Start the server with a larger --memory-limit."));
+        }
+        Ok(false)
+    }
+
+    /// Writes what the roots hold as a part of each segment that they have rows of.
+    fn flush(&mut self) -> Result<()> {
+        let (model, roots) = (self.coder.model, std::mem::take(&mut self.roots));
+        if roots.is_empty() {
+            return Ok(());
+        }
+        self.progress.report(format!(
+            "deriving and writing {} cuboids",
+            model.record.cuboids.len()
+        ));
+        let joins = (model.declared()..).zip(&self.coder.references);
+        let matched = joins
+            .filter(|(_, references)| references.all_matched())
+            .map(|(at, _)| at)
+            .collect_vec();
+        let sums = model
+            .states
+            .iter()
+            .zip(&self.inputs)
+            .filter(|(state, _)| state.kind == Kind::Sum);
+        let inputs: BTreeMap<_, _> = sums
+            .map(|(state, range)| (state.column.clone(), *range))
+            .collect();
+        for (period, cuboids) in
+            write_all(self.coder, roots, &matched, self.staging, self.progress)?
+        {
+            self.parts.entry(period).or_default().push(Part {
+                cuboids,
+                inputs: inputs.clone(),
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! Left-joins batches of fact rows to a cube's lookups.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
+use datafusion::arrow::compute::{take, take_record_batch};
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::utils::conjunction;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::cube::coverage::{Coverage, LookupRows};
+use crate::cube::{Cubes, Model};
+use crate::ops::{Formula, Lookup, Parameters, one_key};
+use crate::storage::{Cached, FileList};
+use crate::types::{Error, Result, SqlState, to_text};
+
+pub struct Star {
+    model: Arc<Model>,
+    /// The place in the cube's schema of each column of a fact batch.
+    fact_columns: Vec<usize>,
+    pub joins: Vec<StarJoin>,
+}
+
+pub struct StarJoin {
+    pub rows: LookupRows,
+    index: Lookup,
+    probes: Vec<Formula>,
+    validity: Option<Formula>,
+}
+
+/// Fact rows, with the row of each lookup that they have been joined to so far. Row 0 is no match.
+pub struct Joined {
+    facts: RecordBatch,
+    pub matches: Vec<UInt32Array>,
+}
+
+impl Joined {
+    pub fn new(facts: RecordBatch) -> Self {
+        Self {
+            facts,
+            matches: Vec::new(),
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.facts.num_rows()
+    }
+
+    pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
+        let matches = self
+            .matches
+            .iter()
+            .map(|all| rows.unary(|row| all.value(row as usize)))
+            .collect();
+        let facts = match self.facts.num_columns() {
+            0 => RecordBatch::try_new_with_options(
+                self.facts.schema(),
+                Vec::new(),
+                &datafusion::arrow::array::RecordBatchOptions::new()
+                    .with_row_count(Some(rows.len())),
+            )?,
+            _ => take_record_batch(&self.facts, rows)?,
+        };
+        Ok(Self { facts, matches })
+    }
+}
+
+impl Star {
+    pub fn load(cubes: &Cubes, model: &Arc<Model>, coverage: &Coverage) -> Result<Self> {
+        let joins = coverage
+            .lookups
+            .par_iter()
+            .map(|(join, files)| StarJoin::load(cubes, model, *join, files));
+        Ok(Self {
+            model: model.clone(),
+            fact_columns: model.used_columns(0),
+            joins: joins.collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.joins
+            .iter()
+            .map(|join| join.rows.bytes() + join.index.bytes())
+            .sum()
+    }
+
+    /// The value of `formula` for each joined row.
+    pub fn evaluate(&self, formula: &Formula, joined: &Joined) -> Result<ArrayRef> {
+        let column = |place: usize| {
+            if let Ok(at) = self.fact_columns.binary_search(&place) {
+                return Ok(joined.facts.column(at).clone());
+            }
+            let mut lookups = self.joins.iter().zip(&joined.matches);
+            let found = lookups.find_map(|(join, rows)| Some((join.rows.column(place)?, rows)));
+            let (values, rows) = found.expect("a formula reads only what is joined");
+            Ok(take(values, rows, None)?)
+        };
+        formula.evaluate(joined.rows(), column, &Parameters::default())
+    }
+
+    /// Makes the next join, and returns the keys that were looked for.
+    pub fn join(&self, joined: &mut Joined) -> Result<Vec<ArrayRef>> {
+        let at = joined.matches.len();
+        let join = &self.joins[at];
+        let mut keys = Vec::new();
+        for (probe, key) in join.probes.iter().zip(&join.rows.keys) {
+            keys.push(datafusion::arrow::compute::cast(
+                &self.evaluate(probe, joined)?,
+                key.data_type(),
+            )?);
+        }
+        let mut matches = join.index.probe(&one_key(&keys))?;
+        if let Some(validity) = &join.validity {
+            let pairs = (0u32..)
+                .zip(&matches)
+                .flat_map(|(row, &first)| join.index.same_key(first).map(move |m| (row, m)));
+            let (rows, candidates): (Vec<u32>, Vec<u32>) = pairs.unzip();
+            let (rows, candidates) = (UInt32Array::from(rows), UInt32Array::from(candidates));
+            let mut pairs = joined.take(&rows)?;
+            pairs.matches.push(candidates.clone());
+            let is_valid = self.evaluate(validity, &pairs)?;
+            matches.fill(0);
+            for pair in is_valid
+                .as_boolean()
+                .iter()
+                .positions(|valid| valid == Some(true))
+            {
+                let (row, candidate) = (rows.value(pair) as usize, candidates.value(pair));
+                if std::mem::replace(&mut matches[row], candidate) != 0 {
+                    return Err(duplicate(&self.model, at, &join.rows, candidate as usize)?
+                        .hint("The validity ranges of one key must not overlap."));
+                }
+            }
+        }
+        joined.matches.push(matches.into());
+        Ok(keys)
+    }
+}
+
+impl StarJoin {
+    fn load(cubes: &Cubes, model: &Model, at: usize, files: &FileList) -> Result<Self> {
+        let (join, rows) = (&model.joins[at], LookupRows::read(cubes, model, at, files)?);
+        let index = Lookup::new(&one_key(&rows.keys))?;
+        if let Some(row) = index.duplicate().filter(|_| join.validity.is_empty()) {
+            return Err(duplicate(model, at, &rows, row)?
+                .hint("Remove the duplicate, or join on columns that are unique in the lookup."));
+        }
+        let compile = |expr: &Expr| Formula::compile(expr, &model.schema, &cubes.state);
+        let probes = join
+            .keys
+            .iter()
+            .map(|(earlier, _)| compile(earlier))
+            .try_collect()?;
+        let validity = conjunction(join.validity.clone())
+            .as_ref()
+            .map(compile)
+            .transpose()?;
+        Ok(Self {
+            rows,
+            index,
+            probes,
+            validity,
+        })
+    }
+}
+
+fn duplicate(model: &Model, join: usize, rows: &LookupRows, row: usize) -> Result<Error> {
+    let names = model.joins[join]
+        .keys
+        .iter()
+        .map(|(_, key)| model.sql_text(key))
+        .join(", ");
+    let values: Vec<_> = rows
+        .keys
+        .iter()
+        .map(|key| to_text(key, row, model.options.time_zone))
+        .try_collect()?;
+    let (table, values) = (
+        &model.tables[join + 1].name,
+        values.iter().flatten().join(", "),
+    );
+    Ok(SqlState::UNIQUE_VIOLATION
+        .error(format!(
+            "lookup table \"{table}\" has a duplicate key ({names})=({values})"
+        ))
+        .detail("A fact row may match at most one row of a lookup, or it would be counted twice."))
+}

@@ -1,0 +1,107 @@
+//! Writes cuboids as Parquet files of values, which any tool can read.
+//!
+//! Files go to a staging area, so a crash leaves only garbage that the sweep removes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use datafusion::arrow::compute::take;
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
+use datafusion::parquet::basic::{Compression, Encoding};
+use datafusion::parquet::file::metadata::SortingColumn;
+use datafusion::parquet::file::properties::{
+    EnabledStatistics, WriterProperties, WriterPropertiesBuilder,
+};
+use itertools::Itertools;
+
+use crate::catalog::{CuboidFile, FileName};
+use crate::cube::measure::{State, Values};
+use crate::ops::{Codes, Rows};
+use crate::storage::Staging;
+use crate::types::Result;
+
+const BATCH_ROWS: usize = 1 << 14;
+
+/// The name of the only column of a list of values.
+pub const LIST_COLUMN: &str = "value";
+
+/// Settings for `fields`, of which the first `coded` have few distinct values.
+fn properties(fields: &[Field], coded: usize) -> WriterPropertiesBuilder {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_write_batch_size(BATCH_ROWS);
+    for field in &fields[coded..] {
+        properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+        if matches!(
+            field.data_type(),
+            DataType::Int64 | DataType::Decimal128(18, _)
+        ) {
+            properties = properties
+                .set_column_encoding(field.name().as_str().into(), Encoding::DELTA_BINARY_PACKED);
+        }
+    }
+    properties
+}
+
+/// Writes `rows` of a sorted cuboid. Each dimension is its name, its values and each row's code.
+pub fn write_cuboid(
+    staging: &Staging,
+    dimensions: &[(&str, &ArrayRef, &Codes)],
+    states: &[(&State, &Values)],
+    rows: Range<usize>,
+) -> Result<CuboidFile> {
+    let stored = states
+        .iter()
+        .filter_map(|(state, values)| Some((state, values, state.stored_type(values)?)));
+    let stored = stored.collect_vec();
+    let field = |(name, values, _): &(&str, &ArrayRef, _)| {
+        Field::new(*name, values.data_type().clone(), true)
+    };
+    let mut fields = dimensions.iter().map(field).collect_vec();
+    fields.extend(stored.iter().map(|(state, values, data_type)| {
+        Field::new(
+            &state.column,
+            data_type.clone(),
+            matches!(values, Values::Arrow(_)),
+        )
+    }));
+    let order = (0..dimensions.len() as i32).map(|column_idx| SortingColumn {
+        column_idx,
+        descending: false,
+        nulls_first: false,
+    });
+    let properties =
+        properties(&fields, dimensions.len()).set_sorting_columns(Some(order.collect()));
+    let schema = Arc::new(Schema::new(fields));
+
+    let mut writer = staging.writer(schema.clone(), properties.build())?;
+    for start in rows.clone().step_by(BATCH_ROWS) {
+        let batch = Rows::Range(start..rows.end.min(start + BATCH_ROWS));
+        let mut columns = Vec::new();
+        for (_, values, codes) in dimensions {
+            columns.push(take(
+                values,
+                &UInt32Array::from(codes.gather(&batch)),
+                None,
+            )?);
+        }
+        for (_, values, data_type) in &stored {
+            columns.push(values.to_arrow(&batch, data_type)?);
+        }
+        writer.write(&RecordBatch::try_new(schema.clone(), columns)?)?;
+    }
+    let (file, rows, bytes) = writer.finish()?;
+    Ok(CuboidFile { file, rows, bytes })
+}
+
+/// Writes a list of distinct values.
+pub fn write_list(staging: &Staging, values: ArrayRef) -> Result<FileName> {
+    let fields = vec![Field::new(LIST_COLUMN, values.data_type().clone(), true)];
+    let properties = properties(&fields, 0).build();
+    let schema = Arc::new(Schema::new(fields));
+    let mut writer = staging.writer(schema.clone(), properties)?;
+    writer.write(&RecordBatch::try_new(schema, vec![values])?)?;
+    Ok(writer.finish()?.0)
+}

@@ -1,0 +1,377 @@
+//! Plans a cube's definition with the planner that queries use, so that equal text gives equal
+//! expressions.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, TableSource};
+use datafusion::sql::sqlparser::ast;
+use itertools::Itertools;
+
+use super::measures::States;
+use super::{Dimension, MATCHED, Model, Options, groups, invalid, joins};
+use crate::catalog::{Cube, Oid, Snapshot, Table};
+use crate::cube::algebra::{
+    Block, canonical, column_of, conjuncts, has_subquery, relations_of, substitute,
+};
+use crate::cube::time::is_time;
+use crate::limits::{MAX_CUBE_JOINS, MAX_DIMENSIONS};
+use crate::sql::statement::{
+    CreateCube, CubeTable, NamedExpr, Statement, identifier, parse, parse_query, quote,
+};
+use crate::sql::{Planner, Relations};
+use crate::storage::ParquetTable;
+use crate::types::{PgType, Result, SqlState, Tz};
+
+/// Checks a definition and makes its catalog record. `zone` is the creating session's.
+pub fn define(
+    mut definition: CreateCube,
+    oid: Oid,
+    snapshot: &Snapshot,
+    state: &SessionState,
+    zone: Tz,
+) -> Result<Cube> {
+    definition.if_not_exists = false;
+    if !definition
+        .options
+        .iter()
+        .any(|(name, _)| name == "time_zone")
+    {
+        definition
+            .options
+            .push(("time_zone".into(), zone.name().into()));
+    }
+    if definition.dimensions.len() > MAX_DIMENSIONS || definition.joins.len() > MAX_CUBE_JOINS {
+        return Err(SqlState::LIMIT_EXCEEDED
+            .error(format!("cube \"{}\" is too wide", definition.name))
+            .detail(format!(
+                "The limits are {MAX_DIMENSIONS} dimensions and {MAX_CUBE_JOINS} joins."
+            ))
+            .hint("Split it into several cubes."));
+    }
+    let binder = Binder::new(&definition, snapshot, state)?;
+    let mut record = Cube {
+        oid,
+        name: definition.name.clone(),
+        statement: definition.to_string(),
+        tables: binder.tables.iter().map(|table| table.oid).collect(),
+        cuboids: Vec::new(),
+    };
+    let model = binder.model(Arc::new(record.clone()))?;
+    for derived in &definition.derived {
+        joins::check_derived(&model, &binder.scalar(derived, "derived column")?)?;
+    }
+    record.cuboids = groups::cuboids(&model, &definition.groups, |entry| {
+        binder.dimension(&model, entry)
+    })?;
+    Ok(record)
+}
+
+impl Model {
+    pub fn bind(record: Arc<Cube>, snapshot: &Snapshot, state: &SessionState) -> Result<Self> {
+        Binder::new(&Self::definition(&record)?, snapshot, state)?.model(record)
+    }
+
+    /// The statement that a record holds.
+    pub fn definition(record: &Cube) -> Result<CreateCube> {
+        match parse(&record.statement)?.pop() {
+            Some(Statement::CreateCube(definition)) => Ok(*definition),
+            _ => Err(SqlState::DATA_CORRUPTED.error(format!(
+                "the definition of cube \"{}\" is damaged",
+                record.name
+            ))),
+        }
+    }
+}
+
+struct Binder<'a> {
+    definition: &'a CreateCube,
+    state: &'a SessionState,
+    options: Options,
+    tables: Vec<Arc<Table>>,
+    aliases: Vec<String>,
+    /// The `FROM` clause of a query over the joined rows.
+    from: String,
+}
+
+impl Relations for Binder<'_> {
+    fn relation(&self, _: Option<&str>, name: &str) -> Result<Arc<dyn TableSource>> {
+        let table = self
+            .tables
+            .iter()
+            .find(|table| table.name == name)
+            .ok_or_else(no_subquery)?;
+        Ok(provider_as_source(Arc::new(ParquetTable::new(
+            table.clone(),
+            None,
+        ))))
+    }
+}
+
+fn no_subquery() -> crate::types::Error {
+    invalid("a cube's definition cannot have a subquery").hint("Join the table as a lookup.")
+}
+
+impl<'a> Binder<'a> {
+    fn new(
+        definition: &'a CreateCube,
+        snapshot: &Snapshot,
+        state: &'a SessionState,
+    ) -> Result<Self> {
+        let named =
+            std::iter::once(&definition.fact).chain(definition.joins.iter().map(|j| &j.lookup));
+        let table = |CubeTable { table, .. }: &CubeTable| match snapshot.table(table) {
+            Some(table) => Ok(table.clone()),
+            None if snapshot.view(table).is_some() => Err(SqlState::WRONG_OBJECT_TYPE
+                .error(format!("\"{table}\" is a view"))
+                .hint("Define the cube on the tables behind it; queries on the view will use it.")),
+            None => {
+                Err(SqlState::UNDEFINED_TABLE.error(format!("relation \"{table}\" does not exist")))
+            }
+        };
+        let alias = |named: &CubeTable| named.alias.clone().unwrap_or_else(|| named.table.clone());
+        let item =
+            |named: &CubeTable| format!("{} AS {}", quote(&named.table), quote(&alias(named)));
+        let joins = definition
+            .joins
+            .iter()
+            .map(|join| format!(" LEFT JOIN {} ON {}", item(&join.lookup), join.on));
+        Ok(Self {
+            definition,
+            state,
+            options: Options::parse(&definition.options)?,
+            tables: named.clone().map(table).try_collect()?,
+            aliases: named.map(alias).collect(),
+            from: item(&definition.fact) + &joins.collect::<String>(),
+        })
+    }
+
+    /// The plan of `SELECT select FROM` the joined rows.
+    fn plan(&self, select: &dyn std::fmt::Display) -> Result<LogicalPlan> {
+        let query = parse_query(&format!("SELECT {select} FROM {}", self.from))?;
+        let planner = Planner {
+            state: self.state,
+            relations: self,
+            zone: self.options.time_zone,
+        };
+        let planned = planner
+            .query(query, &[])
+            .map_err(|error| match error.state {
+                SqlState::UNDEFINED_COLUMN if error.hint.is_none() => error.hint(format!(
+                    "Use the columns of {}, or join the table that has it.",
+                    self.aliases.join(", ")
+                )),
+                _ => error,
+            });
+        Ok(planned?.plan)
+    }
+
+    /// Refuses what could have another value for the same row later.
+    fn check_stable(&self, expr: &Expr, what: &str) -> Result<()> {
+        if has_subquery(expr) {
+            return Err(no_subquery());
+        }
+        if expr.is_volatile() || expr.exists(|node| Ok(matches!(node, Expr::Placeholder(_))))? {
+            return Err(not_of_row(what));
+        }
+        Ok(())
+    }
+
+    /// An expression of one joined row.
+    fn scalar(&self, expr: &ast::Expr, role: &str) -> Result<Expr> {
+        let what = format!("{role} {expr}");
+        let (block, mut columns) = Block::of(&self.plan(expr)?)?;
+        let planned = columns
+            .pop()
+            .filter(|_| block.relations.iter().all(|r| r.table.is_some()));
+        let planned = planned.ok_or_else(|| not_of_row(&what))?;
+        self.check_stable(&planned, &what)?;
+        Ok(planned)
+    }
+
+    /// The dimension that an entry of an aggregation group names.
+    fn dimension(&self, model: &Model, entry: &ast::Expr) -> Result<usize> {
+        let name = match entry {
+            ast::Expr::Identifier(name) => Some(identifier(name)),
+            _ => None,
+        };
+        let declared = &self.definition.dimensions;
+        let by_name = declared
+            .iter()
+            .position(|d| d.name.is_some() && d.name == name);
+        if let Some(found) = by_name.or_else(|| declared.iter().position(|d| d.expr == *entry)) {
+            return Ok(found);
+        }
+        let expr = canonical(&self.scalar(entry, "dimension")?);
+        model
+            .dimensions
+            .iter()
+            .position(|dimension| dimension.canonical == expr)
+            .ok_or_else(|| {
+                invalid(format!(
+                    "{entry} is in an aggregation group but is not a dimension"
+                ))
+                .hint("Add it to DIMENSIONS.")
+            })
+    }
+
+    fn dimensions(&self, schema: &DFSchema) -> Result<Vec<Dimension>> {
+        let mut dimensions: Vec<Dimension> = Vec::new();
+        for (
+            at,
+            NamedExpr {
+                expr: written,
+                name,
+            },
+        ) in self.definition.dimensions.iter().enumerate()
+        {
+            let expr = self.scalar(written, "dimension")?;
+            let (label, data_type) = (
+                name.clone().unwrap_or_else(|| written.to_string()),
+                expr.get_type(schema)?,
+            );
+            if data_type.is_nested() || PgType::from_arrow(&data_type).is_none() {
+                return Err(invalid(format!(
+                    "dimension {label} has a type that cannot be stored"
+                ))
+                .hint("Cast it to a number, text, date or timestamp."));
+            }
+            let canonical = canonical(&expr);
+            if dimensions
+                .iter()
+                .any(|other| other.canonical == canonical || other.label == label)
+            {
+                return Err(
+                    SqlState::DUPLICATE_COLUMN.error(format!("dimension {label} is listed twice"))
+                );
+            }
+            let column = (name
+                .clone()
+                .or_else(|| expr.try_as_col().map(|column| column.name.clone())))
+            .filter(|name| name != "count" && !name.contains('.'))
+            .filter(|name| dimensions.iter().all(|other| other.column != *name))
+            .unwrap_or_else(|| format!("dimension.{}", at + 1));
+            dimensions.push(Dimension {
+                label,
+                column,
+                expr,
+                canonical,
+                data_type,
+            });
+        }
+        for (relation, alias) in self.aliases.iter().enumerate().skip(1) {
+            let (expr, label) = (
+                Expr::from(column_of(relation, MATCHED)),
+                format!("{alias}.matched"),
+            );
+            let (column, canonical) = (label.clone(), expr.clone());
+            dimensions.push(Dimension {
+                label,
+                column,
+                expr,
+                canonical,
+                data_type: DataType::Boolean,
+            });
+        }
+        Ok(dimensions)
+    }
+
+    fn add_measure(&self, states: &mut States, at: usize, measure: &NamedExpr) -> Result<()> {
+        let (plan, text) = (self.plan(&measure.expr)?, measure.expr.to_string());
+        let mut node = &plan;
+        while let LogicalPlan::Projection(projection) = node {
+            node = &projection.input;
+        }
+        let LogicalPlan::Aggregate(aggregate) = node else {
+            return Err(
+                invalid(format!("measure {text} is not an aggregate")).hint(format!(
+                    "Write sum({text}) or another aggregate, or list it under DIMENSIONS."
+                )),
+            );
+        };
+        let (_, columns) = Block::of(&aggregate.input)?;
+        let name = measure
+            .name
+            .clone()
+            .unwrap_or_else(|| format!("measure{}", at + 1));
+        for expr in &aggregate.aggr_expr {
+            let expr = substitute(expr, aggregate.input.schema(), &columns)?;
+            self.check_stable(&expr, &format!("measure {text}"))?;
+            if let Expr::AggregateFunction(function) = &expr {
+                states.add_aggregate(&name, &text, function)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn model(&self, record: Arc<Cube>) -> Result<Model> {
+        let (block, _) = Block::of(&self.plan(&1)?)?;
+        if block.relations.len() != self.tables.len() {
+            return Err(not_of_row("a join condition"));
+        }
+        let mut joins = Vec::new();
+        let mut schema = block.schema()?;
+        for (relation, alias) in block.relations.iter().zip(&self.aliases).skip(1) {
+            let on = relation.left_on.as_deref().unwrap_or_default();
+            on.iter()
+                .try_for_each(|condition| self.check_stable(condition, "a join condition"))?;
+            joins.push(joins::bind(relation.number, alias, on)?);
+            let matched = Arc::new(Field::new(MATCHED, DataType::Boolean, true));
+            let matched = vec![(column_of(relation.number, MATCHED).relation, matched)];
+            schema.merge(&DFSchema::new_with_metadata(matched, Default::default())?);
+        }
+
+        let filter = self
+            .definition
+            .filter
+            .as_ref()
+            .map(|f| self.scalar(f, "condition"))
+            .transpose()?;
+        if filter
+            .as_ref()
+            .is_some_and(|filter| filter.get_type(&schema).ok() != Some(DataType::Boolean))
+        {
+            return Err(SqlState::DATATYPE_MISMATCH.error("argument of WHERE must be type boolean"));
+        }
+        let segment_by = self
+            .definition
+            .segment_by
+            .as_ref()
+            .map(|s| self.scalar(s, "SEGMENT BY"))
+            .transpose()?;
+        if let Some(time) = &segment_by
+            && !(is_time(&time.get_type(&schema)?) && relations_of(time) == [0].into())
+        {
+            return Err(SqlState::DATATYPE_MISMATCH
+                .error("SEGMENT BY needs a date or timestamp of the fact table")
+                .hint("Use a column of the fact table, or make a date from its columns with a cast or make_date."));
+        }
+        let mut states = States::new(&schema)?;
+        for (at, measure) in self.definition.measures.iter().enumerate() {
+            self.add_measure(&mut states, at, measure)?;
+        }
+        Ok(Model {
+            hits: record.cuboids.iter().map(|_| AtomicU64::new(0)).collect(),
+            record,
+            options: Options::parse(&self.definition.options)?,
+            tables: self.tables.clone(),
+            aliases: self.aliases.clone(),
+            joins,
+            filter: filter.map(conjuncts).unwrap_or_default(),
+            dimensions: self.dimensions(&schema)?,
+            states: states.found,
+            segment_by,
+            schema,
+        })
+    }
+}
+
+fn not_of_row(what: &str) -> crate::types::Error {
+    invalid(format!("{what} does not depend on its row alone"))
+        .hint("A cube stores values, so leave out aggregates, window functions, parameters, now() and random().")
+}

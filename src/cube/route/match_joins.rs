@@ -1,0 +1,124 @@
+//! Finds which of a query's relations are a cube's fact table and lookups.
+
+use std::collections::BTreeSet;
+
+use datafusion::logical_expr::Expr;
+use itertools::Itertools;
+
+use super::refusal::{Refusal, Stage};
+use crate::cube::Model;
+use crate::cube::algebra::{Block, Relation, canonical, column_of, renumber};
+use crate::cube::model::MATCHED;
+use crate::sql::statement::quote;
+
+/// A query's block in a cube's terms. The relations that the cube stands in for have the cube's
+/// numbers, and those outside it have higher ones.
+pub struct Matched {
+    pub numbers: Vec<usize>,
+    pub block: Block,
+    /// The cube's joins that the query makes, and whether each is an inner one.
+    pub joins: Vec<(usize, bool)>,
+    /// What a cuboid's rows, joined to the outside relations, must still satisfy.
+    pub conditions: Vec<Expr>,
+}
+
+impl Matched {
+    /// Matches `model` with relation `fact` as its fact table. The lookups in `left_out` stay outside.
+    pub fn new(
+        block: &Block,
+        fact: usize,
+        model: &Model,
+        left_out: &BTreeSet<usize>,
+    ) -> Result<Self, Refusal> {
+        let inside = model.tables.len();
+        let mut numbers = (inside..inside + block.relations.len()).collect_vec();
+        numbers[fact] = 0;
+        let mut joins = Vec::new();
+        for (at, join) in model
+            .joins
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| !left_out.contains(&(at + 1)))
+        {
+            for relation in &block.relations {
+                let is_lookup = relation
+                    .table
+                    .as_ref()
+                    .is_some_and(|table| table.oid == model.tables[at + 1].oid);
+                if !is_lookup || numbers[relation.number] < inside {
+                    continue;
+                }
+                let outside = std::mem::replace(&mut numbers[relation.number], at + 1);
+                let written = relation.left_on.as_ref().unwrap_or(&block.conditions);
+                let written: Vec<Expr> = written
+                    .iter()
+                    .map(|c| renumber(c, &numbers).map(|c| canonical(&c)))
+                    .try_collect()?;
+                // More in WHERE only drops rows, but more in a left join's ON changes them.
+                let is_inner = relation.left_on.is_none();
+                if join
+                    .conditions
+                    .iter()
+                    .all(|condition| written.contains(condition))
+                    && (is_inner
+                        || written
+                            .iter()
+                            .all(|condition| join.conditions.contains(condition)))
+                {
+                    joins.push((at, is_inner));
+                    break;
+                }
+                numbers[relation.number] = outside;
+            }
+        }
+
+        let block = block.renumbered(&numbers)?;
+        let written = block.conditions.iter().map(canonical).collect_vec();
+        if let Some(condition) = model
+            .filter
+            .iter()
+            .find(|condition| !written.contains(&canonical(condition)))
+        {
+            let (name, text) = (quote(model.name()), model.sql_text(condition));
+            let reason = format!(
+                "cube {name} holds only the rows where {text}, and the query lacks that condition"
+            );
+            return Err(Refusal::new(Stage::Filter, reason));
+        }
+        let inner = joins
+            .iter()
+            .filter(|(_, is_inner)| *is_inner)
+            .map(|&(at, _)| at);
+        let mut settled = model.filter.iter().map(canonical).collect_vec();
+        settled.extend(
+            inner
+                .clone()
+                .flat_map(|at| model.joins[at].conditions.clone()),
+        );
+        let open = block
+            .conditions
+            .iter()
+            .zip(&written)
+            .filter(|(_, written)| !settled.contains(written));
+        let matched = inner
+            .map(|at| Expr::from(column_of(at + 1, MATCHED)).eq(datafusion::prelude::lit(true)));
+        let conditions = open
+            .map(|(condition, _)| condition.clone())
+            .chain(matched)
+            .collect();
+        Ok(Self {
+            numbers,
+            block,
+            joins,
+            conditions,
+        })
+    }
+
+    pub fn outside(&self, model: &Model) -> impl Iterator<Item = &Relation> {
+        let inside = model.tables.len();
+        self.block
+            .relations
+            .iter()
+            .filter(move |relation| relation.number >= inside)
+    }
+}

@@ -1,0 +1,32 @@
+//! Rewrites a query's aggregates to read cuboids, where that provably gives the same answer.
+//!
+//! The conditions, in the order that they are tried. Each returns its reason for refusing.
+//!
+//! | File | Condition |
+//! |---|---|
+//! | `match_joins` | The query reads the fact table, joins lookups as the cube does, and has the cube's `WHERE`. |
+//! | `cover_expression` | Every key and condition is a function of dimensions, and of tables outside the cube. |
+//! | `split_aggregate` | Every aggregate can be merged from stored states. |
+//! | `bound_values` | A sum that is taken apart has no NULL and no overflow in any row. |
+//! | `choose_cuboid` | One cuboid has all the dimensions that are used. |
+//! | `rewrite_aggregate` | Some segment holds rows that the query can ask for. |
+//!
+//! The router runs before DataFusion's optimizer and looks at no parameter's value, except to see
+//! which rows must be read raw. So a plan that reads only cuboids can be kept and bound again.
+
+mod assemble_joins;
+mod bound_values;
+mod choose_cuboid;
+mod cover_expression;
+mod match_joins;
+mod merge_partials;
+mod push_filter;
+mod read_raw;
+mod refusal;
+mod report;
+mod rewrite_aggregate;
+mod router;
+mod split_aggregate;
+
+pub use report::{FactRead, Route};
+pub use router::{Routed, Router};

@@ -1,0 +1,19 @@
+//! The operator that reads a cuboid.
+//!
+//! A [`Scan`] is compiled once for a query's shape. Each execution binds it to parameters and to
+//! the tables' files, turns each filter into ranges of codes, seeks those along the sort order,
+//! rolls the rows up, and only then sorts, limits and decodes.
+
+mod bound;
+mod compiled;
+mod filter;
+mod operator;
+mod run;
+mod select;
+mod tail;
+mod window;
+
+pub use bound::BoundScan;
+pub use compiled::{CUBOID, Reading, Scan, ScanSpec};
+pub use operator::{CuboidRead, rebind};
+pub use window::Ragged;

@@ -1,0 +1,268 @@
+//! A cuboid scan as a table in DataFusion's logical plans and an operator in its physical ones.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Result as PlanResult, Statistics};
+use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, StatisticsArgs,
+};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::tail::{Tail, TailPlan};
+use super::{BoundScan, CUBOID};
+use crate::catalog::Snapshot;
+use crate::ops::Parameters;
+use crate::types::Result;
+
+/// One execution's read of a cuboid.
+#[derive(Clone)]
+pub struct CuboidRead {
+    pub bound: Arc<BoundScan>,
+    tail: Arc<Tail>,
+}
+
+impl CuboidRead {
+    /// A read that gives the scan's readings as they are.
+    pub fn new(bound: Arc<BoundScan>) -> Result<Self> {
+        let schema = &bound.scan.schema;
+        let tail = TailPlan::new(schema.columns().into_iter().map(Expr::from).collect());
+        Ok(Self {
+            tail: Arc::new(tail.compile(&bound.scan, schema)?),
+            bound,
+        })
+    }
+
+    pub fn into_plan(self) -> Result<LogicalPlan> {
+        Ok(LogicalPlanBuilder::scan(CUBOID, provider_as_source(Arc::new(self)), None)?.build()?)
+    }
+
+    /// The read that `plan` is.
+    pub fn of(plan: &LogicalPlan) -> Option<Self> {
+        let LogicalPlan::TableScan(scan) = plan else {
+            return None;
+        };
+        source_as_provider(&scan.source)
+            .ok()?
+            .downcast_ref::<Self>()
+            .cloned()
+    }
+
+    /// One read that does all of `plan`, if that only filters, sorts, limits and projects a read.
+    pub fn absorbing(plan: &LogicalPlan) -> Result<Option<Self>> {
+        fn tail_of(plan: &LogicalPlan) -> Result<Option<(CuboidRead, TailPlan)>> {
+            if let Some(read) = CuboidRead::of(plan) {
+                return Ok(Some((
+                    read,
+                    TailPlan::new(
+                        plan.schema()
+                            .columns()
+                            .into_iter()
+                            .map(Expr::from)
+                            .collect(),
+                    ),
+                )));
+            }
+            let [input] = plan.inputs()[..] else {
+                return Ok(None);
+            };
+            let Some((read, tail)) = tail_of(input)? else {
+                return Ok(None);
+            };
+            Ok(tail.then(plan)?.map(|tail| (read, tail)))
+        }
+        let Some((Self { bound, .. }, tail)) = tail_of(plan)? else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            tail: Arc::new(tail.compile(&bound.scan, plan.schema())?),
+            bound,
+        }))
+    }
+
+    /// The same read for another execution, unless the cuboid no longer gives the whole answer.
+    pub fn rebind(
+        &self,
+        snapshot: &Snapshot,
+        parameters: &Arc<Parameters>,
+    ) -> Result<Option<Self>> {
+        let bound = BoundScan::new(self.bound.scan.clone(), snapshot, parameters.clone())?;
+        Ok(bound.is_complete().then(|| Self {
+            bound: Arc::new(bound),
+            tail: self.tail.clone(),
+        }))
+    }
+
+    /// Reads on the calling thread, unless there is much to read.
+    pub fn run(&self) -> Result<RecordBatch> {
+        self.tail.run(&self.bound)
+    }
+}
+
+impl fmt::Debug for CuboidRead {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (scan, model) = (&self.bound.scan, &self.bound.scan.edition.model);
+        let filtered = scan.order.iter().filter(|&&at| {
+            scan.tests.iter().any(|(tested, _)| *tested == at)
+                || scan.ragged.iter().any(|r| r.dimension == at)
+        });
+        write!(
+            f,
+            "cube={}, cuboid=({})",
+            model.name(),
+            model.cuboid_label(scan.cuboid)
+        )?;
+        write!(
+            f,
+            ", filter=({}), group=({})",
+            model.labels(filtered.copied()),
+            model.labels(scan.keys.clone())
+        )
+    }
+}
+
+#[async_trait]
+impl TableProvider for CuboidRead {
+    fn schema(&self) -> SchemaRef {
+        self.tail.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
+        let mut read = self.clone();
+        if let Some(columns) = projection {
+            read.tail = Arc::new(self.tail.project(columns)?);
+        }
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(read.schema()),
+            Partitioning::UnknownPartitioning(1),
+            EmissionType::Final,
+            Boundedness::Bounded,
+        );
+        Ok(Arc::new(CuboidScanExec {
+            read,
+            properties: Arc::new(properties),
+        }))
+    }
+}
+
+#[derive(Clone, Debug)]
+struct CuboidScanExec {
+    read: CuboidRead,
+    properties: Arc<PlanProperties>,
+}
+
+impl DisplayAs for CuboidScanExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "CuboidScanExec: {:?}", self.read)
+    }
+}
+
+impl ExecutionPlan for CuboidScanExec {
+    fn name(&self) -> &str {
+        "CuboidScanExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        Vec::new()
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>,
+    ) -> PlanResult<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        _: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
+        Ok(self)
+    }
+
+    fn statistics_from_inputs(
+        &self,
+        _: &[Arc<Statistics>],
+        _: &StatisticsArgs,
+    ) -> PlanResult<Arc<Statistics>> {
+        let scan = &self.read.bound.scan;
+        let rows = if scan.keys.is_empty() {
+            1
+        } else {
+            scan.edition.rows(scan.cuboid) as usize
+        };
+        Ok(Arc::new(
+            Statistics::new_unknown(&self.schema()).with_num_rows(Precision::Inexact(rows)),
+        ))
+    }
+
+    fn execute(
+        &self,
+        _: usize,
+        context: Arc<TaskContext>,
+    ) -> PlanResult<SendableRecordBatchStream> {
+        let (read, size) = (self.read.clone(), context.session_config().batch_size());
+        let batches = stream::once(async move {
+            let all = read.run()?;
+            let starts = (0..all.num_rows()).step_by(size);
+            PlanResult::<_>::Ok(stream::iter(
+                starts.map(move |at| Ok(all.slice(at, size.min(all.num_rows() - at)))),
+            ))
+        });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(
+            self.schema(),
+            batches.try_flatten().boxed(),
+        )))
+    }
+}
+
+/// A physical plan whose leaves are cuboid scans, made ready for another execution, unless a
+/// cuboid no longer gives its whole answer.
+pub fn rebind(
+    plan: &Arc<dyn ExecutionPlan>,
+    snapshot: &Snapshot,
+    parameters: &Arc<Parameters>,
+) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+    let mut is_complete = true;
+    let plan = plan.clone().transform_up(|node| {
+        let Some(scan) = node.downcast_ref::<CuboidScanExec>() else {
+            return Ok(Transformed::yes(node.reset_state()?));
+        };
+        let read = scan.read.rebind(snapshot, parameters)?;
+        is_complete &= read.is_some();
+        Ok(match read {
+            Some(read) => Transformed::yes(Arc::new(CuboidScanExec {
+                read,
+                ..scan.clone()
+            }) as _),
+            None => Transformed::no(node),
+        })
+    })?;
+    Ok(is_complete.then_some(plan.data))
+}

@@ -1,0 +1,242 @@
+//! Arithmetic on times as microseconds since 1970: ranges, and the periods of a grain.
+
+use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveTime, Offset, TimeZone};
+use datafusion::arrow::array::{Array, ArrayRef};
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::DFSchema;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{Expr, ExprSchemable};
+
+use crate::catalog::TimeRange;
+use crate::ops::integers;
+use crate::sql::{Grain, as_time_function};
+use crate::types::Tz;
+
+const SECOND: i64 = 1_000_000;
+const HOUR: i64 = 3600 * SECOND;
+const DAY: i64 = 24 * HOUR;
+
+/// Whether `data_type` is a date or a timestamp.
+pub fn is_time(data_type: &DataType) -> bool {
+    matches!(
+        data_type,
+        DataType::Date32 | DataType::Timestamp(TimeUnit::Microsecond, _)
+    )
+}
+
+/// The time of each row of a date or timestamp column.
+pub fn times(array: &ArrayRef) -> Vec<i64> {
+    let unit = if *array.data_type() == DataType::Date32 {
+        DAY
+    } else {
+        1
+    };
+    let mut times = integers(array).unwrap_or_default();
+    for (row, time) in times.iter_mut().enumerate() {
+        *time = if array.is_null(row) {
+            TimeRange::NULL.start
+        } else {
+            within(time.saturating_mul(unit))
+        };
+    }
+    times
+}
+
+/// The time of a date or timestamp that is not NULL.
+pub fn time_of(value: &ScalarValue) -> Option<i64> {
+    match value {
+        ScalarValue::Date32(days) => days.map(|days| within(i64::from(days).saturating_mul(DAY))),
+        ScalarValue::TimestampMicrosecond(time, _) => time.map(within),
+        _ => None,
+    }
+}
+
+fn within(time: i64) -> i64 {
+    time.clamp(TimeRange::NOT_NULL.start, TimeRange::NOT_NULL.end - 1)
+}
+
+/// The first value of `data_type` that is not before `time`.
+pub fn value_from(time: i64, data_type: &DataType) -> ScalarValue {
+    match data_type {
+        DataType::Timestamp(_, zone) => ScalarValue::TimestampMicrosecond(Some(time), zone.clone()),
+        _ => ScalarValue::Date32(Some(
+            (time.div_euclid(DAY) + i64::from(time.rem_euclid(DAY) > 0)) as i32,
+        )),
+    }
+}
+
+/// Cuts time into the periods of a grain, on the clocks of `zone` if there is one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Calendar {
+    pub grain: Grain,
+    pub zone: Option<Tz>,
+}
+
+impl Calendar {
+    pub const DAYS: Self = Self {
+        grain: Grain::Day,
+        zone: None,
+    };
+
+    /// The period that holds `time`. NULL, and a time beyond the calendar, is a period by itself.
+    pub fn period(self, time: i64) -> TimeRange {
+        let alone = TimeRange {
+            start: time,
+            end: time.saturating_add(1),
+        };
+        self.try_period(time)
+            .filter(|period| period.contains(time))
+            .unwrap_or(alone)
+    }
+
+    fn try_period(self, time: i64) -> Option<TimeRange> {
+        let local = self.local(time);
+        let date = DateTime::from_timestamp_micros(local)?.date_naive();
+        let fixed = |length: i64| {
+            let start = time - local.rem_euclid(length);
+            Some(TimeRange {
+                start,
+                end: start + length,
+            })
+        };
+        let months = |count: u32| {
+            let start = date
+                .with_day(1)?
+                .with_month0(date.month0() / count * count)?;
+            Some((start, start.checked_add_months(Months::new(count))?))
+        };
+        let days = |back: u32, count: u64| {
+            let start = date.checked_sub_days(Days::new(back.into()))?;
+            Some((start, start.checked_add_days(Days::new(count))?))
+        };
+        let (start, end) = match self.grain {
+            Grain::Second => return fixed(SECOND),
+            Grain::Minute => return fixed(60 * SECOND),
+            Grain::Hour => return fixed(HOUR),
+            Grain::Day => days(0, 1)?,
+            Grain::Week => days(date.weekday().num_days_from_monday(), 7)?,
+            Grain::Month => months(1)?,
+            Grain::Quarter => months(3)?,
+            Grain::Year => months(12)?,
+        };
+        let midnight = |date: NaiveDate| {
+            self.instant(date.and_time(NaiveTime::MIN).and_utc().timestamp_micros())
+        };
+        Some(TimeRange {
+            start: midnight(start),
+            end: midnight(end),
+        })
+    }
+
+    /// The start of the period that holds `time`.
+    pub fn floor(self, time: i64) -> i64 {
+        self.period(time).start
+    }
+
+    /// The first start of a period that is not before `time`.
+    pub fn ceil(self, time: i64) -> i64 {
+        let period = self.period(time);
+        if period.start == time {
+            time
+        } else {
+            period.end
+        }
+    }
+
+    fn offset(self, time: i64) -> i64 {
+        let at = self.zone.zip(DateTime::from_timestamp_micros(time));
+        at.map_or(0, |(zone, at)| {
+            i64::from(
+                zone.offset_from_utc_datetime(&at.naive_utc())
+                    .fix()
+                    .local_minus_utc(),
+            ) * SECOND
+        })
+    }
+
+    /// What the clocks show at `time`.
+    fn local(self, time: i64) -> i64 {
+        time.saturating_add(self.offset(time))
+    }
+
+    /// The first time at which the clocks have reached `local`.
+    fn instant(self, local: i64) -> i64 {
+        let by_offset_at = |at: i64| local.saturating_sub(self.offset(at));
+        let (before, after) = (
+            by_offset_at(local.saturating_sub(DAY)),
+            by_offset_at(local.saturating_add(DAY)),
+        );
+        let (early, late) = (before.min(after), before.max(after));
+        if self.local(early) >= local {
+            early
+        } else {
+            late
+        }
+    }
+}
+
+/// An expression that cuts a time down to its period, such as `date_trunc('day', t)` or `t::date`.
+#[derive(Clone, Copy, Debug)]
+pub struct Truncation {
+    pub calendar: Calendar,
+    /// Whether the result is a date, which is a reading of the clocks rather than an instant.
+    local: bool,
+}
+
+impl Truncation {
+    /// The truncation that `expr` is, and the time that it cuts.
+    pub fn of<'a>(expr: &'a Expr, schema: &DFSchema) -> Option<(Self, &'a Expr)> {
+        let function = as_time_function(expr).filter(|function| function.truncates)?;
+        let (result, input) = (
+            expr.get_type(schema).ok()?,
+            function.input.get_type(schema).ok()?,
+        );
+        let local = result == DataType::Date32;
+        let calendar = Calendar {
+            grain: function.grain,
+            zone: function.zone,
+        };
+        (is_time(&input) && (local || result == input))
+            .then_some((Self { calendar, local }, function.input))
+    }
+
+    /// The results for the periods that make up `whole`.
+    pub fn results(self, whole: TimeRange) -> TimeRange {
+        if self.local {
+            whole.map(|time| self.calendar.local(time))
+        } else {
+            whole
+        }
+    }
+
+    /// A range that holds the result of every input in `inputs`.
+    pub fn image(self, inputs: TimeRange) -> TimeRange {
+        let Self { calendar, .. } = self;
+        self.results(TimeRange {
+            start: calendar.floor(inputs.start),
+            end: calendar.ceil(inputs.end),
+        })
+    }
+
+    /// A range that holds every input whose result is in `results`.
+    pub fn preimage(self, results: TimeRange) -> TimeRange {
+        let Self { calendar, local } = self;
+        let instants = if local {
+            results.map(|time| calendar.instant(time))
+        } else {
+            results
+        };
+        let first = calendar.floor(instants.start);
+        // Where the clocks change at midnight, a period's result may lie after its start.
+        let shifts = calendar.offset(first) != calendar.offset(first.saturating_add(2 * HOUR));
+        let start = if shifts {
+            first
+        } else {
+            calendar.ceil(instants.start)
+        };
+        TimeRange {
+            start,
+            end: calendar.ceil(instants.end),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! One bounded cache for whatever is decoded from immutable files.
+
+use std::any::{Any, TypeId};
+use std::sync::Arc;
+
+use quick_cache::sync::DefaultLifecycle;
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::types::{Result, SqlState};
+
+/// Something that the cache can hold.
+pub trait Cached: Any + Send + Sync {
+    fn bytes(&self) -> usize;
+}
+
+/// A digest of the name of something that never changes, such as a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Owner(u128);
+
+impl Owner {
+    pub fn named(name: &str) -> Self {
+        Self(xxh3_128(name.as_bytes()))
+    }
+}
+
+type Key = (Owner, u64, TypeId);
+
+#[derive(Clone)]
+struct ByBytes;
+
+/// What an entry costs beyond its value.
+const OVERHEAD: u64 = 256;
+
+impl Weighter<Key, Arc<dyn Cached>> for ByBytes {
+    fn weight(&self, _: &Key, value: &Arc<dyn Cached>) -> u64 {
+        value.bytes() as u64 + OVERHEAD
+    }
+}
+
+/// Entries never go out of date, since their keys name versions; idle ones are evicted.
+pub struct Cache(quick_cache::sync::Cache<Key, Arc<dyn Cached>, ByBytes>);
+
+impl Cache {
+    pub fn new(bytes: usize) -> Result<Self> {
+        // With one shard, a single entry may take most of the cache.
+        let options = OptionsBuilder::new()
+            .weight_capacity(bytes as u64)
+            .estimated_items_capacity(1 << 14)
+            .shards(1)
+            .build()
+            .map_err(|error| SqlState::INVALID_PARAMETER_VALUE.error(error.to_string()))?;
+        let (hasher, lifecycle) = (DefaultHashBuilder::default(), DefaultLifecycle::default());
+        Ok(Self(quick_cache::sync::Cache::with_options(
+            options, ByBytes, hasher, lifecycle,
+        )))
+    }
+
+    /// The `item` of `owner` that has type `T`. On a miss, one caller runs `load` and the others
+    /// wait for it, so `load` must not hand work to the thread pool that they may be part of.
+    pub fn get<T: Cached>(
+        &self,
+        owner: Owner,
+        item: u64,
+        load: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let key = (owner, item, TypeId::of::<T>());
+        let value: Arc<dyn Any + Send + Sync> = match self.0.get(&key) {
+            Some(value) => value,
+            None => tokio::task::block_in_place(|| {
+                self.0
+                    .get_or_insert_with(&key, || load().map(|value| Arc::new(value) as _))
+            })?,
+        };
+        Ok(value.downcast().expect("the type is part of the key"))
+    }
+}

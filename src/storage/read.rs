@@ -1,0 +1,150 @@
+//! Reads Parquet on the calling thread, for builds and for loading cuboids.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
+use datafusion::arrow::compute::{CastOptions, cast_with_options};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::parquet::arrow::ProjectionMask;
+use datafusion::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use datafusion::parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
+use itertools::Itertools;
+
+use super::DataFile;
+use crate::types::Result;
+
+/// Opens some columns of `file`, with its text decoded as `text`.
+fn open(
+    file: File,
+    metadata: &ArrowReaderMetadata,
+    wanted: impl Fn(&str) -> bool,
+    text: &DataType,
+) -> Result<ParquetRecordBatchReaderBuilder<File>> {
+    let stored = metadata.schema().fields();
+    let fields = stored.iter().map(|field| match field.data_type() {
+        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
+            field.as_ref().clone().with_data_type(text.clone())
+        }
+        _ => field.as_ref().clone(),
+    });
+    let options =
+        ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect_vec())));
+    let metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?;
+    let columns = stored.iter().positions(|field| wanted(field.name()));
+    let mask = ProjectionMask::roots(metadata.parquet_schema(), columns);
+    Ok(ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata).with_projection(mask))
+}
+
+fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    Ok(cast_with_options(
+        array,
+        to,
+        &CastOptions {
+            safe: false,
+            ..CastOptions::default()
+        },
+    )?)
+}
+
+/// Some row groups of a table's file, as batches of the wanted columns in the table's types.
+/// A column that the file lacks is NULL.
+pub struct TableReader {
+    batches: ParquetRecordBatchReader,
+    schema: SchemaRef,
+}
+
+impl TableReader {
+    pub fn new(
+        file: &DataFile,
+        schema: SchemaRef,
+        row_groups: Option<Vec<usize>>,
+        batch_rows: usize,
+    ) -> Result<Self> {
+        let metadata = ArrowReaderMetadata::try_new(file.footer()?, ArrowReaderOptions::new())?;
+        let wanted = |name: &str| schema.column_with_name(name).is_some();
+        let mut builder = open(file.open()?, &metadata, wanted, &DataType::Utf8View)?;
+        if let Some(row_groups) = row_groups {
+            builder = builder.with_row_groups(row_groups);
+        }
+        Ok(Self {
+            batches: builder.with_batch_size(batch_rows).build()?,
+            schema,
+        })
+    }
+
+    fn adapt(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let columns =
+            self.schema
+                .fields()
+                .iter()
+                .map(|field| match batch.column_by_name(field.name()) {
+                    Some(column) => cast_exactly(column, field.data_type()),
+                    None => Ok(new_null_array(field.data_type(), batch.num_rows())),
+                });
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        Ok(RecordBatch::try_new_with_options(
+            self.schema.clone(),
+            columns.try_collect()?,
+            &options,
+        )?)
+    }
+}
+
+impl Iterator for TableReader {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.batches.next().map(|batch| self.adapt(&batch?))
+    }
+}
+
+/// One column of a file that Orthant wrote, in pieces, or none if there is no such column.
+/// Text comes as the file's own dictionaries.
+pub fn read_column(file: File, name: &str) -> Result<Option<Vec<ArrayRef>>> {
+    let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+    if metadata.schema().column_with_name(name).is_none() {
+        return Ok(None);
+    }
+    let rows = metadata
+        .metadata()
+        .row_groups()
+        .first()
+        .map_or(1, |group| group.num_rows());
+    let text = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
+    let reader = open(file, &metadata, |column| column == name, &text)?;
+    let batches = reader.with_batch_size(rows as usize).build()?;
+    Ok(Some(
+        batches
+            .map_ok(|batch| batch.column(0).clone())
+            .try_collect()?,
+    ))
+}
+
+/// What a file's footer says of one column, for each row group.
+pub struct ColumnBounds {
+    /// NULL where unknown.
+    pub least: ArrayRef,
+    pub greatest: ArrayRef,
+    pub nulls: Vec<Option<u64>>,
+}
+
+/// The bounds of a table's column in `file`, or none if the file lacks it.
+pub fn column_bounds(file: &DataFile, field: &Field) -> Result<Option<ColumnBounds>> {
+    let metadata = ArrowReaderMetadata::try_new(file.footer()?, ArrowReaderOptions::new())?;
+    if metadata.schema().column_with_name(field.name()).is_none() {
+        return Ok(None);
+    }
+    let converter =
+        StatisticsConverter::try_new(field.name(), metadata.schema(), metadata.parquet_schema())?
+            .with_missing_null_counts_as_zero(false);
+    let groups = metadata.metadata().row_groups();
+    Ok(Some(ColumnBounds {
+        least: cast_exactly(&converter.row_group_mins(groups)?, field.data_type())?,
+        greatest: cast_exactly(&converter.row_group_maxes(groups)?, field.data_type())?,
+        nulls: converter.row_group_null_counts(groups)?.iter().collect(),
+    }))
+}
