@@ -3,7 +3,9 @@
 pub mod catalog;
 pub mod cli;
 
+pub mod cube;
 pub mod exec;
+pub mod ops;
 
 pub mod generate;
 pub mod http;

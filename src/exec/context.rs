@@ -3,14 +3,16 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+use datafusion::common::ScalarValue;
 use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableSource};
-use datafusion::sql::sqlparser::ast;
 
+use super::system_views::{SYSTEM_SCHEMA, SystemView};
 use super::{Database, Routing};
 use crate::catalog::{Oid, Snapshot, View};
 use crate::limits::MAX_INLINED_VIEWS;
-use crate::sql::statement::{Statement, parse};
+use crate::ops::Parameters;
+use crate::sql::statement::parse_query;
 use crate::sql::{Planned, Planner, Relations};
 use crate::storage::ParquetTable;
 use crate::types::{Error, Result, SqlState, Tz};
@@ -34,6 +36,14 @@ impl Context {
             relations: self,
             zone: self.zone,
         }
+    }
+
+    /// The values of a statement's placeholders.
+    pub(super) fn parameters(&self, values: Vec<ScalarValue>) -> Arc<Parameters> {
+        Arc::new(Parameters {
+            values,
+            now: self.now,
+        })
     }
 
     /// Plans a view's query, and lists the relations that it names.
@@ -68,6 +78,11 @@ impl Context {
         name: &str,
         inlined: &Cell<usize>,
     ) -> Result<Arc<dyn TableSource>> {
+        if schema == Some(SYSTEM_SCHEMA)
+            && let Some(view) = SystemView::named(name)
+        {
+            return Ok(provider_as_source(Arc::new(view)));
+        }
         if let Some(schema) = schema.filter(|schema| *schema != "public") {
             return Err(undefined_relation(&format!("{schema}.{name}")));
         }
@@ -105,15 +120,6 @@ impl Relations for ViewNames<'_> {
         }
         Ok(source)
     }
-}
-
-fn parse_query(text: &str) -> Result<ast::Query> {
-    if let Some(Statement::Standard(statement)) = parse(text)?.pop()
-        && let ast::Statement::Query(query) = *statement
-    {
-        return Ok(*query);
-    }
-    Err(SqlState::INVALID_DEFINITION.error("a view must be a query"))
 }
 
 fn name_columns(plan: LogicalPlan, view: &View) -> Result<LogicalPlan> {

@@ -4,11 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use datafusion::execution::SessionState;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::{SessionState, TaskContext};
 
 use super::admin::{PASSWORD_FILE, ensure_admin};
+use super::query::PlanCache;
 use crate::catalog::{Catalog, Verifier};
+use crate::cube::Cubes;
 use crate::limits::SWEEP_INTERVAL;
 use crate::sql;
 use crate::storage::Store;
@@ -35,22 +37,33 @@ pub struct Config {
 pub struct Database {
     pub(crate) config: Config,
     pub(crate) catalog: Catalog,
-    pub(crate) store: Store,
+    pub(crate) store: Arc<Store>,
     pub(crate) state: SessionState,
+    /// What operators run with. Making one copies every function, so it is made once.
+    pub(super) tasks: Arc<TaskContext>,
+    pub(super) cubes: Arc<Cubes>,
+    pub(super) plans: PlanCache,
+    /// Held by the build that is running, which uses every core and most of the memory.
+    pub(super) building: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Database {
     /// Locks the data folder, creating it if need be, and starts to sweep it in the background.
     pub fn open(mut config: Config) -> Result<Arc<Self>> {
         let catalog = Catalog::open(&config.data)?;
-        let store = Store::open(&config.data, &config.allow_paths)?;
+        let store = Arc::new(Store::open(&config.data, &config.allow_paths)?);
         ensure_admin(&catalog, &config.data, config.password.take().as_deref())?;
         let runtime = runtime(&config.data.join("spill"), config.memory_limit)?;
+        let state = sql::session_state(runtime);
         let database = Arc::new(Self {
+            cubes: Arc::new(Cubes::new(store.clone(), state.clone(), config.cache_size)?),
+            plans: PlanCache::new(&state),
+            tasks: state.task_ctx(),
+            building: Arc::default(),
             config,
             catalog,
             store,
-            state: sql::session_state(runtime),
+            state,
         });
         let weak = Arc::downgrade(&database);
         let sweeper = std::thread::Builder::new().name("sweep".into());

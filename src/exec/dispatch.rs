@@ -7,7 +7,7 @@ use datafusion::sql::sqlparser::ast::{DiscardObject, Statement as Sql};
 use itertools::Itertools;
 
 use super::outcome::not_supported;
-use super::{Outcome, Session, control, ddl, load, query, settings};
+use super::{Outcome, Session, control, cubes, ddl, load, query, settings};
 use crate::sql::statement::Statement;
 use crate::types::{PgType, Result, ResultColumn};
 
@@ -22,8 +22,18 @@ pub(super) fn describe(
     let context = session.context();
     let plan = |query| query::plan(&context, Clone::clone(query), declared);
     let as_declared = || declared.iter().map(|t| t.unwrap_or(PgType::Text)).collect();
-    let Statement::Standard(sql) = statement else {
-        return Ok((as_declared(), None));
+    let sql = match statement {
+        Statement::Standard(sql) => sql,
+        Statement::ExplainCube(query) => {
+            return Ok((
+                plan(&**query)?.parameters,
+                Some(query::explain_cube_columns()),
+            ));
+        }
+        Statement::ShowCreateCube { .. } => {
+            return Ok((as_declared(), Some(cubes::show_columns())));
+        }
+        _ => return Ok((as_declared(), None)),
     };
     Ok(match &**sql {
         Sql::Query(query) => {
@@ -58,7 +68,14 @@ pub(super) async fn run(
     match statement {
         Statement::Standard(sql) => run_standard(session, sql, declared, parameters).await,
         Statement::CreateExternalTable(create) => ddl::create_external_table(session, create),
-        _ => Err(not_supported("this statement on cubes")),
+        Statement::CreateCube(create) => cubes::create(session, create),
+        Statement::AlterCube { name, addition } => cubes::alter(session, name, addition),
+        Statement::BuildCube(build) => Box::pin(cubes::build(session, build)).await,
+        Statement::DropCube { name, if_exists } => cubes::drop(session, name, *if_exists),
+        Statement::ShowCreateCube { name } => cubes::show(session, name),
+        Statement::ExplainCube(query) => {
+            query::explain_cube(&session.context(), query, declared, parameters).map(Outcome::Rows)
+        }
     }
 }
 
@@ -73,9 +90,7 @@ async fn run_standard(
         Sql::Query(query) => {
             let context = session.context();
             let planned = query::plan(&context, (**query).clone(), declared)?;
-            Ok(Outcome::Rows(
-                query::run(&context, planned, parameters).await?,
-            ))
+            query::run(&context, planned, parameters).map(Outcome::Rows)
         }
         Sql::Explain { .. } => {
             let (explain, context) = (query::Explain::of(sql)?, session.context());

@@ -3,6 +3,7 @@
 mod admin;
 mod context;
 mod control;
+mod cubes;
 mod database;
 mod ddl;
 mod dispatch;
@@ -12,6 +13,7 @@ mod outcome;
 mod query;
 mod session;
 mod settings;
+mod system_views;
 mod transaction;
 
 pub use crate::catalog::Verifier;

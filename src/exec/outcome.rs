@@ -40,6 +40,19 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// Rows that are already at hand.
+    pub(super) fn of(
+        tag: Option<&'static str>,
+        columns: Arc<[ResultColumn]>,
+        batch: RecordBatch,
+    ) -> Self {
+        Self {
+            columns,
+            batches: stream::iter([Ok(batch)]).boxed(),
+            tag,
+        }
+    }
+
     /// Rows of text that are already at hand, given a column at a time.
     pub(super) fn of_text<S: AsRef<str>>(
         tag: &'static str,
@@ -49,11 +62,7 @@ impl Rows {
         let arrays = values.into_iter().map(StringViewArray::from_iter_values);
         let arrays = arrays.map(|array| Arc::new(array) as ArrayRef);
         let batch = RecordBatch::try_from_iter(columns.iter().map(|c| &c.name).zip(arrays))?;
-        Ok(Self {
-            columns,
-            batches: stream::iter([Ok(batch)]).boxed(),
-            tag: Some(tag),
-        })
+        Ok(Self::of(Some(tag), columns, batch))
     }
 }
 

@@ -7,6 +7,7 @@ use datafusion::common::ScalarValue;
 use futures::FutureExt;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use super::query::QueryText;
 use super::settings::Settings;
 use super::transaction::{Isolation, Transaction};
 use super::{Context, DATABASE, Database, Notice, Notifier, Outcome, Status, control, dispatch};
@@ -28,9 +29,18 @@ pub struct Session {
 /// A statement that is ready to run, any number of times.
 #[derive(Default)]
 pub struct Prepared {
-    statement: Option<Statement>,
+    body: Body,
     parameters: Vec<PgType>,
     columns: Option<Arc<[ResultColumn]>>,
+}
+
+#[derive(Default)]
+enum Body {
+    #[default]
+    Empty,
+    /// A lone query, which is parsed only if its shape has no plan yet.
+    Query(QueryText),
+    Statement(Statement),
 }
 
 impl Prepared {
@@ -45,7 +55,7 @@ impl Prepared {
 
     /// Whether the text held no statement.
     pub fn is_empty(&self) -> bool {
-        self.statement.is_none()
+        matches!(self.body, Body::Empty)
     }
 
     /// The client decodes rows by the types that it was told, however long ago.
@@ -88,28 +98,39 @@ impl Session {
 
     /// Splits text into statements without planning them, since one may create what the next reads.
     pub fn parse(&mut self, sql: &str) -> Result<Vec<Prepared>> {
-        let unplanned = |statement| Prepared {
-            statement: Some(statement),
+        let unplanned = |body| Prepared {
+            body,
             ..Prepared::default()
         };
-        Ok(parse_aside(sql)?.into_iter().map(unplanned).collect())
+        if let Some(query) = QueryText::of(sql) {
+            return Ok(vec![unplanned(Body::Query(query))]);
+        }
+        Ok(parse_aside(sql)?
+            .into_iter()
+            .map(Body::Statement)
+            .map(unplanned)
+            .collect())
     }
 
     /// Works out the types of one statement's parameters and result.
     pub fn prepare(&mut self, sql: &str, declared: &[Option<PgType>]) -> Result<Prepared> {
-        let mut statements = parse_aside(sql)?;
-        let Some(statement) = statements.pop() else {
+        let mut statements = self.parse(sql)?;
+        let Some(Prepared { body, .. }) = statements.pop() else {
             return Ok(Prepared::default());
         };
         if !statements.is_empty() {
             return Err(SqlState::SYNTAX_ERROR
                 .error("cannot insert multiple commands into a prepared statement"));
         }
-        self.start_statement(&statement)?;
-        let describe = AssertUnwindSafe(|| dispatch::describe(self, &statement, declared));
+        self.start_statement(&body)?;
+        let describe = AssertUnwindSafe(|| match &body {
+            Body::Empty => Ok((Vec::new(), None)),
+            Body::Query(query) => query.describe(&self.context(), declared),
+            Body::Statement(statement) => dispatch::describe(self, statement, declared),
+        });
         let (parameters, columns) = catch_unwind(describe).map_err(Error::from_panic)??;
         Ok(Prepared {
-            statement: Some(statement),
+            body,
             parameters,
             columns,
         })
@@ -121,12 +142,25 @@ impl Session {
         prepared: &Prepared,
         parameters: Vec<ScalarValue>,
     ) -> Result<Outcome> {
-        let Some(statement) = &prepared.statement else {
+        if prepared.is_empty() {
             return Ok(Outcome::Empty);
-        };
-        self.start_statement(statement)?;
+        }
+        self.start_statement(&prepared.body)?;
         let declared: Vec<_> = prepared.parameters.iter().copied().map(Some).collect();
-        let run = AssertUnwindSafe(dispatch::run(self, statement, &declared, &parameters));
+        let run = AssertUnwindSafe(async {
+            match &prepared.body {
+                Body::Empty => Ok(Outcome::Empty),
+                Body::Query(query) => {
+                    self.close_writer()?;
+                    query
+                        .run(&self.context(), &declared, parameters)
+                        .map(Outcome::Rows)
+                }
+                Body::Statement(statement) => {
+                    dispatch::run(self, statement, &declared, &parameters).await
+                }
+            }
+        });
         let outcome = run.catch_unwind().await.map_err(Error::from_panic)??;
         prepared.check_result_type(&outcome)?;
         Ok(outcome)
@@ -259,8 +293,12 @@ impl Session {
     }
 
     /// Gives a statement the snapshot that the isolation level calls for.
-    fn start_statement(&mut self, statement: &Statement) -> Result<()> {
-        if self.status() == Status::Failed && !control::ends_failure(statement) {
+    fn start_statement(&mut self, body: &Body) -> Result<()> {
+        let statement = match body {
+            Body::Statement(statement) => Some(statement),
+            _ => None,
+        };
+        if self.status() == Status::Failed && !statement.is_some_and(control::ends_failure) {
             return Err(SqlState::IN_FAILED_TRANSACTION.error(
                 "current transaction is aborted, commands ignored until end of transaction block",
             ));
@@ -268,7 +306,7 @@ impl Session {
         let is_new = self.transaction.is_none();
         let follows_commits = self.settings.current().isolation == Isolation::ReadCommitted;
         let transaction = self.transaction();
-        if control::needs_snapshot(statement) {
+        if statement.is_none_or(control::needs_snapshot) {
             let is_first = !std::mem::replace(&mut transaction.has_read, true);
             if !is_new && (is_first || follows_commits) {
                 self.refresh()?;

@@ -37,7 +37,7 @@ pub async fn create_table(
     let planned = query::plan(&context, (**query).clone(), declared)?;
     let columns = columns_of(&planned.columns);
     let table = add_table(session, name, columns, Source::Managed)?;
-    let rows = query::run(&context, planned, parameters).await?;
+    let rows = query::run(&context, planned, parameters)?;
     let count = write_rows(session, &Target::whole(Arc::new(table)), rows).await?;
     Ok(Outcome::Done(format!("SELECT {count}")))
 }

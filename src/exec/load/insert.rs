@@ -49,7 +49,7 @@ pub async fn insert(
         }
         let context = session.context();
         let planned = block_in_place(|| plan(&context, source, &target, declared))?;
-        let rows = query::run(&context, planned, parameters).await?;
+        let rows = query::run(&context, planned, parameters)?;
         write_rows(session, &target, rows).await?
     };
     Ok(Outcome::Done(format!("INSERT 0 {count}")))

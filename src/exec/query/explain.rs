@@ -7,8 +7,11 @@ use datafusion::common::ScalarValue;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use datafusion::sql::sqlparser::ast::{self, Statement as Sql};
 use futures::TryStreamExt;
+use tokio::task::block_in_place;
 
-use super::execute::{physical_plan, plan, stream};
+use super::execute::{plan, stream};
+use super::route::{operators, route_bound};
+use crate::cube::CuboidRead;
 use crate::exec::outcome::{not_supported, text_columns};
 use crate::exec::{Context, Rows};
 use crate::sql::statement::identifier;
@@ -68,7 +71,17 @@ impl<'a> Explain<'a> {
         parameters: &[ScalarValue],
     ) -> Result<Rows> {
         let planned = plan(context, self.query.clone(), declared)?;
-        let physical = physical_plan(context, planned.plan, parameters)?;
+        let physical = block_in_place(|| {
+            let routed = route_bound(
+                context,
+                planned.plan,
+                &context.parameters(parameters.to_vec()),
+            )?;
+            match CuboidRead::absorbing(&routed.plan)? {
+                Some(read) => operators(context, read.into_plan()?),
+                None => operators(context, routed.plan),
+            }
+        })?;
         let text = if self.analyze {
             let start = Instant::now();
             let mut batches = stream(context, physical.clone())?;

@@ -1,7 +1,14 @@
-//! Planning and running queries.
+//! Planning, routing and running queries.
 
+mod cache;
 mod execute;
 mod explain;
+mod explain_cube;
+mod route;
+mod text;
 
+pub(super) use cache::PlanCache;
 pub(super) use execute::{plan, run};
 pub(super) use explain::Explain;
+pub(super) use explain_cube::{explain_cube, explain_cube_columns};
+pub(super) use text::QueryText;

@@ -1,0 +1,65 @@
+//! Keeps one plan for each shape of query.
+
+use std::sync::{Arc, OnceLock};
+
+use datafusion::execution::SessionState;
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+
+use super::route::Ready;
+use crate::limits::PLAN_CACHE_SQL_BYTES;
+use crate::sql::Planned;
+use crate::types::ResultColumn;
+
+/// A query whose lifted literals have become parameters, after the client's own.
+pub struct Plan {
+    pub planned: Planned,
+    pub columns: Arc<[ResultColumn]>,
+    /// Set by the first execution that reads nothing but cuboids. Later ones bind it again.
+    pub ready: OnceLock<Ready>,
+}
+
+impl Plan {
+    pub fn new(planned: Planned) -> Self {
+        Self {
+            columns: planned.columns.as_slice().into(),
+            planned,
+            ready: OnceLock::new(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct ByText;
+
+impl<V> Weighter<Vec<u8>, V> for ByText {
+    fn weight(&self, key: &Vec<u8>, _: &V) -> u64 {
+        key.len() as u64 + 256
+    }
+}
+
+pub struct PlanCache {
+    /// For each shape, which of its literals are lifted.
+    pub lifted: Cache<Vec<u8>, Arc<[usize]>, ByText>,
+    /// By shape, the literals that stay, and everything else that planning depends on.
+    pub plans: Cache<Vec<u8>, Arc<Plan>, ByText>,
+    /// For plans over cuboids alone, which are small and are run again: one partition, and no
+    /// filters that operators pass to each other as they run.
+    pub reusable: SessionState,
+}
+
+impl PlanCache {
+    pub fn new(state: &SessionState) -> Self {
+        let mut reusable = state.clone();
+        let options = reusable.config_mut().options_mut();
+        options.execution.target_partitions = 1;
+        options.optimizer.enable_dynamic_filter_pushdown = false;
+        options.optimizer.enable_join_dynamic_filter_pushdown = false;
+        options.optimizer.enable_topk_dynamic_filter_pushdown = false;
+        Self {
+            lifted: Cache::with_weighter(1024, PLAN_CACHE_SQL_BYTES, ByText),
+            plans: Cache::with_weighter(1024, PLAN_CACHE_SQL_BYTES, ByText),
+            reusable,
+        }
+    }
+}

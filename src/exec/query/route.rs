@@ -1,0 +1,179 @@
+//! From an analyzed plan to something that can run: routed, bound, and given its files.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::physical_plan::ExecutionPlan;
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
+
+use super::cache::Plan;
+use crate::cube::{CuboidRead, Route, Routed, Router, rebind};
+use crate::exec::system_views::SystemView;
+use crate::exec::{Context, Routing};
+use crate::ops::Parameters;
+use crate::sql;
+use crate::storage::ParquetTable;
+use crate::types::{Result, SqlState};
+
+/// Why a table that no aggregate reads is read raw.
+pub const NOT_AGGREGATED: &str = "the query reads the table's rows rather than aggregates of them";
+
+pub enum Ready {
+    /// The cuboid scan does the whole query.
+    Scan(CuboidRead),
+    Operators(Arc<dyn ExecutionPlan>),
+}
+
+impl Ready {
+    /// Gets `plan` ready for one execution, by the shortest way that is still right.
+    pub fn of(context: &Context, plan: &Plan, parameters: &Arc<Parameters>) -> Result<Self> {
+        let kept = plan.ready.get();
+        if let Some(ready) = kept
+            .map(|kept| kept.rebind(context, parameters))
+            .transpose()?
+            .flatten()
+        {
+            return Ok(ready);
+        }
+        block_in_place(|| {
+            if kept.is_none()
+                && let Some(ready) = Self::reusable(
+                    context,
+                    route(context, plan.planned.plan.clone(), parameters)?,
+                )?
+                && let Some(ready) = plan
+                    .ready
+                    .get_or_init(|| ready)
+                    .rebind(context, parameters)?
+            {
+                return Ok(ready);
+            }
+            let routed = route_bound(context, plan.planned.plan.clone(), parameters)?;
+            if context.routing == Routing::Required {
+                require_cubes(context, &routed)?;
+            }
+            match CuboidRead::absorbing(&routed.plan)? {
+                Some(read) => Ok(Self::Scan(read)),
+                None => operators(context, routed.plan).map(Self::Operators),
+            }
+        })
+    }
+
+    /// A plan that reads only cuboids, and whose placeholders are all inside its scans.
+    fn reusable(context: &Context, routed: Routed) -> Result<Option<Self>> {
+        if let Some(read) = CuboidRead::absorbing(&routed.plan)? {
+            return Ok(Some(Self::Scan(read)));
+        }
+        let varies = |expr: &Expr| {
+            let is_subquery = matches!(
+                expr,
+                Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_)
+            );
+            Ok(is_subquery
+                || matches!(expr, Expr::Placeholder(_) | Expr::SetComparison(_))
+                || expr.is_volatile_node())
+        };
+        let is_single_use = routed.plan.exists(|node| {
+            let is_other_leaf = node.inputs().is_empty() && CuboidRead::of(node).is_none();
+            Ok(is_other_leaf
+                || node
+                    .expressions()
+                    .iter()
+                    .any(|expr| expr.exists(varies).unwrap_or(true)))
+        })?;
+        Ok(if is_single_use {
+            None
+        } else {
+            Some(Self::Operators(operators(context, routed.plan)?))
+        })
+    }
+
+    fn rebind(&self, context: &Context, parameters: &Arc<Parameters>) -> Result<Option<Self>> {
+        Ok(match self {
+            Self::Scan(read) => read.rebind(&context.snapshot, parameters)?.map(Self::Scan),
+            Self::Operators(plan) => {
+                rebind(plan, &context.snapshot, parameters)?.map(Self::Operators)
+            }
+        })
+    }
+}
+
+fn route(context: &Context, plan: LogicalPlan, parameters: &Arc<Parameters>) -> Result<Routed> {
+    if context.routing == Routing::Off {
+        return Ok(Routed::unrouted(plan));
+    }
+    Router {
+        cubes: &context.database.cubes,
+        snapshot: &context.snapshot,
+        parameters: parameters.clone(),
+    }
+    .route(plan)
+}
+
+/// Routes with the parameters' values in place, which lets a cube's own literals match them.
+pub fn route_bound(
+    context: &Context,
+    plan: LogicalPlan,
+    parameters: &Arc<Parameters>,
+) -> Result<Routed> {
+    route(
+        context,
+        sql::bind(plan, &parameters.values, parameters.now)?,
+        parameters,
+    )
+}
+
+fn require_cubes(context: &Context, routed: &Routed) -> Result<()> {
+    let reads = routed.fact_reads(&context.snapshot, NOT_AGGREGATED)?;
+    let Some(raw) = reads.into_iter().find(|read| read.route == Route::Raw) else {
+        return Ok(());
+    };
+    Err(SqlState::NOT_IN_PREREQUISITE_STATE
+        .error(format!(
+            "no cube can answer the query: {}",
+            raw.reason.unwrap_or_default()
+        ))
+        .hint("SET orthant.routing = auto to allow reading the raw table."))
+}
+
+/// Optimizes a bound plan and makes its operators. Call it where blocking is allowed.
+pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+    let mut sources = foldhash::HashMap::default();
+    let mut only_cuboids = true;
+    let plan = plan.transform_up_with_subqueries(|mut node| {
+        only_cuboids &= !node.inputs().is_empty() || CuboidRead::of(&node).is_some();
+        let source = if let Some(table) = ParquetTable::unbound(&node) {
+            // Every scan of one table gets the same list of files.
+            match sources.entry(table.oid) {
+                Entry::Occupied(known) => Arc::clone(known.get()),
+                Entry::Vacant(new) => {
+                    let files = context.database.store.list(&context.snapshot, &table)?;
+                    new.insert(provider_as_source(Arc::new(ParquetTable::new(
+                        table,
+                        Some(files),
+                    ))))
+                    .clone()
+                }
+            }
+        } else if let Some(view) = SystemView::of(&node) {
+            provider_as_source(view.rows(context)?)
+        } else {
+            return Ok(Transformed::no(node));
+        };
+        if let LogicalPlan::TableScan(scan) = &mut node {
+            scan.source = source;
+        }
+        Ok(Transformed::yes(node))
+    })?;
+    let state = if only_cuboids {
+        &context.database.plans.reusable
+    } else {
+        &context.database.state
+    };
+    let plan = state.optimizer().optimize(plan.data, state, |_, _| {})?;
+    Ok(Handle::current().block_on(state.query_planner().create_physical_plan(&plan, state))?)
+}
