@@ -4,6 +4,7 @@ mod harness;
 mod raw;
 
 mod copy;
+mod cubes;
 mod demo;
 mod durability;
 mod external_tables;
