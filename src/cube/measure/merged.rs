@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::new_null_array;
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::logical_expr::{AggregateUDF, EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::GroupsAccumulatorAdapter;
@@ -48,12 +49,13 @@ impl Accumulator for Delegate {
     }
 
     fn finish(mut self: Box<Self>, count: usize) -> Result<Values> {
-        // A NULL for the last group makes the accumulator hold every group, even with no input.
-        if let Some(last) = count.checked_sub(1) {
-            let null = datafusion::arrow::array::new_null_array(&self.input, 1);
-            self.inner.update_batch(&[null], &[last], None, count)?;
-        }
-        Ok(Values::Arrow(self.inner.evaluate(EmitTo::All)?))
+        // A NULL for one group more makes the accumulator hold every group, even with no input.
+        let null = new_null_array(&self.input, 1);
+        self.inner
+            .update_batch(&[null], &[count], None, count + 1)?;
+        Ok(Values::Arrow(
+            self.inner.evaluate(EmitTo::All)?.slice(0, count),
+        ))
     }
 
     fn bytes(&self) -> usize {

@@ -189,7 +189,9 @@ impl Router<'_> {
             self.snapshot,
             self.parameters.clone(),
         )?);
-        if !bound.is_complete() && bound.segments().next().is_none() {
+        // DataFusion cannot turn a correlated subquery into a join if it has a union inside.
+        let is_correlated = matched.block.conditions.iter().any(Expr::contains_outer);
+        if !bound.is_complete() && (is_correlated || bound.segments().next().is_none()) {
             return Err(Refusal::new(Stage::Segment, why_incomplete(&bound)?));
         }
 

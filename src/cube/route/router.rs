@@ -123,10 +123,14 @@ impl Router<'_> {
                         Stage::Shape,
                         "the fact table is on the side of an outer join that is padded with NULLs; aggregate it before the join",
                     ))
-                } else if !groups.iter().chain(aggregates).all(can_move) {
+                } else if !groups
+                    .iter()
+                    .chain(aggregates)
+                    .all(|expr| can_move(expr) && !expr.contains_outer())
+                {
                     Err(Refusal::new(
                         Stage::Shape,
-                        "the query aggregates a volatile function or a correlated subquery",
+                        "the query aggregates a volatile function, a correlated subquery or an outer column",
                     ))
                 } else {
                     let edition = self

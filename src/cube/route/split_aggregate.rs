@@ -129,6 +129,25 @@ fn rows() -> Expr {
     Reading::State(0).column().into()
 }
 
+/// The two sides of `coalesce(value, 0)`, which is planned as a `CASE`.
+fn as_zero_for_null(expr: &Expr) -> Option<(&Expr, &Expr)> {
+    let Expr::Case(Case {
+        expr: None,
+        when_then_expr,
+        else_expr: Some(zero),
+    }) = expr
+    else {
+        return None;
+    };
+    let [(when, value)] = when_then_expr.as_slice() else {
+        return None;
+    };
+    let is_zero =
+        |zero: &ScalarValue| ScalarValue::new_zero(&zero.data_type()).is_ok_and(|z| z == *zero);
+    (**when == value.clone().is_not_null() && zero.as_literal().is_some_and(is_zero))
+        .then_some((value, zero))
+}
+
 impl Splitter<'_> {
     /// The type of the partial for `argument`.
     fn data_type(&self, argument: &Expr) -> Result<DataType, Refusal> {
@@ -238,19 +257,11 @@ impl Splitter<'_> {
             );
             refusal
         };
-        if let Expr::ScalarFunction(call) = whole
-            && let ("coalesce", [value, zero]) = (call.name(), call.args.as_slice())
-            && let Some(zero) = without_lossless_casts(zero, &cover.schema).as_literal()
-            && ScalarValue::new_zero(&zero.data_type()).is_ok_and(|expected| expected == *zero)
-        {
-            let zero = self.partial(&call.args[1])?;
-            return Ok(if is_sum {
-                coalesce(vec![
-                    cover.cast(self.partial(value)?, &data_type)?,
-                    cover.cast(zero, &data_type)?,
-                ])
-            } else {
-                zero
+        if let Some((value, zero)) = as_zero_for_null(whole) {
+            let zeros = cover.cast(self.partial(zero)?, &data_type)?;
+            return Ok(match is_sum {
+                true => coalesce(vec![cover.cast(self.partial(value)?, &data_type)?, zeros]),
+                false => zeros,
             });
         }
         if !is_exact(&whole.get_type(&cover.schema)?) {

@@ -67,9 +67,21 @@ async fn aggregates_at_any_depth() {
         "SELECT channel, sum(qty) * 100 / (SELECT sum(qty) FROM sales) FROM sales GROUP BY 1",
         "SELECT day, sum(qty) FROM sales f JOIN (SELECT channel FROM sales GROUP BY 1 ORDER BY sum(cost) DESC LIMIT 1) t ON f.channel IS NOT DISTINCT FROM t.channel GROUP BY 1 ORDER BY 1",
         "SELECT sum(qty) FROM sales WHERE channel IN (SELECT channel FROM fees)",
-        "SELECT s.store_id, (SELECT count(*) FROM sales f WHERE f.store_id = s.store_id) FROM stores s",
     ])
     .await;
+}
+
+#[tokio::test]
+async fn a_correlated_aggregate_needs_a_complete_cube() {
+    let (_server, client) = built_shop().await;
+    client.run("INSERT INTO stores (store_id) VALUES (6)").await;
+    let sql = "SELECT s.store_id, (SELECT count(*) FROM sales f WHERE f.store_id = s.store_id) FROM stores s";
+    assert_eq!(
+        client.routed("cube", sql).await,
+        ["1|2", "2|1", "3|1", "4|1", "5|1", "6|0"]
+    );
+    client.run("INSERT INTO sales (store_id) VALUES (6)").await;
+    missed(&client, sql, "BUILD CUBE").await;
 }
 
 #[tokio::test]
