@@ -1,19 +1,36 @@
 //! Orthant: an OLAP database that speaks the PostgreSQL protocol.
+//!
+//! # One query, from socket to disk
+//!
+//! 1. [`wire::serve`] gives each connection an [`exec::Session`], and passes it the text.
+//! 2. [`sql::shape::Shape`] sets the text's literals aside. If the rest has been seen before, its
+//!    plan is at hand, and step 5 is next.
+//! 3. [`sql::Planner`] gives the query PostgreSQL's meaning, as a DataFusion plan over the tables
+//!    of a [`catalog::Snapshot`].
+//! 4. [`cube::Router`] rewrites each aggregate that a cube can answer into a [`cube::CuboidRead`].
+//!    The rest stays with DataFusion, which scans a [`storage::ParquetTable`].
+//! 5. [`cube::Coverage`] says which fact rows the segments hold. Any others are read raw.
+//! 6. [`cube::CuboidRead::run`] takes decoded columns from the [`storage::Cache`], seeks the rows
+//!    that pass, and rolls them up with an [`ops::Grouper`].
+//! 7. [`types::ColumnPrinter`] writes the rows into the socket's buffer.
+//!
+//! # One build
+//!
+//! [`cube::build`] reads the facts with [`storage::TableReader`]s, joins them through
+//! [`ops::Lookup`]s, and writes cuboids to a [`storage::Staging`]. One
+//! [`catalog::Catalog::commit`] then publishes all of its segments.
+
+#![deny(rustdoc::broken_intra_doc_links)]
 
 pub mod catalog;
 pub mod cli;
-
 pub mod cube;
 pub mod exec;
-pub mod ops;
-
 pub mod generate;
 pub mod http;
-
 pub mod limits;
-
+pub mod ops;
 pub mod sql;
 pub mod storage;
-
 pub mod types;
 pub mod wire;

@@ -5,8 +5,8 @@ use std::hash::BuildHasher;
 use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, UInt32Array, new_null_array,
 };
-use datafusion::arrow::compute::{SortOptions, cast, concat, filter, sort_to_indices, take};
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::compute::{SortOptions, cast, concat, filter, nullif, sort_to_indices, take};
+use datafusion::arrow::datatypes::{DataType, Int32Type};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use parking_lot::RwLock;
@@ -62,13 +62,10 @@ impl Dictionary {
 
     /// The code of each row, adding the values that are new.
     pub fn encode(&mut self, array: &ArrayRef) -> Result<Vec<u32>> {
-        if let Some(coded) = array.as_any_dictionary_opt()
-            && !coded.values().is_empty()
-        {
-            let codes = self.encode(coded.values())?;
-            let keys = coded.normalized_keys().into_iter().enumerate();
-            let code = |(row, key): (usize, usize)| if array.is_null(row) { 0 } else { codes[key] };
-            return Ok(keys.map(code).collect());
+        if let Some(coded) = array.as_dictionary_opt::<Int32Type>() {
+            let unused = BooleanArray::new(!&coded.occupancy(), None);
+            let codes = self.encode(&nullif(coded.values(), &unused)?)?;
+            return Ok(coded.keys().iter().map(|key| key.map_or(0, |key| codes[key as usize])).collect());
         }
         over_values(&cast(array, &self.data_type)?, |values, ids| {
             match integers(values) {

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::find;
 use crate::cube::{self, Progress, Request};
 use crate::exec::{Database, Notifier, Outcome, Session};
+use crate::limits::THREAD_STACK_BYTES;
 use crate::sql::statement::BuildCube;
 use crate::types::{Error, Result, SqlState, Tz};
 
@@ -53,6 +54,7 @@ fn run(database: &Arc<Database>, statement: &BuildCube, zone: Tz, watcher: &Watc
     let request = Request::new(statement, &edition.model, zone)?;
     // Threads of its own keep the build's long tasks from holding up queries' short ones.
     let threads = rayon::ThreadPoolBuilder::new()
+        .stack_size(THREAD_STACK_BYTES)
         .thread_name(|at| format!("build-{at}"))
         .build();
     let threads = threads.map_err(std::io::Error::other)?;
