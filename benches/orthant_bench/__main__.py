@@ -1,23 +1,15 @@
 """The command line of `benches/run`."""
 
 import argparse
-import json
 import subprocess
 import sys
 from pathlib import Path
 
 from . import report, shop, ssb
+from .server import build
 from .setup import BenchmarkError, Setup
 
 PARTS = ["ssb-build", "ssb-queries", "shop"]
-
-
-def build_release() -> Path:
-    """Builds this checkout's server and returns where cargo put it."""
-    command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics"]
-    output = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
-    built = (json.loads(line).get("executable") for line in output.splitlines())
-    return Path(next(path for path in built if path))
 
 
 def main() -> None:
@@ -36,7 +28,7 @@ def main() -> None:
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
 
-    binary = arguments.binary or build_release()
+    binary = arguments.binary or build("release")
     setup = Setup(binary.resolve(), arguments.cache.resolve(), arguments.rounds)
     parts = arguments.only or PARTS
     report.machine(setup)

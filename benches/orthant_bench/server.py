@@ -1,5 +1,6 @@
 """An Orthant process on loopback."""
 
+import json
 import os
 import re
 import secrets
@@ -16,6 +17,19 @@ START_SECONDS = 60
 PASSWORD = secrets.token_hex()
 
 
+def build(profile: str) -> Path:
+    """Builds this checkout's server and returns where cargo put it."""
+    command = ["cargo", "build", "--profile", profile, "--message-format=json-render-diagnostics"]
+    output = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
+    built = (json.loads(line).get("executable") for line in output.splitlines())
+    return Path(next(path for path in built if path))
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 class Server:
     """A server that keeps its data and its log in `folder`, and may read `allowed`."""
 
@@ -26,8 +40,7 @@ class Server:
         self.start()
 
     def start(self) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         addresses = ["--listen", f"127.0.0.1:{self.port}", "--http", "127.0.0.1:0"]
         environment = {**os.environ, "ORTHANT_PASSWORD": PASSWORD}
         with self.log.open("ab") as log:

@@ -1,0 +1,55 @@
+"""The fixtures and options that the suites share. Each suite gets empty databases of its own."""
+
+import dataclasses
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from orthant_bench.server import build
+from servers import Database, run_orthant, run_postgres
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--queries", type=int, default=600, help="queries that `charts` draws")
+    parser.addoption("--seed", type=int, default=1, help="the seed that `charts` draws them from")
+
+
+@pytest.fixture(scope="session")
+def cache() -> Path:
+    """The folder that `run` installs into, which outlives the tests."""
+    return Path(os.environ["ORTHANT_TEST_CACHE"])
+
+
+@pytest.fixture(scope="session")
+def binary() -> Path:
+    named = os.environ.get("ORTHANT_BINARY")
+    return Path(named).resolve() if named else build("dev")
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The folder that `orthant` may read."""
+    return tmp_path_factory.mktemp("files")
+
+
+@pytest.fixture(scope="module")
+def orthant(binary: Path, files: Path) -> Iterator[Database]:
+    with run_orthant(binary, files) as database:
+        yield database
+
+
+@pytest.fixture(scope="session")
+def postgres_server() -> Iterator[Database]:
+    with run_postgres() as database:
+        yield database
+
+
+@pytest.fixture(scope="module")
+def postgres(postgres_server: Database) -> Database:
+    name = f"suite_{secrets.token_hex(4)}"
+    with postgres_server.connect() as connection:
+        connection.execute(f"CREATE DATABASE {name}".encode())
+    return dataclasses.replace(postgres_server, name=name)
