@@ -53,6 +53,12 @@ pub const MAX_RELATION_READS: usize = 4096;
 /// Nodes in an expression that planning repeats, as `COALESCE` does. Nested repeats double.
 pub const MAX_REPEATED_NODES: usize = 10_000;
 
+/// Operators such as `+` in one chain. DataFusion takes time cubic in the depth of nested calls.
+pub const MAX_CALL_DEPTH: usize = 128;
+
+/// Compiled regular expressions that are kept. One may take some megabytes.
+pub const CACHED_REGEXES: usize = 64;
+
 /// Grouping sets in one query, as in PostgreSQL. Every input row is grouped once for each.
 pub const MAX_GROUPING_SETS: usize = 4096;
 

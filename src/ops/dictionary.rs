@@ -5,7 +5,9 @@ use std::hash::BuildHasher;
 use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, UInt32Array, new_null_array,
 };
-use datafusion::arrow::compute::{SortOptions, cast, concat, filter, nullif, sort_to_indices, take};
+use datafusion::arrow::compute::{
+    SortOptions, cast, concat, filter, nullif, sort_to_indices, take,
+};
 use datafusion::arrow::datatypes::{DataType, Int32Type};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -65,7 +67,11 @@ impl Dictionary {
         if let Some(coded) = array.as_dictionary_opt::<Int32Type>() {
             let unused = BooleanArray::new(!&coded.occupancy(), None);
             let codes = self.encode(&nullif(coded.values(), &unused)?)?;
-            return Ok(coded.keys().iter().map(|key| key.map_or(0, |key| codes[key as usize])).collect());
+            return Ok(coded
+                .keys()
+                .iter()
+                .map(|key| key.map_or(0, |key| codes[key as usize]))
+                .collect());
         }
         over_values(&cast(array, &self.data_type)?, |values, ids| {
             match integers(values) {

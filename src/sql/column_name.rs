@@ -28,6 +28,7 @@ fn own_name(expr: &Expr) -> Option<String> {
         Expr::AtTimeZone { .. } => "timezone",
         Expr::Ceil { .. } => "ceil",
         Expr::Floor { .. } => "floor",
+        Expr::Overlay { .. } => "overlay",
         Expr::Position { .. } => "position",
         Expr::Substring {
             shorthand: true, ..

@@ -21,6 +21,9 @@ impl SqlState {
     pub const SUBSTRING_ERROR: Self = Self("22011");
     pub const DIVISION_BY_ZERO: Self = Self("22012");
     pub const INVALID_LOGARITHM: Self = Self("2201E");
+    pub const INVALID_REGEX: Self = Self("2201B");
+    pub const INVALID_BUCKETS: Self = Self("2201G");
+    pub const NULL_NOT_ALLOWED: Self = Self("22004");
     pub const INVALID_POWER: Self = Self("2201F");
     pub const INTERVAL_OVERFLOW: Self = Self("22015");
     pub const INVALID_ENCODING: Self = Self("22021");

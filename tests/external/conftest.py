@@ -14,7 +14,8 @@ from servers import Database, run_orthant, run_postgres
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--queries", type=int, default=600, help="queries that `charts` draws")
-    parser.addoption("--seed", type=int, default=1, help="the seed that `charts` draws them from")
+    parser.addoption("--cases", type=int, default=5000, help="cases that `expressions` draws")
+    parser.addoption("--seed", type=int, default=1, help="the seed that they are drawn from")
 
 
 @pytest.fixture(scope="session")

@@ -72,7 +72,7 @@ impl CodeSet {
     pub fn of_times(dimension: &Merged, range: TimeRange) -> Self {
         let values = &dimension.values;
         let before = |time: i64| seek(values.len() - 1, |at| times(&values.slice(at, 1))[0] < time);
-        Self::of([before(range.start)..before(range.end)])
+        Self::of(std::iter::once(before(range.start)..before(range.end)))
     }
 }
 
@@ -245,14 +245,22 @@ fn compare(dimension: &Merged, op: Operator, sought: &ScalarValue) -> Result<Cod
         }
     };
     let count = count as u32;
-    Ok(match op {
-        Operator::Eq => CodeSet::of([equal]),
-        Operator::Lt => CodeSet::of([0..equal.start]),
-        Operator::LtEq => CodeSet::of([0..equal.end]),
-        Operator::Gt => CodeSet::of([equal.end..count]),
-        Operator::GtEq => CodeSet::of([equal.start..count]),
-        _ => CodeSet::of([0..equal.start, equal.end..count]),
-    })
+    let parts = [
+        (
+            0..equal.start,
+            [Operator::Lt, Operator::LtEq, Operator::NotEq],
+        ),
+        (
+            equal.clone(),
+            [Operator::Eq, Operator::LtEq, Operator::GtEq],
+        ),
+        (
+            equal.end..count,
+            [Operator::Gt, Operator::GtEq, Operator::NotEq],
+        ),
+    ];
+    let passing = parts.into_iter().filter(|(_, ops)| ops.contains(&op));
+    Ok(CodeSet::of(passing.map(|(codes, _)| codes)))
 }
 
 fn integer(value: &ScalarValue) -> Option<i128> {

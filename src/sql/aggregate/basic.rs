@@ -1,14 +1,14 @@
 //! The types of `count`, `sum`, `avg`, `min`, `max` and the other plain aggregates.
 
 use datafusion::functions_aggregate::{
-    bool_and_or, correlation, count::count_udaf, covariance, grouping::grouping_udaf, min_max,
-    regr, string_agg::string_agg_udaf,
+    bit_and_or_xor, bool_and_or, correlation, count::count_udaf, covariance,
+    grouping::grouping_udaf, min_max, regr, string_agg::string_agg_udaf,
 };
 use datafusion::logical_expr::{Operator, cast, lit};
 
 use super::call::Call;
 use super::primitive::{extreme_function, sum_function, sum_type};
-use crate::sql::scalar::{Term, exprs, is_float, is_text};
+use crate::sql::scalar::{Term, exprs, is_float, is_integer, is_text};
 use crate::types::{PgType, Result};
 
 pub fn count(call: &Call) -> Result<Term> {
@@ -61,6 +61,7 @@ pub fn extreme(call: &Call) -> Result<Term> {
     let [value] = call.arguments()?;
     let value = value.or_text()?;
     let result = match value.type_or_text() {
+        PgType::Bool if call.name == "any_value" => return boolean(call),
         PgType::Bool => return Err(call.mismatch()),
         text if is_text(text) => PgType::Text,
         other => other,
@@ -80,6 +81,17 @@ pub fn boolean(call: &Call) -> Result<Term> {
         _ => bool_and_or::bool_and_udaf(),
     };
     Ok(call.apply(function, &value, PgType::Bool))
+}
+
+pub fn bitwise(call: &Call) -> Result<Term> {
+    let [value] = call.arguments()?;
+    let function = match call.name {
+        _ if !value.is(is_integer) => return Err(call.mismatch()),
+        "bit_and" => bit_and_or_xor::bit_and_udaf(),
+        "bit_or" => bit_and_or_xor::bit_or_udaf(),
+        _ => bit_and_or_xor::bit_xor_udaf(),
+    };
+    Ok(call.apply(function, &value, value.type_or_text()))
 }
 
 pub fn string_agg(call: &Call) -> Result<Term> {
@@ -109,6 +121,7 @@ pub fn bivariate(call: &Call) -> Result<Term> {
         "covar_pop" => covariance::covar_pop_udaf(),
         "covar_samp" => covariance::covar_samp_udaf(),
         "regr_slope" => regr::regr_slope_udaf(),
+        "regr_r2" => regr::regr_r2_udaf(),
         _ => regr::regr_intercept_udaf(),
     };
     let args = exprs(arguments_of::<2>(call, PgType::Float8)?.into());

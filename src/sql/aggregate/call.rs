@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::{AggregateUDF, Expr, SortExpr};
 
-use super::{basic, distinct_count, percentile, top_n, variance};
+use super::{basic, distinct_count, ordered_set, percentile, top_n, variance};
 use crate::sql::scalar::{Term, no_function, unsupported};
 use crate::types::{Error, PgType, Result, SqlState, Tz};
 
@@ -21,6 +21,8 @@ pub struct Call<'a> {
     pub primitive: &'a dyn Fn(Arc<AggregateUDF>, Vec<Expr>, Vec<SortExpr>) -> Expr,
 }
 
+const ORDERED_SETS: [&str; 3] = ["percentile_cont", "percentile_disc", "mode"];
+
 type Rule = fn(&Call) -> Result<Term>;
 
 /// How to plan the aggregate with this name.
@@ -29,15 +31,18 @@ pub fn named(name: &str) -> Option<Rule> {
         "count" => basic::count,
         "sum" => basic::sum,
         "avg" => basic::avg,
-        "min" | "max" => basic::extreme,
+        "min" | "max" | "any_value" => basic::extreme,
         "bool_and" | "bool_or" | "every" => basic::boolean,
         "string_agg" => basic::string_agg,
         "grouping" => basic::grouping,
-        "corr" | "covar_pop" | "covar_samp" | "regr_slope" | "regr_intercept" => basic::bivariate,
+        "corr" | "covar_pop" | "covar_samp" | "regr_slope" | "regr_intercept" | "regr_r2" => {
+            basic::bivariate
+        }
         "stddev" | "stddev_samp" | "stddev_pop" | "variance" | "var_samp" | "var_pop" => {
             variance::plan
         }
-        "percentile_cont" => percentile::exact,
+        _ if ORDERED_SETS.contains(&name) => ordered_set::plan,
+        "bit_and" | "bit_or" | "bit_xor" => basic::bitwise,
         "approx_percentile" => percentile::approximate,
         "approx_count_distinct" => distinct_count::plan,
         "approx_top_n" => top_n::plan,
@@ -47,7 +52,7 @@ pub fn named(name: &str) -> Option<Rule> {
 
 impl Call<'_> {
     pub fn plan(self, rule: Rule) -> Result<Term> {
-        if self.within_group.is_empty() == (self.name == "percentile_cont") {
+        if self.within_group.is_empty() == ORDERED_SETS.contains(&self.name) {
             let need = if self.within_group.is_empty() {
                 "needs"
             } else {

@@ -9,6 +9,7 @@ mod call;
 mod distinct_count;
 mod fold;
 mod merge;
+mod ordered_set;
 mod percentile;
 mod primitive;
 mod state;

@@ -1,35 +1,20 @@
-//! `percentile_cont`, and `approx_percentile` on a DDSketch, whose merges lose nothing.
+//! `approx_percentile` on a DDSketch, whose merges lose nothing.
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array};
 use datafusion::arrow::datatypes::Float64Type;
-use datafusion::functions_aggregate::percentile_cont::percentile_cont_udaf;
 use datasketches::ddsketch::DdSketch;
 
 use super::basic::arguments_of;
 use super::call::Call;
+use super::ordered_set::check_fraction;
 use super::state::{Kind, State, unreadable};
 use crate::sql::scalar::{Kernel, Plain, Term};
 use crate::types::{PgType, Result, SqlState};
 
 /// How far an answer may be from the value at that rank, as a share of that value.
 const RELATIVE_ERROR: f64 = 0.01;
-
-pub fn exact(call: &Call) -> Result<Term> {
-    call.refuse_distinct()?;
-    let [fraction] = arguments_of(call, PgType::Float8)?;
-    let (value, ascending) = match call.within_group.as_slice() {
-        [(value, ascending)] if value.fits(PgType::Float8) => (
-            value.clone().cast(PgType::Float8, call.zone)?.expr,
-            *ascending,
-        ),
-        _ => return Err(call.mismatch()),
-    };
-    let order = vec![value.clone().sort(ascending, false)];
-    let expr = (call.primitive)(percentile_cont_udaf(), vec![value, fraction.expr], order);
-    Ok(Term::new(expr, PgType::Float8))
-}
 
 pub fn approximate(call: &Call) -> Result<Term> {
     let [value, fraction] = arguments_of(call, PgType::Float8)?;
@@ -43,12 +28,10 @@ fn estimate(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
         .iter()
         .zip(args[1].as_primitive::<Float64Type>());
     let values = rows.map(|row| match row {
-        (_, Some(fraction)) if !(0.0..=1.0).contains(&fraction) => {
-            Err(SqlState::NUMERIC_OUT_OF_RANGE.error(format!(
-                "percentile value {fraction} is not between 0 and 1"
-            )))
+        (Some(bytes), Some(fraction)) => {
+            let fraction = check_fraction(fraction)?;
+            read(bytes)?.quantile(fraction).map_err(unreadable)
         }
-        (Some(bytes), Some(fraction)) => read(bytes)?.quantile(fraction).map_err(unreadable),
         _ => Ok(None),
     });
     Ok(Arc::new(values.collect::<Result<Float64Array>>()?))

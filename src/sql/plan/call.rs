@@ -13,7 +13,8 @@ use super::from::object_name;
 use super::query::refuse;
 use super::scope::Scope;
 use crate::sql::aggregate::{self, Call};
-use crate::sql::scalar::{self, Term, exprs, unsupported};
+use crate::sql::scalar::{self, INTERVAL_PARTS, Term, exprs, unsupported};
+use crate::sql::statement::identifier;
 use crate::types::{PgType, Result, SqlState};
 
 impl Scope<'_> {
@@ -116,6 +117,27 @@ impl Scope<'_> {
                 let row = r#struct().call(exprs(fields.collect::<Result<_>>()?));
                 // Rows have no type here, and count does not look at that of its argument.
                 Ok(vec![Term::new(row, PgType::Bytea)])
+            }
+            ("make_interval", [.., FunctionArg::Named { .. }]) => {
+                let mut parts = vec![None; INTERVAL_PARTS.len()];
+                for (at, arg) in args.iter().enumerate() {
+                    let (at, value) = match arg {
+                        FunctionArg::Named { name, arg, .. } => {
+                            let name = identifier(name);
+                            (INTERVAL_PARTS.iter().position(|part| *part == name), arg)
+                        }
+                        FunctionArg::Unnamed(value) => (Some(at), value),
+                        FunctionArg::ExprNamed { arg, .. } => (None, arg),
+                    };
+                    match (at.and_then(|at| parts.get_mut(at)), value) {
+                        (Some(part @ None), FunctionArgExpr::Expr(value)) => {
+                            *part = Some(self.term(value)?)
+                        }
+                        _ => return Err(unsupported(format!("the argument {arg}"))),
+                    }
+                }
+                let or_zero = |part: Option<Term>| part.unwrap_or(Term::integer(0));
+                Ok(parts.into_iter().map(or_zero).collect())
             }
             _ => self.terms(positional(args)?),
         }

@@ -9,6 +9,7 @@ use super::from::object_name;
 use super::literal::number;
 use super::scope::Scope;
 use super::select::sort_key;
+use crate::limits::MAX_CALL_DEPTH;
 use crate::sql::pg_type;
 use crate::sql::scalar::{self, Term, comparable, exprs, unify, unsupported};
 use crate::types::{PgType, Result, SqlState};
@@ -16,6 +17,23 @@ use crate::types::{PgType, Result, SqlState};
 impl Scope<'_> {
     #[recursive]
     pub fn term(&self, sql: &Sql) -> Result<Term> {
+        let term = self.any_term(sql)?;
+        let mut calls = std::iter::successors(Some(&term.expr), |expr| match expr {
+            Expr::ScalarFunction(call) => call.args.first(),
+            Expr::Cast(cast) => Some(&cast.expr),
+            _ => None,
+        });
+        if calls.nth(MAX_CALL_DEPTH + 1).is_some() {
+            return Err(SqlState::TOO_COMPLEX
+                .error(format!(
+                    "expression chains more than {MAX_CALL_DEPTH} operators"
+                ))
+                .hint("Group them with parentheses."));
+        }
+        Ok(term)
+    }
+
+    fn any_term(&self, sql: &Sql) -> Result<Term> {
         let zone = self.zone();
         match sql {
             Sql::Identifier(name) => self.column(std::slice::from_ref(name)),
@@ -113,6 +131,7 @@ impl Scope<'_> {
                     zone,
                 )
             }
+            UnaryOperator::BitwiseNot => scalar::call("~", vec![term], zone),
             UnaryOperator::PGAbs => scalar::call("abs", vec![term], zone),
             UnaryOperator::PGSquareRoot => {
                 scalar::call("sqrt", vec![term.cast(PgType::Float8, zone)?], zone)
@@ -135,6 +154,8 @@ impl Scope<'_> {
             BinaryOperator::PGExp => return call("power"),
             BinaryOperator::PGStartsWith => return call("starts_with"),
             BinaryOperator::StringConcat => return call("||"),
+            BinaryOperator::PGBitwiseShiftLeft => return call("<<"),
+            BinaryOperator::PGBitwiseShiftRight => return call(">>"),
             BinaryOperator::BitwiseAnd => return call("&"),
             BinaryOperator::BitwiseOr => return call("|"),
             BinaryOperator::PGBitwiseXor => return call("#"),
@@ -197,6 +218,17 @@ impl Scope<'_> {
                 expr,
                 field: Field(NoDateTime),
             } => ("floor", vec![self.term(expr)?]),
+            Sql::Overlay {
+                expr,
+                overlay_what,
+                overlay_from,
+                overlay_for,
+            } => {
+                let args = [expr, overlay_what, overlay_from]
+                    .into_iter()
+                    .chain(overlay_for);
+                ("overlay", self.terms(args.map(AsRef::as_ref))?)
+            }
             Sql::Position { expr, r#in } => ("strpos", self.terms([&**r#in, expr])?),
             Sql::Substring {
                 expr,

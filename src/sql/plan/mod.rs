@@ -9,7 +9,6 @@ mod from;
 mod group;
 mod literal;
 mod planner;
-mod precedence;
 mod predicate;
 mod query;
 mod relation;

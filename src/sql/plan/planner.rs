@@ -9,7 +9,6 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
 use datafusion::sql::sqlparser::ast;
 
-use super::precedence;
 use super::relation::Relation;
 use super::scope::{Scope, Statement};
 use crate::sql::parameters::parameter_index;
@@ -41,15 +40,14 @@ pub struct Planned {
 
 impl Planner<'_> {
     /// Plans a query. A parameter with no declared type takes one from its context.
-    pub fn query(&self, mut query: ast::Query, declared: &[Option<PgType>]) -> Result<Planned> {
-        precedence::repair(&mut query);
+    pub fn query(&self, query: ast::Query, declared: &[Option<PgType>]) -> Result<Planned> {
         self.plan(declared, |scope| scope.query(&query))
     }
 
     /// Plans the source of an `INSERT`, cast to the types of the columns that it fills.
     pub fn insert_query(
         &self,
-        mut query: ast::Query,
+        query: ast::Query,
         declared: &[Option<PgType>],
         targets: &[PgType],
     ) -> Result<Planned> {
@@ -67,7 +65,6 @@ impl Planner<'_> {
                 .map(|(term, target)| term.assign(*target, self.zone))
                 .collect()
         };
-        precedence::repair(&mut query);
         self.plan(declared, |scope| {
             let relation = scope.query_with_rows(&query, &assign)?;
             let terms = assign(relation.terms())?;

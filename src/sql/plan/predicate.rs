@@ -13,10 +13,9 @@ use super::relation::Relation;
 use super::scope::Scope;
 use crate::sql::pg_type;
 use crate::sql::scalar::{
-    Term, array_elements, comparable, dot_matches_all, exprs, no_operator, similar_to_regex,
-    unsupported,
+    Term, array_elements, call, comparable, exprs, no_operator, similar_to_regex, unsupported,
 };
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{PgType, Result, SqlState, Tz};
 
 impl Scope<'_> {
     pub fn predicate(&self, sql: &Sql) -> Result<Expr> {
@@ -114,7 +113,7 @@ impl Scope<'_> {
                     Some(escape) => crate::sql::scalar::with_backslash_escapes(pattern, &escape?)?,
                     None => pattern,
                 };
-                like(text, pattern, *negated, matches!(sql, Sql::ILike { .. }))
+                like(text, pattern, *negated, matches!(sql, Sql::ILike { .. }))?
             }
             Sql::SimilarTo {
                 negated,
@@ -124,10 +123,7 @@ impl Scope<'_> {
             } => {
                 let (text, pattern) = self.texts(expr, "~", pattern)?;
                 let regex = similar_to_regex(pattern.constant_text("a SIMILAR TO pattern")?);
-                negate(
-                    binary_expr(text.expr, Operator::RegexMatch, Term::text(regex).expr),
-                    *negated,
-                )
+                regex_match(text, Term::text(regex), *negated, false)?
             }
             other => return Err(unsupported(format!("the expression {other}"))),
         })
@@ -139,18 +135,18 @@ impl Scope<'_> {
             Ok(binary_expr(side(left)?.expr, op, side(right)?.expr))
         };
         let texts = || self.texts(left, &op.to_string(), right);
-        let regex = |op| {
-            texts().map(|(text, pattern)| binary_expr(text.expr, op, dot_matches_all(pattern).expr))
+        let regex = |negated, fold| {
+            texts().and_then(|(text, pattern)| regex_match(text, pattern, negated, fold))
         };
         let like =
-            |negated, fold| texts().map(|(text, pattern)| like(text, pattern, negated, fold));
+            |negated, fold| texts().and_then(|(text, pattern)| like(text, pattern, negated, fold));
         match op {
             BinaryOperator::And => connect(Operator::And),
             BinaryOperator::Or => connect(Operator::Or),
-            BinaryOperator::PGRegexMatch => regex(Operator::RegexMatch),
-            BinaryOperator::PGRegexIMatch => regex(Operator::RegexIMatch),
-            BinaryOperator::PGRegexNotMatch => regex(Operator::RegexNotMatch),
-            BinaryOperator::PGRegexNotIMatch => regex(Operator::RegexNotIMatch),
+            BinaryOperator::PGRegexMatch => regex(false, false),
+            BinaryOperator::PGRegexIMatch => regex(false, true),
+            BinaryOperator::PGRegexNotMatch => regex(true, false),
+            BinaryOperator::PGRegexNotIMatch => regex(true, true),
             BinaryOperator::PGLikeMatch => like(false, false),
             BinaryOperator::PGILikeMatch => like(false, true),
             BinaryOperator::PGNotLikeMatch => like(true, false),
@@ -312,14 +308,19 @@ fn comparison_operator(op: &BinaryOperator) -> Result<Operator> {
     })
 }
 
-fn like(text: Term, pattern: Term, negated: bool, fold_case: bool) -> Expr {
-    Expr::Like(Like::new(
-        negated,
-        Box::new(text.expr),
-        Box::new(pattern.expr),
-        None,
-        fold_case,
-    ))
+fn like(text: Term, pattern: Term, negated: bool, fold_case: bool) -> Result<Expr> {
+    let side = |term: Term| match fold_case {
+        true => call("lower", vec![term], Tz::UTC).map(|lower| Box::new(lower.expr)),
+        false => Ok(Box::new(term.expr)),
+    };
+    let like = Like::new(negated, side(text)?, side(pattern)?, None, false);
+    Ok(Expr::Like(like))
+}
+
+fn regex_match(text: Term, pattern: Term, negated: bool, fold_case: bool) -> Result<Expr> {
+    let mut args = vec![text, pattern];
+    args.extend(fold_case.then(|| Term::text("i")));
+    Ok(negate(call("regexp_like", args, Tz::UTC)?.expr, negated))
 }
 
 fn negate(test: Expr, negated: bool) -> Expr {

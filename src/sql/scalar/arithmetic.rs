@@ -13,7 +13,7 @@ use datafusion::arrow::datatypes::{
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::{Expr, Operator};
 
-use super::cast::out_of_range;
+use super::cast::{out_of_range, underflow};
 use super::coerce::{is_float, is_number, is_numeric, operand_type};
 use super::decimal::{self, DIGITS, digits, division_by_zero, with_digits};
 use super::kernel::Kernel;
@@ -123,13 +123,18 @@ impl Kernel for Arithmetic {
                     };
                     (value, value.is_infinite() & a.is_finite() & b.is_finite())
                 };
+                let scaled = |a: $native, b: $native, value: $native| {
+                    let underflows = (value == 0.0) & (a != 0.0) & (b != 0.0) & b.is_finite();
+                    let (value, overflows) = flag(a, b, value);
+                    (value, overflows | underflows)
+                };
                 match self.0 {
                     Operator::Plus => checked(l, r, result, |a, b| flag(a, b, a + b)),
                     Operator::Minus => checked(l, r, result, |a, b| flag(a, b, a - b)),
-                    Operator::Multiply => checked(l, r, result, |a, b| flag(a, b, a * b)),
+                    Operator::Multiply => checked(l, r, result, |a, b| scaled(a, b, a * b)),
                     _ => checked(l, r, result, |a, b| match b == 0.0 {
                         true => (a, !a.is_nan()),
-                        false => flag(a, b, a / b),
+                        false => scaled(a, b, a / b),
                     }),
                 }
             }};
@@ -171,11 +176,11 @@ fn checked<T: ArrowPrimitiveType>(
     if any_failed {
         for (row, (&a, &b)) in pairs().enumerate() {
             if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) && op(a, b).1 {
-                let by_zero = b == T::Native::default();
-                return Err(if by_zero {
-                    division_by_zero()
-                } else {
-                    out_of_range(result)
+                let zero = T::Native::default();
+                return Err(match op(a, b).0 {
+                    _ if b == zero => division_by_zero(),
+                    value if value == zero && is_float(result) => underflow(),
+                    _ => out_of_range(result),
                 });
             }
         }

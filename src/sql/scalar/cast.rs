@@ -161,6 +161,12 @@ pub struct Convert {
     truncates: bool,
 }
 
+impl Convert {
+    pub fn with_target(&self, to: PgType) -> Self {
+        Self { to, ..*self }
+    }
+}
+
 impl Kernel for Convert {
     fn name(&self) -> String {
         let name = format!("cast_to_{}", self.to).replace(' ', "_");
@@ -218,6 +224,10 @@ pub fn out_of_range(pg_type: PgType) -> Error {
         PgType::Timestamp => SqlState::DATETIME_OVERFLOW.error("timestamp out of range"),
         _ => SqlState::DATETIME_OVERFLOW.error(format!("{pg_type} out of range")),
     }
+}
+
+pub fn underflow() -> Error {
+    SqlState::NUMERIC_OUT_OF_RANGE.error("value out of range: underflow")
 }
 
 fn arrow_cast(array: &ArrayRef, to: PgType) -> Result<ArrayRef> {
@@ -298,6 +308,7 @@ fn convert_float(doubles: &ArrayRef, from: PgType, to: PgType) -> Result<ArrayRe
         PgType::Float4 if value.is_finite() && (value as f32).is_infinite() => {
             Err(out_of_range(to))
         }
+        PgType::Float4 if value != 0.0 && value as f32 == 0.0 => Err(underflow()),
         PgType::Float4 => Ok(value),
         _ => Ok(value.round_ties_even()),
     })?;

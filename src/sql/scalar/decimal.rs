@@ -74,7 +74,8 @@ pub fn read(array: &ArrayRef) -> Vec<Option<BigDecimal>> {
     }
 }
 
-/// Makes a column of a `numeric` type, rounding halves away from zero.
+/// Makes a column of a `numeric` type, rounding halves away from zero. One of no fixed scale must
+/// keep more than 16 digits of a value that it rounds.
 pub fn write(values: Vec<Option<BigDecimal>>, result: PgType) -> Result<ArrayRef> {
     let (precision, scale) = match result {
         PgType::Numeric(precision, scale) => (precision, scale),
@@ -84,6 +85,9 @@ pub fn write(values: Vec<Option<BigDecimal>>, result: PgType) -> Result<ArrayRef
     let unscaled = values.into_iter().map(|value| {
         let Some(value) = value else { return Ok(None) };
         let rounded = value.with_scale_round(scale.into(), RoundingMode::HalfUp);
+        if result == PgType::AnyNumeric && rounded.digits() <= 16 && rounded != value {
+            return Err(overflow().detail(format!("A numeric holds {DIGITS} decimal places.")));
+        }
         let (unscaled, _) = rounded.into_bigint_and_exponent();
         match unscaled.magnitude() < limit.magnitude() {
             true => Ok(Some(unscaled)),
@@ -170,7 +174,7 @@ impl Magnitude {
     fn quotient_scale(self, divisor: Self) -> i64 {
         let weight = self.weight - divisor.weight - i64::from(self.first <= divisor.first);
         let scale = (16 - 4 * weight).max(self.scale).max(divisor.scale);
-        scale.clamp(0, DIGITS.into())
+        scale.max(0)
     }
 }
 

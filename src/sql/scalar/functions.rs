@@ -8,8 +8,8 @@ use datafusion::logical_expr::{ExprSchemable, Operator, ScalarUDF, cast};
 use super::kernel::{Kernel, Plain};
 use super::term::{Term, exprs, no_function};
 use super::{
-    conditional, date_trunc, extract, make_time, math, round, text, time_zone, to_char,
-    to_timestamp,
+    bytes, conditional, date_trunc, extract, format, integer, make_interval, make_time, math,
+    regex, round, text, time_zone, to_char, to_timestamp,
 };
 use crate::sql::NOW;
 use crate::types::{PgType, Result, Tz};
@@ -37,6 +37,20 @@ pub fn call(name: &str, mut args: Vec<Term>, zone: Tz) -> Result<Term> {
         ("to_timestamp", 1) => make_time::from_epoch(&args),
         ("to_timestamp" | "to_date", _) => to_timestamp::plan(name, &args, zone),
         ("make_date", _) => make_time::make_date(&args),
+        ("make_time", _) => make_time::make_time(&args),
+        ("make_timestamp", _) => make_time::make_timestamp(name, &args),
+        ("make_timestamptz", 7) => {
+            let zone = time_zone::named_zone(&args.remove(6))?;
+            make_time::make_timestamp(name, &args)?.cast(PgType::Timestamptz, zone)
+        }
+        ("make_timestamptz", _) => {
+            make_time::make_timestamp(name, &args)?.cast(PgType::Timestamptz, zone)
+        }
+        ("make_interval", _) => make_interval::make_interval(args),
+        ("justify_hours" | "justify_days" | "justify_interval", _) => {
+            make_interval::justify(name, &args)
+        }
+        ("date_bin", _) => make_interval::date_bin(args, zone),
         ("age", 1) => make_time::age(vec![now(PgType::Date)?, args.remove(0)], zone),
         ("age", _) => make_time::age(args, zone),
         ("timezone", _) => time_zone::timezone(args, zone),
@@ -56,10 +70,18 @@ pub fn call(name: &str, mut args: Vec<Term>, zone: Tz) -> Result<Term> {
         }
         ("current_database" | "current_catalog", 0) => Ok(Term::text("orthant")),
         ("current_schema", 0) => Ok(Term::text("public")),
-        _ => match math::plan(name, &args)? {
-            Some(term) => Ok(term),
-            None => text::plan(name, &args, zone)?.ok_or_else(|| no_function(name, &args)),
-        },
+        _ => {
+            let families: [&dyn Fn() -> Result<Option<Term>>; 6] = [
+                &|| math::plan(name, &args),
+                &|| integer::plan(name, &args),
+                &|| bytes::plan(name, &args),
+                &|| regex::plan(name, &args),
+                &|| format::plan(name, &args, zone),
+                &|| text::plan(name, &args, zone),
+            ];
+            let planned = families.iter().find_map(|plan| plan().transpose());
+            planned.unwrap_or_else(|| Err(no_function(name, &args)))
+        }
     }
 }
 

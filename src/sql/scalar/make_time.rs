@@ -3,19 +3,21 @@
 use std::sync::Arc;
 
 use chrono::{Datelike, NaiveDate};
-use datafusion::arrow::array::{ArrayRef, AsArray, Date32Array};
+use datafusion::arrow::array::{ArrayRef, AsArray, Date32Array, Time64MicrosecondArray};
+use datafusion::arrow::compute::{is_null, nullif, or};
 use datafusion::arrow::datatypes::{
-    Float64Type, Int32Type, IntervalMonthDayNano, IntervalMonthDayNanoType as Span,
-    TimestampMicrosecondType as Micros,
+    Date32Type, Float64Type, Int32Type, IntervalMonthDayNano, IntervalMonthDayNanoType as Span,
+    Time64MicrosecondType, TimestampMicrosecondType as Micros,
 };
+use itertools::Itertools;
 
-use super::calendar::{DAY, SECOND, civil, midnight};
+use super::calendar::{DAY, HOUR, MINUTE, SECOND, civil, midnight};
 use super::cast::out_of_range;
 use super::functions::typed;
 use super::kernel::{Kernel, Plain};
 use super::rows::{binary, strict, unary};
 use super::term::{Term, no_function};
-use crate::types::PgType::{self, Date, Float8, Int4, Interval, Timestamp, Timestamptz};
+use crate::types::PgType::{self, Date, Float8, Int4, Interval, Time, Timestamp, Timestamptz};
 use crate::types::{Result, SqlState, Tz};
 
 /// `make_date(year, month, day)`.
@@ -36,6 +38,42 @@ fn dates(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
         Ok((midnight(date) / DAY) as i32)
     })?;
     Ok(Arc::new(dates))
+}
+
+/// `make_time(hour, minute, seconds)`.
+pub fn make_time(args: &[Term]) -> Result<Term> {
+    Ok(Plain("make_time", times).call(typed("make_time", args, &[Int4, Int4, Float8], 0)?, Time))
+}
+
+fn times(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
+    let times: Time64MicrosecondArray = strict(args, |row| {
+        let [hour, minute] = [0, 1].map(|at| args[at].as_primitive::<Int32Type>().value(row));
+        let micros = (args[2].as_primitive::<Float64Type>().value(row) * 1e6).round_ties_even();
+        let fits = (0..60).contains(&minute) && (0.0..=60e6).contains(&micros) && hour >= 0;
+        let time = || i64::from(hour) * HOUR + i64::from(minute) * MINUTE + micros as i64;
+        let time = fits.then(time).filter(|time| *time <= DAY);
+        time.ok_or_else(|| SqlState::DATETIME_OVERFLOW.error("time field value out of range"))
+    })?;
+    Ok(Arc::new(times))
+}
+
+/// `make_timestamp(year, month, day, hour, minute, seconds)`.
+pub fn make_timestamp(name: &str, args: &[Term]) -> Result<Term> {
+    let moments = |args: &[ArrayRef], result| {
+        // A NULL in either half leaves the other unchecked.
+        let is_null = args
+            .iter()
+            .map(|arg| is_null(arg))
+            .reduce(|a, b| or(&a?, &b?));
+        let is_null = is_null.expect("there are six arguments")?;
+        let args: Vec<_> = args.iter().map(|arg| nullif(arg, &is_null)).try_collect()?;
+        let halves = [dates(&args[..3], Date)?, times(&args[3..], Time)?];
+        binary::<Date32Type, Time64MicrosecondType, Micros>(&halves, result, |date, time| {
+            Ok(i64::from(date) * DAY + time)
+        })
+    };
+    let args = typed(name, args, &[Int4, Int4, Int4, Int4, Int4, Float8], 0)?;
+    Ok(Plain("make_timestamp", moments).call(args, Timestamp))
 }
 
 /// `to_timestamp(seconds since 1970)`.

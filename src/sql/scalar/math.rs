@@ -1,22 +1,23 @@
-//! `abs`, `sign`, powers, logarithms, trigonometry and bitwise operators.
+//! `abs`, `sign`, powers, logarithms, and trigonometry.
 
 use std::sync::Arc;
 
-use bigdecimal::{BigDecimal, One, RoundingMode, Signed, ToPrimitive, Zero};
+use bigdecimal::{Signed, Zero};
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::{
     ArrowNativeTypeOp, ArrowPrimitiveType, Decimal128Type, Decimal256Type, Float32Type,
     Float64Type, Int16Type, Int32Type, Int64Type,
 };
-use datafusion::logical_expr::{Operator, binary_expr, lit};
+use datafusion::logical_expr::lit;
 
-use super::cast::out_of_range;
-use super::coerce::{is_integer, is_number, is_numeric, unify};
-use super::decimal::{self, DIGITS, numeric};
+use super::cast::{out_of_range, underflow};
+use super::coerce::{is_number, is_numeric};
+use super::decimal::{self, numeric};
 use super::functions::typed;
 use super::kernel::{Kernel, Plain};
+use super::logarithm;
 use super::rows::{binary, unary};
-use super::term::{Term, no_operator};
+use super::term::Term;
 use crate::types::PgType::{self, AnyNumeric, Float8};
 use crate::types::{Error, Result, SqlState, Tz};
 
@@ -45,7 +46,26 @@ pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
             Plain("div", whole_quotient).call(numerics()?, numeric(0))
         }
         ("atan2", _) => Plain("atan2", atan2).call(floats(2)?, Float8),
-        ("&" | "|" | "#", [left, right]) => bitwise(left, name, right)?,
+        ("exp", [_]) if exact => Plain("exp", |args, result| {
+            decimal::map(args, result, |row| logarithm::exp(&row[0]).map(Some))
+        })
+        .call(numerics()?, AnyNumeric),
+        ("ln", [_]) if exact => Plain("ln", |args, result| {
+            decimal::map(args, result, |row| logarithm::ln(&row[0]).map(Some))
+        })
+        .call(numerics()?, AnyNumeric),
+        ("log" | "log10", [value]) if exact => {
+            return plan("log", &[Term::integer(10), value.clone()]);
+        }
+        ("log", [_, _]) if args.iter().all(|arg| arg.fits(AnyNumeric)) => {
+            Plain("log", |args, result| {
+                decimal::map(args, result, |row| {
+                    logarithm::log(&row[0], &row[1]).map(Some)
+                })
+            })
+            .call(numerics()?, AnyNumeric)
+        }
+        ("trim_scale", _) => typed(name, args, &[AnyNumeric], 0)?.remove(0),
         _ => {
             let name = if name == "log" { "log10" } else { name };
             let Some(index) = FLOAT_FUNCTIONS
@@ -54,37 +74,14 @@ pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
             else {
                 return Ok(None);
             };
-            let value = FloatFunction(index).call(floats(1)?, Float8);
-            match exact && matches!(name, "ln" | "log10" | "exp") {
-                true => value.cast(AnyNumeric, Tz::UTC)?,
-                false => value,
-            }
+            FloatFunction(index).call(floats(1)?, Float8)
         }
     }))
 }
 
-fn bitwise(left: &Term, name: &str, right: &Term) -> Result<Term> {
-    if !(left.is(is_integer) || right.is(is_integer))
-        || !left.fits(PgType::Int8)
-        || !right.fits(PgType::Int8)
-    {
-        return Err(no_operator(left, name, right));
-    }
-    let op = match name {
-        "&" => Operator::BitwiseAnd,
-        "|" => Operator::BitwiseOr,
-        _ => Operator::BitwiseXor,
-    };
-    let (pair, pg_type) = unify(name, vec![left.clone(), right.clone()], Tz::UTC)?;
-    Ok(Term::new(
-        binary_expr(pair[0].expr.clone(), op, pair[1].expr.clone()),
-        pg_type,
-    ))
-}
-
 type NamedFunction = (&'static str, fn(f64) -> f64);
 
-const FLOAT_FUNCTIONS: [NamedFunction; 14] = [
+const FLOAT_FUNCTIONS: [NamedFunction; 17] = [
     ("sign", |x| f64::from(x > 0.0) - f64::from(x < 0.0)),
     ("sqrt", f64::sqrt),
     ("cbrt", f64::cbrt),
@@ -97,7 +94,10 @@ const FLOAT_FUNCTIONS: [NamedFunction; 14] = [
     ("asin", f64::asin),
     ("acos", f64::acos),
     ("atan", f64::atan),
-    ("degrees", f64::to_degrees),
+    ("sinh", f64::sinh),
+    ("cosh", f64::cosh),
+    ("tanh", f64::tanh),
+    ("degrees", |x| x / 1f64.to_radians()),
     ("radians", f64::to_radians),
 ];
 
@@ -113,16 +113,11 @@ impl Kernel for FloatFunction {
     fn evaluate(&self, args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
         let (name, function) = FLOAT_FUNCTIONS[self.0];
         unary::<Float64Type, Float64Type>(&args[0], result, |x| match (name, function(x)) {
+            ("exp" | "radians", 0.0) if x != 0.0 && x.is_finite() => Err(underflow()),
             (_, y) if y.is_finite() || x.is_nan() || y == x => Ok(y),
+            ("sinh" | "cosh", y) => Ok(y),
             ("sqrt", _) => Err(negative_root()),
-            ("ln" | "log10", _) => {
-                let what = if x == 0.0 {
-                    "zero"
-                } else {
-                    "a negative number"
-                };
-                Err(SqlState::INVALID_LOGARITHM.error(format!("cannot take logarithm of {what}")))
-            }
+            ("ln" | "log10", _) => Err(logarithm::no_logarithm(x == 0.0)),
             (_, y) if y.is_nan() => {
                 Err(SqlState::NUMERIC_OUT_OF_RANGE.error("input is out of range"))
             }
@@ -159,7 +154,12 @@ fn atan2(args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
 }
 
 fn float_power(args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
-    binary::<Float64Type, Float64Type, Float64Type>(args, result, power)
+    binary::<Float64Type, Float64Type, Float64Type>(args, result, |base, exponent| {
+        match power(base, exponent)? {
+            0.0 if base != 0.0 && base.is_finite() && exponent.is_finite() => Err(underflow()),
+            value => Ok(value),
+        }
+    })
 }
 
 fn power(base: f64, exponent: f64) -> Result<f64> {
@@ -168,10 +168,10 @@ fn power(base: f64, exponent: f64) -> Result<f64> {
         _ if base == 0.0 && exponent < 0.0 => {
             undefined("zero raised to a negative power is undefined")
         }
-        value if value.is_finite() || !base.is_finite() || !exponent.is_finite() => Ok(value),
-        value if value.is_nan() => {
+        _ if base < 0.0 && exponent.floor() < exponent => {
             undefined("a negative number raised to a non-integer power yields a complex result")
         }
+        value if value.is_finite() || !base.is_finite() || !exponent.is_finite() => Ok(value),
         _ => Err(out_of_range(Float8)),
     }
 }
@@ -203,37 +203,13 @@ fn numeric_sqrt(args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
         // At least 16 significant digits, counted in groups of four as PostgreSQL does.
         let scale =
             (15 - 2 * value.order_of_magnitude().div_euclid(4)).max(value.fractional_digit_count());
-        Ok(Some(decimal::square_root(
-            value,
-            scale.clamp(0, DIGITS.into()),
-        )))
+        Ok(Some(decimal::square_root(value, scale.max(0))))
     })
 }
 
-/// Exact for small whole exponents, and otherwise as precise as a float.
 fn numeric_power(args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
     decimal::map(args, result, |row| {
-        let (base, exponent) = (&row[0], &row[1]);
-        let float = |value: &BigDecimal| value.to_f64().unwrap_or(f64::NAN);
-        let estimate = power(float(base), float(exponent))?;
-        let value = match exponent.to_i8().filter(|_| exponent.is_integer()) {
-            Some(times) => {
-                let product =
-                    (0..times.unsigned_abs()).fold(BigDecimal::one(), |product, _| product * base);
-                if times < 0 {
-                    product.inverse()
-                } else {
-                    product
-                }
-            }
-            None => format!("{estimate:e}")
-                .parse()
-                .map_err(|_| decimal::overflow())?,
-        };
-        let scale = (16 - estimate.abs().log10() as i32 as i64).max(base.fractional_digit_count());
-        Ok(Some(value.with_scale_round(
-            scale.clamp(0, DIGITS.into()),
-            RoundingMode::HalfUp,
-        )))
+        let estimate = power(logarithm::float(&row[0]), logarithm::float(&row[1]))?;
+        logarithm::power(&row[0], &row[1], estimate).map(Some)
     })
 }

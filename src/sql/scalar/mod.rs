@@ -1,6 +1,7 @@
 //! PostgreSQL's casts, operators and scalar functions, as typed DataFusion expressions.
 
 mod arithmetic;
+mod bytes;
 mod calendar;
 mod cast;
 mod coerce;
@@ -8,12 +9,19 @@ mod conditional;
 mod date_trunc;
 pub mod decimal;
 mod extract;
+mod format;
 mod functions;
+mod integer;
 mod interval_order;
 mod kernel;
+mod logarithm;
+mod make_interval;
 mod make_time;
 mod math;
+mod number_template;
 mod pattern;
+mod regex;
+mod regex_syntax;
 mod round;
 mod rows;
 mod template;
@@ -36,7 +44,8 @@ pub use decimal::{DIGITS, numeric};
 pub use functions::{SERVER_VERSION, call};
 pub use interval_order::interval_length;
 pub use kernel::{Kernel, Plain};
-pub use pattern::{array_elements, dot_matches_all, similar_to_regex, with_backslash_escapes};
+pub use make_interval::INTERVAL_PARTS;
+pub use pattern::{array_elements, similar_to_regex, with_backslash_escapes};
 pub use rows::strict;
 pub use term::{Term, exprs, no_function, no_operator, unsupported};
 pub use time_function::{Grain, TimeFunction, as_time_function};

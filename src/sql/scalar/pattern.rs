@@ -1,9 +1,7 @@
 //! Small languages inside string constants, rewritten at planning: patterns and array literals.
 
-use datafusion::logical_expr::{Operator, binary_expr};
-
 use super::term::Term;
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{Result, SqlState};
 
 /// A `LIKE` pattern with the escape character `escape`, as one that escapes by backslash.
 pub fn with_backslash_escapes(pattern: Term, escape: &Term) -> Result<Term> {
@@ -27,28 +25,15 @@ pub fn with_backslash_escapes(pattern: Term, escape: &Term) -> Result<Term> {
     Ok(Term::text(rewritten))
 }
 
-/// A regular expression in which `.` matches a newline too, as it does in PostgreSQL.
-///
-/// The flag also keeps DataFusion from taking `x ~ '.*'` for `x IS NOT NULL`, which is never NULL.
-pub fn dot_matches_all(pattern: Term) -> Term {
-    const FLAG: &str = "(?s)";
-    match pattern.as_literal().and_then(|value| value.try_as_str()?) {
-        Some(text) => Term::text(format!("{FLAG}{text}")),
-        None => Term::new(
-            binary_expr(Term::text(FLAG).expr, Operator::StringConcat, pattern.expr),
-            PgType::Text,
-        ),
-    }
-}
-
 /// The regular expression that a `SIMILAR TO` pattern means.
 pub fn similar_to_regex(pattern: &str) -> String {
-    let (mut regex, mut chars, mut in_class) = (String::from("(?s)^(?:"), pattern.chars(), false);
+    let (mut regex, mut chars, mut in_class) = (String::from("^(?:"), pattern.chars(), false);
     while let Some(next) = chars.next() {
         match next {
             '\\' => regex.extend(std::iter::once(next).chain(chars.next())),
             '%' if !in_class => regex.push_str(".*"),
             '_' if !in_class => regex.push('.'),
+            '(' if !in_class => regex.push_str("(?:"),
             '.' | '^' | '$' if !in_class => regex.extend(['\\', next]),
             _ => {
                 in_class = next == '[' || (in_class && next != ']');

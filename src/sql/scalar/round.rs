@@ -6,6 +6,7 @@ use bigdecimal::{RoundingMode, ToPrimitive};
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::{Decimal128Type, Float64Type};
 
+use super::cast::Convert;
 use super::coerce::is_numeric;
 use super::decimal::{self, DIGITS, digits, numeric};
 use super::functions::typed;
@@ -32,6 +33,15 @@ pub fn plan(name: &str, args: Vec<Term>) -> Result<Term> {
                 value.clone().into_numeric(Tz::UTC)?,
                 places.clone().cast(PgType::Int4, Tz::UTC)?,
             );
+            if let (Round::Nearest, Some(places @ 0..19)) = (&mode, places.as_integer())
+                && let Some((cast, [input])) = Convert::called_by(&value.expr)
+                && cast.to == PgType::AnyNumeric
+            {
+                // Rounding as it casts, since the input may have more places than a `numeric`.
+                let input = Term::new(input.clone(), cast.to);
+                let to = numeric(places as i8);
+                return Ok(cast.with_target(to).call(vec![input], to));
+            }
             let whole = value.pg_type.and_then(digits).map_or(0, |digits| digits.0);
             let result = match places.as_integer() {
                 Some(places) if places < i64::from(DIGITS) / 2 => numeric(places.max(0) as i8),

@@ -4,58 +4,39 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, StringViewArray};
 use datafusion::arrow::datatypes::Int32Type;
-use datafusion::functions::{crypto, regex, string, unicode};
-use datafusion::functions_nested::expr_fn::array_element;
-use datafusion::logical_expr::{Operator, binary_expr, cast, lit};
+use datafusion::functions::{crypto, string, unicode};
+use datafusion::logical_expr::{Operator, binary_expr};
 
-use super::functions::{builtin, typed};
+use super::cast::out_of_range;
+use super::functions::{builtin, call, typed};
 use super::kernel::{Kernel, Plain};
-use super::pattern::dot_matches_all;
 use super::rows::strict;
-use super::term::{Term, exprs, no_operator, unsupported};
+use super::term::{Term, no_operator};
 use crate::limits::MAX_PADDED_BYTES;
 use crate::types::PgType::{self, Bool, Int4, Int8, Text};
-use crate::types::{Result, SqlState, Tz};
+use crate::types::{Error, Result, SqlState, Tz};
 
 /// Plans a string function, if `name` is one.
 pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
     let own = |kernel: Plain, types: &[PgType], optional| {
         Ok(Some(kernel.call(typed(name, args, types, optional)?, Text)))
     };
-    let texts = || {
-        args.iter()
-            .map(|arg| arg.clone().cast(Text, zone))
-            .collect::<Result<Vec<_>>>()
-    };
     let (function, types, optional, result): (_, &[_], _, _) = match (name, args) {
         ("||", [left, right]) if !left.fits(Text) && !right.fits(Text) => {
             return Err(no_operator(left, name, right));
         }
         ("||", _) => {
-            let pair = texts()?;
-            let joined = binary_expr(
-                pair[0].expr.clone(),
-                Operator::StringConcat,
-                pair[1].expr.clone(),
-            );
+            let text = |at: usize| args[at].clone().cast(Text, zone).map(|text| text.expr);
+            let joined = binary_expr(text(0)?, Operator::StringConcat, text(1)?);
             return Ok(Some(Term::new(joined, Text)));
         }
         ("concat" | "concat_ws", [_, ..]) => {
-            // These print a boolean as t or f, unlike the cast.
-            let parts = texts()?
-                .into_iter()
-                .zip(args)
-                .map(|(text, arg)| match arg.pg_type {
-                    Some(Bool) => Plain("substr", substr)
-                        .call(vec![text, Term::integer(1), Term::integer(1)], Text),
-                    _ => text,
-                });
             let function = if name == "concat" {
                 string::concat()
             } else {
                 string::concat_ws()
             };
-            return builtin(function, parts.collect(), Text).map(Some);
+            return builtin(function, as_printed(args, zone)?, Text).map(Some);
         }
         ("lower", _) => {
             return own(
@@ -72,8 +53,12 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
             );
         }
         ("initcap", _) => return own(Plain("initcap", |args, _| map(args, initcap)), &[Text], 0),
-        ("substring", [text, pattern]) if pattern.fits(Text) && text.fits(Text) => {
-            return first_match(typed(name, args, &[Text, Text], 0)?).map(Some);
+        ("overlay", _) => return own(Plain("overlay", overlay), &[Text, Text, Int4, Int4], 1),
+        ("bit_length", _) => {
+            let bytes = call("octet_length", args.to_vec(), zone)?;
+            return bytes
+                .arithmetic(Operator::Multiply, Term::integer(8), zone)
+                .map(Some);
         }
         ("substring" | "substr", _) => return own(Plain("substr", substr), &[Text, Int4, Int4], 1),
         ("repeat", _) => return own(Plain("repeat", repeat), &[Text, Int4], 0),
@@ -90,9 +75,6 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
                 &[Text, Int4, Text],
                 1,
             );
-        }
-        ("regexp_replace", _) => {
-            return regexp_replace(typed(name, args, &[Text; 4], 1)?).map(Some);
         }
         ("length" | "char_length" | "character_length", _) => {
             (unicode::character_length(), &[Text], 0, Int4)
@@ -115,6 +97,20 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
         _ => return Ok(None),
     };
     builtin(function, typed(name, args, types, optional)?, result).map(Some)
+}
+
+/// Values as text, as they are sent to clients: a boolean is `t` or `f`, unlike in the cast.
+pub fn as_printed(args: &[Term], zone: Tz) -> Result<Vec<Term>> {
+    let print = |arg: &Term| {
+        let text = arg.clone().cast(Text, zone)?;
+        Ok(match arg.pg_type {
+            Some(Bool) => {
+                Plain("substr", substr).call(vec![text, Term::integer(1), Term::integer(1)], Text)
+            }
+            _ => text,
+        })
+    };
+    args.iter().map(print).collect()
 }
 
 /// The first `count` characters.
@@ -146,32 +142,26 @@ fn initcap(text: &str) -> String {
     text.chars().map(recase).collect()
 }
 
-fn regexp_replace(mut args: Vec<Term>) -> Result<Term> {
-    if let Some(flags) = args.get(3)
-        && flags
-            .constant_text("a flag")?
-            .contains(|flag| !"gi".contains(flag))
-    {
-        return Err(unsupported("a flag other than g and i"));
-    }
-    // DataFusion reads `\1` as PostgreSQL does, but also gives `$` a meaning and `\&` none.
-    for (from, to) in [("$", "$$"), ("\\&", "${0}")] {
-        args[2] = builtin(
-            string::replace(),
-            vec![args[2].clone(), Term::text(from), Term::text(to)],
-            Text,
-        )?;
-    }
-    args[1] = dot_matches_all(args[1].clone());
-    builtin(regex::regexp_replace(), args, Text)
+fn overlay(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
+    let number = |at: usize, row| args[at].as_primitive::<Int32Type>().value(row);
+    each_row(args, |row| {
+        let [text, patch] = [0, 1].map(|at| args[at].as_string_view().value(row));
+        let count = match args.len() {
+            4 => number(3, row),
+            _ => patch.chars().count() as i32,
+        };
+        let start = number(2, row);
+        if start < 1 {
+            return Err(negative_length());
+        }
+        let end = start.checked_add(count).ok_or_else(|| out_of_range(Int4))?;
+        let [head, covered] = [start, end].map(|at| first_chars(text, at.max(1) as usize - 1));
+        Ok([head, patch, &text[covered.len()..]].concat())
+    })
 }
 
-/// `substring(text FROM regex)`: what the first group matched, or else the whole match.
-fn first_match(mut args: Vec<Term>) -> Result<Term> {
-    args[1] = dot_matches_all(args[1].clone());
-    let groups = regex::regexp_match().call(exprs(args));
-    let first = array_element(groups, lit(1i64));
-    Ok(Term::new(cast(first, Text.arrow()), Text))
+fn negative_length() -> Error {
+    SqlState::SUBSTRING_ERROR.error("negative substring length not allowed")
 }
 
 fn substr(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
@@ -185,16 +175,14 @@ fn substr(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
         let rest = &text[first_chars(text, skip.max(0) as usize).len()..];
         match counts.map(|counts| i64::from(counts.value(row))) {
             None => Ok(rest),
-            Some(..0) => {
-                Err(SqlState::SUBSTRING_ERROR.error("negative substring length not allowed"))
-            }
+            Some(..0) => Err(negative_length()),
             Some(count) => Ok(first_chars(rest, (count + skip.min(0)).max(0) as usize)),
         }
     })
 }
 
 /// Takes `bytes` from what one batch may grow by.
-fn spend(budget: &mut usize, bytes: usize) -> Result<()> {
+pub fn spend(budget: &mut usize, bytes: usize) -> Result<()> {
     let too_large = || SqlState::LIMIT_EXCEEDED.error("requested length too large");
     *budget = budget.checked_sub(bytes).ok_or_else(too_large)?;
     Ok(())

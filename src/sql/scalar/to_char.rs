@@ -1,12 +1,15 @@
-//! `to_char` of dates and timestamps.
+//! `to_char` of dates, times and intervals.
 
 use chrono::{Datelike, NaiveDateTime, TimeZone, Timelike};
 use datafusion::arrow::array::{ArrayRef, AsArray};
-use datafusion::arrow::datatypes::TimestampMicrosecondType;
+use datafusion::arrow::datatypes::{
+    IntervalMonthDayNano, IntervalMonthDayNanoType, TimestampMicrosecondType,
+};
 
-use super::calendar::{MINUTE, civil, to_local, zoned};
-use super::coerce::{Family, family};
+use super::calendar::{HOUR, MINUTE, civil, to_local, zoned};
+use super::coerce::{Family, family, is_number};
 use super::kernel::Kernel;
+use super::number_template;
 use super::template::{self, Case, Field, Item, Keyword, MONTHS, WEEKDAYS, keywords};
 use super::term::{Term, no_function, unsupported};
 use super::text::each_row;
@@ -17,14 +20,24 @@ pub fn to_char(args: Vec<Term>, zone: Tz) -> Result<Term> {
     let [value, template] = args.as_slice() else {
         return Err(no_function("to_char", &args));
     };
-    if !value.is(|pg_type| family(pg_type).0 == Family::Moment) {
-        return Err(unsupported(format!(
-            "to_char of type {}",
-            value.type_name()
-        )));
-    }
     let template = template.constant_text("a template")?.to_owned();
+    if value.is(is_number) {
+        return number_template::plan(value.clone(), &template);
+    }
     let items = template::parse(&template)?;
+    if value.is(|pg_type| matches!(pg_type, PgType::Time | PgType::Interval)) {
+        let span = value.clone().cast(PgType::Interval, zone)?;
+        let zone = None;
+        return Ok(ToChar {
+            template,
+            items,
+            zone,
+        }
+        .call(vec![span], PgType::Text));
+    }
+    if !value.is(|pg_type| family(pg_type).0 == Family::Moment) {
+        return Err(no_function("to_char", &args));
+    }
     // A date is its midnight in the session's zone, which shows only in fields finer than a day.
     let shows_time = keywords(&items).any(|keyword| keyword.field.grain() < Some(Grain::Day));
     let input = match value.type_or_text() {
@@ -58,6 +71,31 @@ impl ToChar {
                 (Some(a), b) => b.min(a),
             }))
         })?
+    }
+
+    fn fill(&self, field: impl Fn(&Keyword) -> Result<String>) -> Result<String> {
+        let mut text = String::new();
+        for item in &self.items {
+            match item {
+                Item::Char(literal) => text.push(*literal),
+                Item::Keyword(keyword) => text += &field(keyword)?,
+            }
+        }
+        Ok(text)
+    }
+
+    /// An interval has days and a clock, whose hours go past 24.
+    fn interval_field(&self, keyword: &Keyword, span: IntervalMonthDayNano) -> Result<String> {
+        let (time, width) = (span.nanoseconds / 1000, if keyword.trimmed { 0 } else { 2 });
+        match keyword.field {
+            _ if time < 0 || span.days < 0 => Err(unsupported("to_char of a negative interval")),
+            Field::Day if keyword.ordinal.is_none() => Ok(format!("{:0width$}", span.days)),
+            Field::Hour if keyword.ordinal.is_none() => Ok(format!("{:0width$}", time / HOUR)),
+            Field::Hour12 | Field::Meridiem | Field::Minute | Field::Second | Field::Fraction => {
+                self.field(keyword, time, time, civil(time)?)
+            }
+            _ => Err(unsupported(format!("{} of an interval", keyword.spelling))),
+        }
     }
 
     fn field(
@@ -156,11 +194,7 @@ impl Kernel for ToChar {
     }
 
     fn sql(&self, args: &[String]) -> String {
-        format!(
-            "to_char({}, '{}')",
-            args[0],
-            self.template.replace('\'', "''")
-        )
+        sql(&args[0], &self.template)
     }
 
     fn evaluate(&self, args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
@@ -170,18 +204,22 @@ impl Kernel for ToChar {
                 args[0].len(),
             ));
         }
-        let instants = args[0].as_primitive::<TimestampMicrosecondType>();
         each_row(args, |row| {
+            let Some(instants) = args[0].as_primitive_opt::<TimestampMicrosecondType>() else {
+                let span = args[0]
+                    .as_primitive::<IntervalMonthDayNanoType>()
+                    .value(row);
+                return self.fill(|keyword| self.interval_field(keyword, span));
+            };
             let instant = instants.value(row);
             let local = to_local(instant, self.zone.unwrap_or(Tz::UTC))?;
-            let (at, mut text) = (civil(local)?, String::new());
-            for item in &self.items {
-                match item {
-                    Item::Char(literal) => text.push(*literal),
-                    Item::Keyword(keyword) => text += &self.field(keyword, instant, local, at)?,
-                }
-            }
-            Ok(text)
+            let at = civil(local)?;
+            self.fill(|keyword| self.field(keyword, instant, local, at))
         })
     }
+}
+
+/// The call as SQL.
+pub fn sql(value: &str, template: &str) -> String {
+    format!("to_char({value}, '{}')", template.replace('\'', "''"))
 }

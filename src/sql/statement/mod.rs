@@ -1,6 +1,7 @@
 //! Statements: PostgreSQL's grammar from `sqlparser`, and Orthant's own for cubes and external tables.
 
 mod bound_depth;
+mod dialect;
 mod names;
 mod parse;
 mod parse_cube;

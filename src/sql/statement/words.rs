@@ -1,11 +1,11 @@
 //! Reading tokens by their spelling, since `sqlparser` has no keywords for Orthant's grammar.
 
 use datafusion::sql::sqlparser::ast;
-use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use itertools::Itertools;
 
+use super::dialect::Postgres;
 use super::names::{identifier, is_reserved, relation_name};
 use crate::limits::MAX_NESTING;
 use crate::types::{Error, Result, SqlState};
@@ -15,7 +15,7 @@ pub(super) struct Words(pub Parser<'static>);
 
 impl Words {
     pub fn new(tokens: Vec<TokenWithSpan>) -> Self {
-        let parser = Parser::new(&PostgreSqlDialect {}).with_recursion_limit(MAX_NESTING);
+        let parser = Parser::new(&Postgres).with_recursion_limit(MAX_NESTING);
         Self(parser.with_tokens_with_locations(tokens))
     }
 
