@@ -96,6 +96,9 @@ pub const MAX_INLINE_SQL_BYTES: usize = 8 << 10;
 /// Rows in a table's row group: the unit that a scan skips or gives to a core, and a load buffers.
 pub const TABLE_ROW_GROUP_ROWS: usize = 256 << 10;
 
+/// Rows that are read at once from a file that is being rewritten. A cancel waits for them.
+pub const REWRITE_BATCH_ROWS: usize = 8192;
+
 /// Bytes of `COPY` data that are read at once: enough to pay for a hand-over between threads.
 pub const COPY_CHUNK_BYTES: usize = 1 << 20;
 

@@ -4,24 +4,35 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::snapshot::unique;
-use super::{Cube, Oid, Segment, Snapshot, Table, TableFile, TimeRange, User, ValueFile, View};
-use crate::types::{Result, SqlState};
+use super::snapshot::{Objects, unique};
+use super::{
+    CommitNumber, Cube, Oid, Schema, Segment, Snapshot, Table, TableFile, TimeRange, User,
+    ValueFile, View,
+};
 
 /// One thing that a transaction does to the catalog.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
+    /// Creates a schema, or replaces the one with the same oid.
+    CreateSchema(Schema),
+    /// Creates a table, or replaces the definition of the one with the same oid.
     CreateTable(Table),
-    /// Adds rows. The commit writes its own number into each file's record.
-    AddFiles {
-        table: Oid,
-        files: Vec<TableFile>,
+    /// Adds rows.
+    AddFiles { table: Oid, files: Vec<TableFile> },
+    /// Removes rows. Each cube that they fed needs a [`Change::Touch`].
+    RemoveFiles { table: Oid, files: Vec<TableFile> },
+    /// Says that fact rows in these ranges changed, so that segments built before are stale.
+    Touch {
+        cube: Oid,
+        ranges: Vec<TimeRange>,
+        commit: CommitNumber,
     },
     /// Creates a view, or replaces the one with the same oid.
     CreateView(View),
+    /// Creates a cube, or replaces the record of the one with the same oid and keeps its segments.
     CreateCube(Cube),
-    /// Drops a table, view or cube that nothing reads.
+    /// Drops an empty schema, or a table, view or cube that nothing depends on.
     Drop(Oid),
     /// Creates a user, or replaces the one with the same name.
     CreateUser(User),
@@ -34,104 +45,90 @@ pub enum Change {
     },
 }
 
+impl Change {
+    /// Writes a commit's own number wherever the change has [`CommitNumber::PENDING`].
+    pub(super) fn stamp(&mut self, number: CommitNumber) {
+        match self {
+            Self::AddFiles { files, .. } | Self::RemoveFiles { files, .. } => {
+                files
+                    .iter_mut()
+                    .for_each(|file| file.commit = file.commit.min(number));
+            }
+            Self::Touch { commit, .. } => *commit = number,
+            _ => {}
+        }
+    }
+}
+
 impl Snapshot {
-    /// Refuses a change that would break this snapshot.
-    pub(super) fn check(&self, change: &Change) -> Result<()> {
+    /// The temporary schema that a change stays within, if there is one.
+    pub fn confines(&self, change: &Change) -> Option<Oid> {
         match change {
-            Change::CreateTable(table) => self.check_name(&table.name, table.oid),
-            Change::AddFiles { table, .. } => self.check_exist(&[*table]),
-            Change::CreateView(view) => {
-                self.check_name(&view.name, view.oid)?;
-                self.check_exist(&view.uses)?;
-                let readers = self.dependents(view.oid);
-                let mut readers = readers.iter().map(|reader| reader.oid).chain([view.oid]);
-                if readers.any(|reader| view.uses.contains(&reader)) {
-                    return Err(SqlState::INVALID_DEFINITION
-                        .error(format!("view \"{}\" would read itself", view.name)));
-                }
-                Ok(())
-            }
-            Change::CreateCube(cube) => {
-                if self.cube(&cube.name).is_some() {
-                    return Err(SqlState::DUPLICATE_OBJECT
-                        .error(format!("cube \"{}\" already exists", cube.name)));
-                }
-                self.check_exist(&cube.tables)
-            }
-            Change::Drop(oid) => {
-                self.check_exist(&[*oid])?;
-                match self.dependents(*oid).last() {
-                    Some(reader) => Err(SqlState::DEPENDENT_OBJECTS.error(format!(
-                        "{} \"{}\" reads what is being dropped",
-                        reader.kind, reader.name
-                    ))),
-                    None => Ok(()),
-                }
-            }
-            Change::CreateUser(_) => Ok(()),
-            Change::Publish {
-                cube, remove, add, ..
-            } => {
-                self.check_exist(&[*cube])?;
-                self.check_ranges(*cube, remove, add)
-            }
+            Change::CreateSchema(schema) => schema.temporary.then_some(schema.oid),
+            Change::CreateTable(Table { schema: oid, .. })
+            | Change::CreateView(View { schema: oid, .. })
+            | Change::AddFiles { table: oid, .. }
+            | Change::RemoveFiles { table: oid, .. }
+            | Change::Drop(oid) => self.temporary_schema_of(*oid),
+            _ => None,
         }
-    }
-
-    fn check_name(&self, name: &str, oid: Oid) -> Result<()> {
-        if self.relation(name).is_some_and(|holder| holder != oid) {
-            return Err(
-                SqlState::DUPLICATE_TABLE.error(format!("relation \"{name}\" already exists"))
-            );
-        }
-        Ok(())
-    }
-
-    fn check_exist(&self, oids: &[Oid]) -> Result<()> {
-        let objects = &self.objects;
-        let exists = |oid| {
-            objects.tables.contains_key(oid)
-                || objects.views.contains_key(oid)
-                || objects.cubes.contains_key(oid)
-        };
-        if !oids.iter().all(exists) {
-            return Err(SqlState::UNDEFINED_OBJECT
-                .error("a table, view or cube that the transaction uses has been dropped"));
-        }
-        Ok(())
-    }
-
-    fn check_ranges(&self, cube: Oid, remove: &[TimeRange], add: &[Segment]) -> Result<()> {
-        let built = self.built(cube);
-        let old = built.segments.iter().map(|segment| segment.range);
-        let mut ranges: Vec<_> = old.filter(|range| !remove.contains(range)).collect();
-        let all_removed = ranges.len() + remove.len() == built.segments.len();
-        ranges.extend(add.iter().map(|segment| segment.range));
-        ranges.sort_unstable();
-        if !all_removed || ranges.windows(2).any(|pair| pair[0].end > pair[1].start) {
-            return Err(SqlState::SERIALIZATION_FAILURE
-                .error("the cube's segments changed during the build"));
-        }
-        Ok(())
     }
 
     /// Makes a change that has been checked.
     pub(super) fn apply(&mut self, change: Change) {
-        if !matches!(change, Change::AddFiles { .. }) {
-            self.definitions = unique();
+        if !matches!(
+            change,
+            Change::AddFiles { .. } | Change::RemoveFiles { .. } | Change::Touch { .. }
+        ) {
+            match self.confines(&change) {
+                Some(schema) => {
+                    let objects = Arc::make_mut(&mut self.objects);
+                    objects.private_definitions.insert(schema, unique());
+                }
+                None => self.definitions = unique(),
+            }
         }
         match change {
+            Change::CreateSchema(schema) => {
+                let objects = Arc::make_mut(&mut self.objects);
+                objects.schemas.insert(schema.oid, Arc::new(schema));
+            }
             Change::CreateTable(table) => {
                 let objects = Arc::make_mut(&mut self.objects);
-                objects.relation_names.insert(table.name.clone(), table.oid);
+                objects.name(table.oid, table.schema, &table.name);
+                // A planned cube is kept by its record's address, and holds its tables' records.
+                for cube in objects.cubes.values_mut() {
+                    if cube.tables.contains(&table.oid) {
+                        *cube = Arc::new(Cube::clone(cube));
+                    }
+                }
                 objects.tables.insert(table.oid, Arc::new(table));
             }
             Change::AddFiles { table, files } => {
-                Arc::make_mut(self.files.entry(table).or_default()).extend(files);
+                let held = Arc::make_mut(self.files.entry(table).or_default());
+                for file in files {
+                    held.insert(
+                        held.partition_point(|other| other.commit <= file.commit),
+                        file,
+                    );
+                }
+            }
+            Change::RemoveFiles { table, files } => {
+                let gone: foldhash::HashSet<_> = files.iter().map(|file| &file.file).collect();
+                Arc::make_mut(self.files.entry(table).or_default())
+                    .retain(|file| !gone.contains(&file.file));
+            }
+            Change::Touch {
+                cube,
+                ranges,
+                commit,
+            } => {
+                let touched = Arc::make_mut(self.touched.entry(cube).or_default());
+                touched.extend(ranges.into_iter().map(|range| (range, commit)));
             }
             Change::CreateView(view) => {
                 let objects = Arc::make_mut(&mut self.objects);
-                objects.relation_names.insert(view.name.clone(), view.oid);
+                objects.name(view.oid, view.schema, &view.name);
                 objects.views.insert(view.oid, Arc::new(view));
             }
             Change::CreateCube(cube) => {
@@ -141,13 +138,17 @@ impl Snapshot {
             }
             Change::Drop(oid) => {
                 let objects = Arc::make_mut(&mut self.objects);
-                objects.relation_names.retain(|_, named| *named != oid);
+                objects.forget_name(oid);
+                objects.schemas.remove(&oid);
+                objects.relation_names.remove(&oid);
+                objects.private_definitions.remove(&oid);
                 objects.cube_names.retain(|_, named| *named != oid);
                 objects.tables.remove(&oid);
                 objects.views.remove(&oid);
                 objects.cubes.remove(&oid);
                 self.files.remove(&oid);
                 self.built.remove(&oid);
+                self.touched.remove(&oid);
             }
             Change::CreateUser(user) => {
                 let objects = Arc::make_mut(&mut self.objects);
@@ -165,6 +166,30 @@ impl Snapshot {
                 built.segments.sort_by_key(|segment| segment.range);
                 built.values.extend(values);
             }
+        }
+    }
+}
+
+impl Objects {
+    /// Gives a table or view a name, in place of any that it had.
+    fn name(&mut self, oid: Oid, schema: Oid, name: &str) {
+        self.forget_name(oid);
+        self.relation_names
+            .entry(schema)
+            .or_default()
+            .insert(name.to_owned(), oid);
+    }
+
+    fn forget_name(&mut self, oid: Oid) {
+        let table = self
+            .tables
+            .get(&oid)
+            .map(|table| (table.schema, &table.name));
+        let view = self.views.get(&oid).map(|view| (view.schema, &view.name));
+        if let Some((schema, name)) = table.or(view)
+            && let Some(names) = self.relation_names.get_mut(&schema)
+        {
+            names.remove(name);
         }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
+use super::conflict::{check_no_rival, serialization_failure};
 use super::disk::Disk;
 use super::{Change, CommitNumber, Oid, Snapshot};
 use crate::types::{Error, Result, SqlState};
@@ -54,12 +55,17 @@ impl Catalog {
 
     /// An oid for something new.
     pub fn next_oid(&self) -> Oid {
-        Oid(self.next_oid.fetch_add(1, Ordering::Relaxed))
+        self.next_oids(1)
+    }
+
+    /// The first of `count` new oids in a row.
+    pub fn next_oids(&self, count: u32) -> Oid {
+        Oid(self.next_oid.fetch_add(count, Ordering::Relaxed))
     }
 
     /// What a transaction sees once it has made `changes` to `base`. Nothing is written.
     pub fn preview(&self, base: &Snapshot, changes: &[Change]) -> Result<Arc<Snapshot>> {
-        Ok(self.track(changed(base, changes)?))
+        Ok(self.track(changed(base, changes)?.0))
     }
 
     /// Like [`Self::preview`] on `latest`, for changes that were first made to the older `base`.
@@ -69,13 +75,14 @@ impl Catalog {
         latest: &Snapshot,
         changes: &[Change],
     ) -> Result<Arc<Snapshot>> {
-        check_no_rival_build(base, latest, changes)?;
+        check_no_rival(base, latest, changes)?;
         self.preview(latest, changes).map_err(conflict)
     }
 
     /// Makes `changes` durable and visible, as one numbered commit. This blocks.
     ///
-    /// Their files must have been synced. A crash leaves all of the changes or none.
+    /// Their files must have been synced. A crash leaves all of the changes or none. Changes
+    /// within temporary schemas are not written, and alone they take no number.
     pub fn commit(&self, changes: Vec<Change>) -> Result<Arc<Snapshot>> {
         self.commit_if(changes, |_, _| Ok(()))
     }
@@ -93,7 +100,7 @@ impl Catalog {
             if exclusive && latest.commit != base.commit {
                 return Err(serialization_failure("another transaction committed first"));
             }
-            check_no_rival_build(base, latest, changes)
+            check_no_rival(base, latest, changes)
         })
     }
 
@@ -111,16 +118,16 @@ impl Catalog {
         let latest = self.snapshot();
         condition(&latest, &changes)?;
         let number = CommitNumber(latest.commit.0 + 1);
-        for change in &mut changes {
-            if let Change::AddFiles { files, .. } = change {
-                files.iter_mut().for_each(|file| file.commit = number);
-            }
+        changes.iter_mut().for_each(|change| change.stamp(number));
+        let (mut next, lasting) = changed(&latest, &changes).map_err(conflict)?;
+        if !lasting.is_empty() {
+            next.commit = number;
         }
-        let mut next = changed(&latest, &changes).map_err(conflict)?;
-        next.commit = number;
         let next = self.track(next);
         let next_oid = Oid(self.next_oid.load(Ordering::Relaxed));
-        if let Err(error) = writer.disk.write(number, next_oid, changes) {
+        if !lasting.is_empty()
+            && let Err(error) = writer.disk.write(number, next_oid, &lasting)
+        {
             writer.in_doubt = Some(next);
             return Err(error);
         }
@@ -137,34 +144,19 @@ impl Catalog {
     }
 }
 
-fn changed(base: &Snapshot, changes: &[Change]) -> Result<Snapshot> {
-    let mut next = base.successor();
+/// The snapshot that `changes` lead to, and those of them that outlast their session.
+fn changed<'a>(base: &Snapshot, changes: &'a [Change]) -> Result<(Snapshot, Vec<&'a Change>)> {
+    let (mut next, mut lasting) = (base.successor(), Vec::new());
     for change in changes {
         next.check(change)?;
+        if next.confines(change).is_none() {
+            lasting.push(change);
+        }
         next.apply(change.clone());
     }
-    Ok(next)
-}
-
-/// Two builds that start from one dictionary would give the same ids to different values.
-fn check_no_rival_build(base: &Snapshot, latest: &Snapshot, changes: &[Change]) -> Result<()> {
-    let has_rival = |change: &Change| match change {
-        Change::Publish { cube, .. } => !Arc::ptr_eq(&base.built(*cube), &latest.built(*cube)),
-        _ => false,
-    };
-    if changes.iter().any(has_rival) {
-        return Err(serialization_failure("the cube was built or dropped"));
-    }
-    Ok(())
+    Ok((next, lasting))
 }
 
 fn conflict(cause: Error) -> Error {
     serialization_failure(&cause.message)
-}
-
-fn serialization_failure(cause: &str) -> Error {
-    SqlState::SERIALIZATION_FAILURE
-        .error("could not serialize access due to a concurrent change")
-        .detail(format!("Since the transaction began: {cause}."))
-        .hint("Run the transaction again.")
 }

@@ -17,6 +17,8 @@ pub struct Cube {
     pub tables: Vec<Oid>,
     /// For each cuboid, the positions of its dimensions in the order that it is sorted by.
     pub cuboids: Vec<Vec<u8>>,
+    /// What cuboid files call each dimension, once a rename has made the statement say otherwise.
+    pub stored_dimensions: Vec<String>,
 }
 
 /// The aggregates of those fact rows that lie in `range` and in a file that was `consumed`.

@@ -10,7 +10,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::migrations::STEPS;
-use super::{Change, CommitNumber, Oid, Snapshot, TimeRange};
+use super::{Change, CommitNumber, Oid, Snapshot, TableFile, TimeRange};
 use crate::limits::{CATALOG_CACHE_BYTES, CATALOG_VALUE_BYTES};
 use crate::types::{Error, Result, SqlState};
 
@@ -94,15 +94,15 @@ impl Disk {
     }
 
     /// Writes a commit as one batch, and syncs it. A crash leaves all of it or none.
-    pub fn write(&self, number: CommitNumber, next_oid: Oid, changes: Vec<Change>) -> Result<()> {
+    pub fn write(&self, number: CommitNumber, next_oid: Oid, changes: &[&Change]) -> Result<()> {
         let mut writes = Writes {
             db: &self.db,
             commit: number,
             appended: 0,
             values: BTreeMap::new(),
         };
-        for change in changes {
-            writes.record(change)?;
+        for &change in changes {
+            writes.record(change.clone())?;
         }
         let mut batch = sled::Batch::default();
         for (key, value) in writes.values {
@@ -140,6 +140,7 @@ impl Writes<'_> {
     fn record(&mut self, change: Change) -> Result<()> {
         let definition = |oid| owner_key(oid) + "definition/";
         match change {
+            Change::CreateSchema(ref schema) => self.put(&definition(schema.oid), &change),
             Change::CreateTable(ref table) => self.put(&definition(table.oid), &change),
             Change::CreateView(ref view) => self.put(&definition(view.oid), &change),
             Change::CreateCube(ref cube) => self.put(&definition(cube.oid), &change),
@@ -147,7 +148,34 @@ impl Writes<'_> {
                 let key = format!("{RECORDS}user/{}/", hex::encode(&user.name));
                 self.put(&key, &change)
             }
-            Change::AddFiles { table, .. } => self.append(table, &change),
+            Change::AddFiles { table, files } => files.into_iter().try_for_each(|file| {
+                let key = file_key(table, &file);
+                self.put(
+                    &key,
+                    &Change::AddFiles {
+                        table,
+                        files: vec![file],
+                    },
+                )
+            }),
+            Change::RemoveFiles { table, files } => files
+                .iter()
+                .try_for_each(|file| self.remove(&file_key(table, file))),
+            Change::Touch {
+                cube,
+                ranges,
+                commit,
+            } => ranges.into_iter().try_for_each(|range| {
+                let key = format!("{}touched/{}/{}/", owner_key(cube), range.start, range.end);
+                self.put(
+                    &key,
+                    &Change::Touch {
+                        cube,
+                        ranges: vec![range],
+                        commit,
+                    },
+                )
+            }),
             Change::Drop(oid) => self.remove(&owner_key(oid)),
             Change::Publish {
                 cube,
@@ -207,6 +235,17 @@ impl Writes<'_> {
 
 fn owner_key(oid: Oid) -> String {
     format!("{RECORDS}{:08x}/", oid.0)
+}
+
+/// A name ends in a count, so shorter ones sort first.
+fn file_key(table: Oid, TableFile { file, commit, .. }: &TableFile) -> String {
+    format!(
+        "{}files/{:016x}/{:02x}{}/",
+        owner_key(table),
+        commit.0,
+        file.0.len(),
+        file.0
+    )
 }
 
 fn segment_key(cube: Oid, range: TimeRange) -> String {

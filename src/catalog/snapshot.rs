@@ -6,7 +6,10 @@ use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 
-use super::{CommitNumber, Cube, FileName, Oid, Segment, Table, TableFile, User, ValueFile, View};
+use super::{
+    CommitNumber, Cube, FileName, Oid, Relation, Schema, Segment, Table, TableFile, TimeRange,
+    User, ValueFile, View,
+};
 
 /// Everything that existed at one commit, with a transaction's own changes if it has any.
 ///
@@ -19,16 +22,21 @@ pub struct Snapshot {
     pub(super) objects: Arc<Objects>,
     pub(super) files: HashMap<Oid, Arc<Vec<TableFile>>>,
     pub(super) built: HashMap<Oid, Arc<Built>>,
+    /// For each cube, the last commit that changed or removed fact rows in each range of time.
+    pub(super) touched: HashMap<Oid, Arc<BTreeMap<TimeRange, CommitNumber>>>,
 }
 
 /// The named things, which most commits leave alone.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Objects {
+    pub schemas: BTreeMap<Oid, Arc<Schema>>,
     pub tables: BTreeMap<Oid, Arc<Table>>,
     pub views: BTreeMap<Oid, Arc<View>>,
     pub cubes: BTreeMap<Oid, Arc<Cube>>,
-    /// Tables and views share their names. Cubes have names of their own.
-    pub relation_names: HashMap<String, Oid>,
+    /// For each schema. Tables and views share their names. Cubes have names of their own.
+    pub relation_names: HashMap<Oid, HashMap<String, Oid>>,
+    /// For each temporary schema, a number that changes with the definitions in it.
+    pub private_definitions: HashMap<Oid, u64>,
     pub cube_names: HashMap<String, Oid>,
     pub users: HashMap<String, User>,
 }
@@ -66,6 +74,7 @@ impl Snapshot {
             objects: Arc::default(),
             files: HashMap::default(),
             built: HashMap::default(),
+            touched: HashMap::default(),
         }
     }
 
@@ -78,6 +87,7 @@ impl Snapshot {
             objects: self.objects.clone(),
             files: self.files.clone(),
             built: self.built.clone(),
+            touched: self.touched.clone(),
         }
     }
 
@@ -91,13 +101,59 @@ impl Snapshot {
         self.commit
     }
 
-    /// Equal for two snapshots of this process only if they differ in no more than tables' rows.
+    /// Equal for two snapshots of this process only if they differ in no more than tables' rows
+    /// and temporary schemas.
     pub fn definitions(&self) -> u64 {
         self.definitions
     }
 
-    pub fn table(&self, name: &str) -> Option<&Arc<Table>> {
-        self.table_by_oid(*self.objects.relation_names.get(name)?)
+    /// As [`Self::definitions`], for what is in one temporary schema.
+    pub fn private_definitions(&self, schema: Oid) -> u64 {
+        self.objects
+            .private_definitions
+            .get(&schema)
+            .map_or(0, |number| *number)
+    }
+
+    pub fn schema_by_oid(&self, oid: Oid) -> Option<&Arc<Schema>> {
+        self.objects.schemas.get(&oid)
+    }
+
+    /// Every schema, oldest first, with the temporary ones of all sessions.
+    pub fn schemas(&self) -> impl Iterator<Item = &Arc<Schema>> {
+        self.objects.schemas.values()
+    }
+
+    /// The temporary schema that has this oid, or that holds the table or view that does.
+    pub fn temporary_schema_of(&self, oid: Oid) -> Option<Oid> {
+        let schema = self.relation_by_oid(oid).map_or(oid, Relation::schema);
+        self.schema_by_oid(schema)?.temporary.then_some(schema)
+    }
+
+    pub fn relation(&self, schema: Oid, name: &str) -> Option<Relation<'_>> {
+        self.relation_by_oid(*self.objects.relation_names.get(&schema)?.get(name)?)
+    }
+
+    pub fn relation_by_oid(&self, oid: Oid) -> Option<Relation<'_>> {
+        let table = self.table_by_oid(oid).map(Relation::Table);
+        table.or_else(|| self.objects.views.get(&oid).map(Relation::View))
+    }
+
+    /// The tables of a schema, then its views.
+    pub fn relations_in(&self, schema: Oid) -> impl Iterator<Item = Relation<'_>> {
+        let all = self
+            .tables()
+            .map(Relation::Table)
+            .chain(self.views().map(Relation::View));
+        all.filter(move |relation| relation.schema() == schema)
+    }
+
+    /// The other tables that have a foreign key to this one.
+    pub fn referrers(&self, oid: Oid) -> impl Iterator<Item = &Arc<Table>> {
+        self.tables().filter(move |table| {
+            let mut targets = table.keys.iter().filter_map(|key| key.target());
+            table.oid != oid && targets.any(|(target, _)| target == oid)
+        })
     }
 
     pub fn table_by_oid(&self, oid: Oid) -> Option<&Arc<Table>> {
@@ -120,20 +176,9 @@ impl Snapshot {
         self.files.get(&table).unwrap_or(&NONE)
     }
 
-    pub fn view(&self, name: &str) -> Option<&Arc<View>> {
-        self.objects
-            .views
-            .get(self.objects.relation_names.get(name)?)
-    }
-
     /// Every view, oldest first.
     pub fn views(&self) -> impl Iterator<Item = &Arc<View>> {
         self.objects.views.values()
-    }
-
-    /// The oid of the table or view with this name.
-    pub fn relation(&self, name: &str) -> Option<Oid> {
-        self.objects.relation_names.get(name).copied()
     }
 
     pub fn cube(&self, name: &str) -> Option<&Arc<Cube>> {
@@ -149,10 +194,29 @@ impl Snapshot {
         self.objects.cubes.values()
     }
 
+    /// A cube's fact table, then its lookups.
+    pub fn tables_of(&self, cube: &Cube) -> Vec<Arc<Table>> {
+        cube.tables
+            .iter()
+            .filter_map(|oid| self.table_by_oid(*oid))
+            .cloned()
+            .collect()
+    }
+
     /// A cube's segments, behind a pointer that changes only when they do.
     pub fn built(&self, cube: Oid) -> Arc<Built> {
         static NONE: LazyLock<Arc<Built>> = LazyLock::new(Arc::default);
         self.built.get(&cube).unwrap_or(&NONE).clone()
+    }
+
+    /// Whether a commit after `commit` changed or removed any of a cube's fact rows in `range`.
+    pub fn is_touched(&self, cube: Oid, range: TimeRange, commit: CommitNumber) -> bool {
+        let mut touched = self
+            .touched
+            .get(&cube)
+            .into_iter()
+            .flat_map(|all| all.iter());
+        touched.any(|(times, last)| *last > commit && times.overlaps(range))
     }
 
     pub fn user(&self, name: &str) -> Option<&User> {
@@ -167,10 +231,13 @@ impl Snapshot {
     }
 
     fn collect_dependents<'a>(&'a self, used: Oid, found: &mut Vec<Dependent<'a>>) {
-        let views = self.views().map(|v| (v.oid, "view", &v.name, &v.uses));
-        let cubes = self.cubes().map(|c| (c.oid, "cube", &c.name, &c.tables));
-        for (oid, kind, name, uses) in views.chain(cubes) {
-            if uses.contains(&used) && found.iter().all(|known| known.oid != oid) {
+        let views = self
+            .views()
+            .filter(|view| view.used().any(|oid| oid == used));
+        let views = views.map(|view| (view.oid, "view", &view.name));
+        let cubes = self.cubes().filter(|cube| cube.tables.contains(&used));
+        for (oid, kind, name) in views.chain(cubes.map(|cube| (cube.oid, "cube", &cube.name))) {
+            if found.iter().all(|known| known.oid != oid) {
                 self.collect_dependents(oid, found);
                 found.push(Dependent { oid, kind, name });
             }

@@ -1,10 +1,11 @@
-//! `BEGIN`, `COMMIT`, `ROLLBACK` and savepoints.
+//! `BEGIN`, `COMMIT`, `ROLLBACK`, savepoints and `DISCARD`.
 
-use datafusion::sql::sqlparser::ast::{self, Statement as Sql};
+use datafusion::sql::sqlparser::ast::{self, DiscardObject, Statement as Sql};
 
 use super::outcome::refuse_clauses;
+use super::transaction::Mark;
 use super::{Outcome, Session, Status, settings};
-use crate::sql::statement::{Statement, identifier};
+use crate::sql::statement::{Command, Statement, identifier};
 use crate::types::{Result, SqlState};
 
 /// Whether a failed transaction accepts this statement.
@@ -15,7 +16,11 @@ pub(super) fn ends_failure(statement: &Statement) -> bool {
 
 /// Whether this statement looks at the catalog, and so fixes a repeatable read's snapshot.
 pub(super) fn needs_snapshot(statement: &Statement) -> bool {
-    !matches!(statement, Statement::Standard(sql) if matches!(
+    use Command::{Close, Deallocate, Fetch};
+    !matches!(
+        statement,
+        Statement::Command(Fetch { .. } | Close(_) | Deallocate(_))
+    ) && !matches!(statement, Statement::Standard(sql) if matches!(
         **sql,
         Sql::StartTransaction { .. }
             | Sql::Commit { .. }
@@ -63,9 +68,12 @@ pub(super) fn end(session: &mut Session, keep: bool, chain: bool) -> Result<Outc
 
 pub(super) fn savepoint(session: &mut Session, name: &ast::Ident) -> Result<Outcome> {
     check_in_block(session, "SAVEPOINT")?;
-    let settings = session.settings.scopes.clone();
+    let mark = Mark {
+        settings: session.settings.scopes.clone(),
+        portals: session.portals.made,
+    };
     let (transaction, database) = session.transaction_on_database();
-    transaction.savepoint(&database.catalog, identifier(name), settings)?;
+    transaction.savepoint(&database.catalog, identifier(name), mark)?;
     Ok(Outcome::done("SAVEPOINT"))
 }
 
@@ -78,31 +86,30 @@ pub(super) fn release(session: &mut Session, name: &ast::Ident) -> Result<Outcom
 pub(super) fn roll_back_to(session: &mut Session, name: &ast::Ident) -> Result<Outcome> {
     check_in_block(session, "ROLLBACK TO SAVEPOINT")?;
     let (transaction, database) = session.transaction_on_database();
-    session.settings.scopes = transaction.roll_back_to(&database.catalog, &identifier(name))?;
+    let mark = transaction.roll_back_to(&database.catalog, &identifier(name))?;
+    session.settings.scopes = mark.settings;
+    session.portals.roll_back_to(mark.portals);
     Ok(Outcome::done("ROLLBACK"))
 }
 
-/// `DEALLOCATE name` or `DEALLOCATE ALL`. The connection owns the prepared statements.
-pub(super) fn deallocate(name: &ast::Ident) -> Outcome {
-    let (name, tag) = match identifier(name) {
-        all if all == "all" && name.quote_style.is_none() => (None, "DEALLOCATE ALL"),
-        name => (Some(name), "DEALLOCATE"),
-    };
-    Outcome::Deallocate { name, tag }
-}
-
-/// `DISCARD ALL`, with which a pool makes a session as good as new.
-pub(super) fn discard_all(session: &mut Session) -> Result<Outcome> {
-    if session.status() != Status::Idle || session.has_changes() {
-        return Err(
-            SqlState::ACTIVE_TRANSACTION.error("DISCARD ALL cannot run inside a transaction block")
-        );
+/// `DISCARD`, with which a pool makes a session as good as new.
+pub(super) fn discard(session: &mut Session, what: DiscardObject) -> Result<Outcome> {
+    match what {
+        DiscardObject::ALL if session.is_in_block() || session.has_changes() => {
+            return Err(SqlState::ACTIVE_TRANSACTION
+                .error("DISCARD ALL cannot run inside a transaction block"));
+        }
+        DiscardObject::ALL => {
+            session.portals.close_all();
+            session.deallocate(None)?;
+            session.settings.reset_all()?;
+            session.drop_temporary()?;
+        }
+        DiscardObject::TEMP => session.drop_temporary()?,
+        // A session has no sequences, and no plans of its own.
+        DiscardObject::PLANS | DiscardObject::SEQUENCES => {}
     }
-    session.settings.reset_all()?;
-    Ok(Outcome::Deallocate {
-        name: None,
-        tag: "DISCARD ALL",
-    })
+    Ok(Outcome::Done(format!("DISCARD {what}")))
 }
 
 fn check_in_block(session: &Session, command: &str) -> Result<()> {

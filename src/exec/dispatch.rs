@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
-use datafusion::sql::sqlparser::ast::{DiscardObject, Statement as Sql};
+use datafusion::sql::sqlparser::ast::Statement as Sql;
 use itertools::Itertools;
 
+use super::origin::described;
 use super::outcome::not_supported;
-use super::{Outcome, Session, control, cubes, ddl, load, query, settings};
-use crate::sql::statement::Statement;
+use super::{Outcome, Session, control, cubes, ddl, load, modify, query, settings};
+use crate::sql::statement::{Command, Contents, CreateTable, Definition, Statement};
 use crate::types::{PgType, Result, ResultColumn};
 
 /// The types of a statement's parameters, and its result's columns if it has a result.
@@ -30,6 +31,33 @@ pub(super) fn describe(
                 Some(query::explain_cube_columns()),
             ));
         }
+        Statement::Define(definition)
+            if let Definition::CreateTable(CreateTable {
+                contents: Contents::Query { query, .. },
+                ..
+            }) = &**definition =>
+        {
+            return Ok((plan(&**query)?.parameters, None));
+        }
+        Statement::Command(Command::Declare { query, .. }) => {
+            return Ok((context.describe_query(query, declared)?.0, None));
+        }
+        Statement::Command(Command::Fetch {
+            name,
+            is_move: false,
+            ..
+        }) => {
+            return Ok((
+                as_declared(),
+                session
+                    .portal(name)
+                    .ok()
+                    .and_then(|portal| portal.columns.clone()),
+            ));
+        }
+        Statement::Command(Command::Execute { name, .. }) => {
+            return Ok((as_declared(), session.statement(name)?.columns().cloned()));
+        }
         Statement::ShowCreateCube { .. } => {
             return Ok((as_declared(), Some(cubes::show_columns())));
         }
@@ -38,16 +66,12 @@ pub(super) fn describe(
     Ok(match &**sql {
         Sql::Query(query) => {
             let planned = plan(&**query)?;
-            (planned.parameters, Some(planned.columns.into()))
+            (planned.parameters.clone(), Some(described(&planned)))
         }
         Sql::Explain { .. } => {
             let planned = plan(query::Explain::of(sql)?.query)?;
             (planned.parameters, Some(query::Explain::columns()))
         }
-        Sql::CreateTable(create) => match &create.query {
-            Some(query) => (plan(query)?.parameters, None),
-            None => (as_declared(), None),
-        },
         Sql::Insert(insert) => (load::insert_parameters(&context, insert, declared)?, None),
         Sql::ShowVariable { variable } => (as_declared(), Some(settings::show_columns(variable)?)),
         _ => (as_declared(), None),
@@ -67,6 +91,12 @@ pub(super) async fn run(
     }
     match statement {
         Statement::Standard(sql) => run_standard(session, sql, declared, parameters).await,
+        Statement::Define(definition) => {
+            Box::pin(ddl::define(session, definition, declared, parameters)).await
+        }
+        Statement::Command(command) => run_command(session, command, declared, parameters).await,
+        Statement::Copy(copy) if copy.is_out => load::copy_out(&session.context(), copy),
+        Statement::Copy(copy) => load::copy_in(session, copy),
         Statement::CreateExternalTable(create) => ddl::create_external_table(session, create),
         Statement::CreateCube(create) => cubes::create(session, create),
         Statement::AlterCube { name, addition } => cubes::alter(session, name, addition),
@@ -76,6 +106,40 @@ pub(super) async fn run(
         Statement::ExplainCube(query) => {
             query::explain_cube(&session.context(), query, declared, parameters).map(Outcome::Rows)
         }
+    }
+}
+
+async fn run_command(
+    session: &mut Session,
+    command: &Command,
+    declared: &[Option<PgType>],
+    parameters: &[ScalarValue],
+) -> Result<Outcome> {
+    match command {
+        Command::Declare { name, hold, query } => {
+            session.declare(name, *hold, query, declared, parameters)
+        }
+        Command::Fetch {
+            name,
+            step,
+            is_move,
+        } => session.fetch(name, *step, *is_move).await,
+        Command::Close(Some(name)) => {
+            session.portal(name)?;
+            session.close_portal(name);
+            Ok(Outcome::done("CLOSE CURSOR"))
+        }
+        Command::Close(None) => {
+            session.portals.close_all();
+            Ok(Outcome::done("CLOSE CURSOR ALL"))
+        }
+        Command::Prepare {
+            name,
+            types,
+            statement,
+        } => session.prepare_named(name, types, statement),
+        Command::Execute { name, arguments } => session.execute_named(name, arguments).await,
+        Command::Deallocate(name) => session.deallocate(name.as_deref()),
     }
 }
 
@@ -98,12 +162,9 @@ async fn run_standard(
             Ok(Outcome::Rows(rows))
         }
         Sql::Insert(insert) => Box::pin(load::insert(session, insert, declared, parameters)).await,
-        Sql::Copy { .. } => load::copy(session, sql),
-        Sql::CreateTable(create) => {
-            Box::pin(ddl::create_table(session, create, declared, parameters)).await
-        }
-        Sql::CreateView(create) => ddl::create_view(session, create),
-        Sql::Drop { .. } => ddl::drop_relations(session, sql),
+
+        Sql::Drop { .. } => ddl::drop_objects(session, sql),
+        Sql::Truncate(truncate) => modify::truncate(session, truncate),
         Sql::StartTransaction {
             modes,
             begin,
@@ -122,10 +183,9 @@ async fn run_standard(
         },
         Sql::Savepoint { name } => control::savepoint(session, name),
         Sql::ReleaseSavepoint { name } => control::release(session, name),
-        Sql::Deallocate { name, .. } => Ok(control::deallocate(name)),
-        Sql::Discard {
-            object_type: DiscardObject::ALL,
-        } => control::discard_all(session),
+        Sql::Discard { object_type } => control::discard(session, *object_type),
+        // `LISTEN` is refused, so there is never a channel to leave.
+        Sql::UNLISTEN { .. } => Ok(Outcome::done("UNLISTEN")),
         Sql::Set(set) => settings::set(session, set),
         Sql::Reset(reset) => settings::reset(session, &reset.reset),
         Sql::ShowVariable { variable } => settings::show(session, variable),

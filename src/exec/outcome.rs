@@ -6,8 +6,11 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
-use super::CopyIn;
+use super::{CopyIn, CopyOut};
 use crate::types::{Error, PgType, Result, ResultColumn, SqlState};
+
+/// The one tag besides `SELECT` that a count of rows follows.
+pub(super) const FETCH: &str = "FETCH";
 
 /// The result of a statement.
 pub enum Outcome {
@@ -16,11 +19,7 @@ pub enum Outcome {
     Done(String),
     /// The statement now waits for the client's data.
     CopyIn(CopyIn),
-    /// The connection is to forget one of its prepared statements, or all, and then send `tag`.
-    Deallocate {
-        name: Option<String>,
-        tag: &'static str,
-    },
+    CopyOut(CopyOut),
     /// There was no statement.
     Empty,
 }
@@ -40,6 +39,18 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// The command tag, once `count` rows have been sent.
+    pub fn completion(&self, count: u64) -> String {
+        match self.tag {
+            None | Some(FETCH) => [
+                self.tag.unwrap_or("SELECT"),
+                " ",
+                itoa::Buffer::new().format(count),
+            ]
+            .concat(),
+            Some(tag) => tag.to_owned(),
+        }
+    }
     /// Rows that are already at hand.
     pub(super) fn of(
         tag: Option<&'static str>,
@@ -71,6 +82,7 @@ pub(super) fn text_columns(names: &[&str]) -> Arc<[ResultColumn]> {
     let column = |name: &&str| ResultColumn {
         name: (*name).to_owned(),
         pg_type: PgType::Text,
+        origin: None,
     };
     names.iter().map(column).collect()
 }

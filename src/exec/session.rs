@@ -1,78 +1,39 @@
-//! One client's state: its settings and its transaction.
+//! One client's state, and the steps by which it runs a statement.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use datafusion::common::ScalarValue;
+use foldhash::HashMap;
 use futures::FutureExt;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use super::portal::Portals;
+use super::prepared::{Body, Prepared};
 use super::query::QueryText;
 use super::settings::Settings;
 use super::transaction::{Isolation, Transaction};
 use super::{Context, DATABASE, Database, Notice, Notifier, Outcome, Status, control, dispatch};
-use crate::catalog::Change;
+use crate::catalog::{Change, Oid, Table};
 use crate::limits::MAX_INLINE_SQL_BYTES;
 use crate::sql::statement::{Statement, parse};
 use crate::storage::Staging;
-use crate::types::{Error, PgType, Result, ResultColumn, SqlState, Tz};
+use crate::types::{Error, PgType, Result, SqlState, Tz};
 
 /// One client's state. It needs tokio's multi-threaded runtime, and dropping it rolls back.
 pub struct Session {
     pub(super) database: Arc<Database>,
     pub(super) settings: Settings,
+    /// Made for the first temporary table. A rollback may have taken it away again.
+    pub(super) temporary_schema: Option<Oid>,
+    pub(super) statements: HashMap<String, Arc<Prepared>>,
+    pub(super) portals: Portals,
+    /// Whether the message under way holds more than one statement.
+    pub(super) has_several_statements: bool,
     /// Begun by the first statement that needs it.
     transaction: Option<Transaction>,
     notices: UnboundedSender<Notice>,
-}
-
-/// A statement that is ready to run, any number of times.
-#[derive(Default)]
-pub struct Prepared {
-    body: Body,
-    parameters: Vec<PgType>,
-    columns: Option<Arc<[ResultColumn]>>,
-}
-
-#[derive(Default)]
-enum Body {
-    #[default]
-    Empty,
-    /// A lone query, which is parsed only if its shape has no plan yet.
-    Query(QueryText),
-    Statement(Statement),
-}
-
-impl Prepared {
-    pub fn parameters(&self) -> &[PgType] {
-        &self.parameters
-    }
-
-    /// The columns of its result, if it has one and came from [`Session::prepare`].
-    pub fn columns(&self) -> Option<&Arc<[ResultColumn]>> {
-        self.columns.as_ref()
-    }
-
-    /// Whether the text held no statement.
-    pub fn is_empty(&self) -> bool {
-        matches!(self.body, Body::Empty)
-    }
-
-    /// The client decodes rows by the types that it was told, however long ago.
-    fn check_result_type(&self, outcome: &Outcome) -> Result<()> {
-        let pg_type = |column: &ResultColumn| column.pg_type;
-        if let (Some(told), Outcome::Rows(rows)) = (&self.columns, outcome)
-            && !told
-                .iter()
-                .map(pg_type)
-                .eq(rows.columns.iter().map(pg_type))
-        {
-            return Err(SqlState::FEATURE_NOT_SUPPORTED
-                .error("cached plan must not change result type")
-                .hint("Prepare the statement again."));
-        }
-        Ok(())
-    }
 }
 
 impl Session {
@@ -91,6 +52,10 @@ impl Session {
         Ok(Self {
             database,
             settings: Settings::new(user, options)?,
+            temporary_schema: None,
+            statements: HashMap::default(),
+            portals: Portals::default(),
+            has_several_statements: false,
             transaction: None,
             notices: unbounded_channel().0,
         })
@@ -98,24 +63,19 @@ impl Session {
 
     /// Splits text into statements without planning them, since one may create what the next reads.
     pub fn parse(&mut self, sql: &str) -> Result<Vec<Prepared>> {
+        let bodies = bodies(sql)?;
+        self.has_several_statements = bodies.len() > 1;
         let unplanned = |body| Prepared {
             body,
             ..Prepared::default()
         };
-        if let Some(query) = QueryText::of(sql) {
-            return Ok(vec![unplanned(Body::Query(query))]);
-        }
-        Ok(parse_aside(sql)?
-            .into_iter()
-            .map(Body::Statement)
-            .map(unplanned)
-            .collect())
+        Ok(bodies.into_iter().map(unplanned).collect())
     }
 
     /// Works out the types of one statement's parameters and result.
-    pub fn prepare(&mut self, sql: &str, declared: &[Option<PgType>]) -> Result<Prepared> {
-        let mut statements = self.parse(sql)?;
-        let Some(Prepared { body, .. }) = statements.pop() else {
+    pub(super) fn prepare(&mut self, sql: &str, declared: &[Option<PgType>]) -> Result<Prepared> {
+        let mut statements = bodies(sql)?;
+        let Some(body) = statements.pop() else {
             return Ok(Prepared::default());
         };
         if !statements.is_empty() {
@@ -168,6 +128,7 @@ impl Session {
 
     /// Ends a message's statements: commits them, unless `BEGIN` is in force.
     pub async fn sync(&mut self) -> Result<()> {
+        self.has_several_statements = false;
         match self.status() {
             Status::Idle => self.commit(),
             Status::InTransaction | Status::Failed => Ok(()),
@@ -176,6 +137,7 @@ impl Session {
 
     /// Follows any error: rolls back, or inside `BEGIN` waits for the client to.
     pub fn fail(&mut self) {
+        self.has_several_statements = false;
         match &mut self.transaction {
             Some(transaction) if transaction.status != Status::Idle => {
                 transaction.status = Status::Failed;
@@ -190,6 +152,19 @@ impl Session {
 
     pub fn zone(&self) -> Tz {
         self.settings.current().zone
+    }
+
+    /// How long a statement may take.
+    pub fn statement_timeout(&self) -> Option<Duration> {
+        self.settings.current().statement_timeout
+    }
+
+    /// How long the client may now stay silent.
+    pub fn idle_timeout(&self) -> Option<Duration> {
+        self.settings
+            .current()
+            .idle_timeout
+            .filter(|_| self.status() != Status::Idle)
     }
 
     /// The reported settings that changed since the last call; at first, all of them.
@@ -217,6 +192,8 @@ impl Session {
             snapshot,
             zone: settings.zone,
             routing: settings.routing,
+            search_path: settings.search_path.clone(),
+            temporary_schema: self.temporary_schema,
             now,
         }
     }
@@ -236,6 +213,14 @@ impl Session {
             )));
         }
         Ok(())
+    }
+
+    /// As [`Self::check_writable`], for the rows of a table. A temporary one's can always change.
+    pub(super) fn check_can_change(&self, table: &Table, command: &str) -> Result<()> {
+        match self.temporary_schema == Some(table.schema) {
+            true => Ok(()),
+            false => self.check_writable(command),
+        }
     }
 
     /// Adds a change to the transaction. The commit syncs the new files in `staging`.
@@ -272,14 +257,19 @@ impl Session {
 
     /// Ends the transaction. If it cannot commit, it is rolled back.
     pub(super) fn commit(&mut self) -> Result<()> {
-        let Some(transaction) = &mut self.transaction else {
+        if self.transaction.is_none() {
+            self.portals.commit();
             return Ok(());
-        };
+        }
         let isolation = self.settings.current().isolation;
-        let committed = transaction.commit(&self.database.catalog, isolation);
+        let committed = self.apply_on_commit().and_then(|()| {
+            let (transaction, database) = self.transaction_on_database();
+            transaction.commit(&database.catalog, isolation)
+        });
         if committed.is_ok() {
             self.transaction = None;
             self.settings.end_transaction();
+            self.portals.commit();
         } else {
             self.roll_back();
         }
@@ -287,9 +277,19 @@ impl Session {
     }
 
     pub(super) fn roll_back(&mut self) {
+        self.portals.roll_back_to(0);
         if let Some(transaction) = self.transaction.take() {
             self.settings.scopes = transaction.settings;
         }
+    }
+
+    pub(super) fn check_not_failed(&self) -> Result<()> {
+        if self.status() == Status::Failed {
+            return Err(SqlState::IN_FAILED_TRANSACTION.error(
+                "current transaction is aborted, commands ignored until end of transaction block",
+            ));
+        }
+        Ok(())
     }
 
     /// Gives a statement the snapshot that the isolation level calls for.
@@ -298,10 +298,8 @@ impl Session {
             Body::Statement(statement) => Some(statement),
             _ => None,
         };
-        if self.status() == Status::Failed && !statement.is_some_and(control::ends_failure) {
-            return Err(SqlState::IN_FAILED_TRANSACTION.error(
-                "current transaction is aborted, commands ignored until end of transaction block",
-            ));
+        if !statement.is_some_and(control::ends_failure) {
+            self.check_not_failed()?;
         }
         let is_new = self.transaction.is_none();
         let follows_commits = self.settings.current().isolation == Isolation::ReadCommitted;
@@ -316,6 +314,13 @@ impl Session {
     }
 }
 
+fn bodies(sql: &str) -> Result<Vec<Body>> {
+    Ok(match QueryText::of(sql) {
+        Some(query) if !is_select_into(sql) => vec![Body::Query(query)],
+        _ => parse_aside(sql)?.into_iter().map(Body::Statement).collect(),
+    })
+}
+
 /// Parses, keeping long text from holding up the other clients of this thread.
 fn parse_aside(sql: &str) -> Result<Vec<Statement>> {
     if sql.len() > MAX_INLINE_SQL_BYTES {
@@ -323,4 +328,11 @@ fn parse_aside(sql: &str) -> Result<Vec<Statement>> {
     } else {
         parse(sql)
     }
+}
+
+/// Whether a query makes a table. Few have the word in them, so few are parsed to find out.
+fn is_select_into(sql: &str) -> bool {
+    let mut words = sql.as_bytes().windows(4);
+    words.any(|word| word.eq_ignore_ascii_case(b"into"))
+        && matches!(parse_aside(sql).as_deref(), Ok([Statement::Define(_)]))
 }

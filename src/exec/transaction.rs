@@ -6,7 +6,7 @@ use tokio::task::block_in_place;
 
 use super::load::TableWriter;
 use super::settings::Scopes;
-use crate::catalog::{Catalog, Change, Snapshot};
+use crate::catalog::{Catalog, Change, CommitNumber, Snapshot};
 use crate::storage::Staging;
 use crate::types::{Result, SqlState};
 
@@ -47,7 +47,8 @@ pub(super) struct Transaction {
     pub open_writer: Option<Box<TableWriter>>,
     base: Arc<Snapshot>,
     changes: Vec<Change>,
-    staged: Vec<Staging>,
+    /// New files, and whether they must outlast a crash.
+    staged: Vec<(Staging, bool)>,
     savepoints: Vec<Savepoint>,
 }
 
@@ -55,7 +56,15 @@ struct Savepoint {
     name: String,
     changes: usize,
     staged: usize,
-    settings: Scopes,
+    mark: Mark,
+}
+
+/// What a session goes back to with a savepoint, besides its changes.
+#[derive(Clone)]
+pub(super) struct Mark {
+    pub settings: Scopes,
+    /// How many portals it had made.
+    pub portals: u64,
 }
 
 impl Transaction {
@@ -101,15 +110,18 @@ impl Transaction {
         staging: Option<Staging>,
     ) -> Result<()> {
         self.snapshot = catalog.preview(&self.snapshot, std::slice::from_ref(&change))?;
+        let is_lasting = self.snapshot.confines(&change).is_none();
         self.changes.push(change);
-        self.staged.extend(staging);
+        self.staged
+            .extend(staging.map(|staging| (staging, is_lasting)));
         Ok(())
     }
 
     /// Puts the open writer's rows into the snapshot.
     pub fn close_writer(&mut self, catalog: &Catalog) -> Result<()> {
         if let Some(writer) = self.open_writer.take()
-            && let Some((change, staging)) = block_in_place(|| writer.finish())?
+            && let Some((change, staging)) =
+                block_in_place(|| writer.finish(CommitNumber::PENDING))?
         {
             self.add(catalog, change, Some(staging))?;
         }
@@ -123,21 +135,22 @@ impl Transaction {
             return Ok(());
         }
         block_in_place(|| {
-            self.staged.iter().try_for_each(Staging::sync)?;
-            let exclusive = isolation == Isolation::Serializable;
+            let mut lasting = self.staged.iter().filter(|(_, is_lasting)| *is_lasting);
+            lasting.try_for_each(|(staging, _)| staging.sync())?;
+
             let changes = std::mem::take(&mut self.changes);
-            catalog.commit_after(&self.base, exclusive, changes)?;
+            catalog.commit_after(&self.base, isolation == Isolation::Serializable, changes)?;
             Ok(())
         })
     }
 
-    pub fn savepoint(&mut self, catalog: &Catalog, name: String, settings: Scopes) -> Result<()> {
+    pub fn savepoint(&mut self, catalog: &Catalog, name: String, mark: Mark) -> Result<()> {
         self.close_writer(catalog)?;
         self.savepoints.push(Savepoint {
             name,
             changes: self.changes.len(),
             staged: self.staged.len(),
-            settings,
+            mark,
         });
         Ok(())
     }
@@ -148,8 +161,8 @@ impl Transaction {
         Ok(())
     }
 
-    /// Undoes what was done since a savepoint, and returns the settings of that time.
-    pub fn roll_back_to(&mut self, catalog: &Catalog, name: &str) -> Result<Scopes> {
+    /// Undoes what was done since a savepoint, and returns its mark.
+    pub fn roll_back_to(&mut self, catalog: &Catalog, name: &str) -> Result<Mark> {
         let index = self.find_savepoint(name)?;
         self.savepoints.truncate(index + 1);
         let savepoint = &self.savepoints[index];
@@ -158,7 +171,7 @@ impl Transaction {
         self.staged.truncate(savepoint.staged);
         self.snapshot = catalog.preview(&self.base, &self.changes)?;
         self.status = Status::InTransaction;
-        Ok(savepoint.settings.clone())
+        Ok(savepoint.mark.clone())
     }
 
     fn find_savepoint(&self, name: &str) -> Result<usize> {

@@ -16,7 +16,8 @@ pub use column_name::column_name;
 pub use parameters::{NOW, bind, parameter_index};
 pub use plan::{Planned, Planner, Relations};
 pub use scalar::{
-    Grain, SERVER_VERSION, TimeFunction, arithmetic, as_arithmetic, as_time_function, cast,
+    Grain, SERVER_VERSION, TimeFunction, arithmetic, as_arithmetic, as_conversion,
+    as_time_function, cast, monotone_input,
 };
 pub use session::session_state;
 pub use type_name::pg_type;

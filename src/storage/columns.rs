@@ -22,7 +22,12 @@ impl DataFile {
             return Ok(());
         }
         let schema = self.schema()?;
-        for Column { name, pg_type, .. } in columns {
+        for Column {
+            stored: name,
+            pg_type,
+            ..
+        } in columns
+        {
             let found = schema.field_with_name(name).map(|field| field.data_type());
             let Some(found) = found.ok().filter(|found| **found != DataType::Null) else {
                 continue;

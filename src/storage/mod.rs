@@ -15,4 +15,4 @@ pub use file::{DataFile, FileList};
 pub use read::{TableReader, column_bounds, read_column};
 pub use staging::{FileWriter, Staging};
 pub use store::Store;
-pub use table::{ParquetTable, table_schema};
+pub use table::{ParquetTable, stored_schema, table_schema};

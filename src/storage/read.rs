@@ -15,6 +15,7 @@ use datafusion::parquet::arrow::arrow_reader::{
 use itertools::Itertools;
 
 use super::DataFile;
+use crate::catalog::Table;
 use crate::types::Result;
 
 /// Opens some columns of `file`, with its text decoded as `text`.
@@ -39,6 +40,12 @@ fn open(
     Ok(ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata).with_projection(mask))
 }
 
+fn stored_name<'a>(table: &'a Table, field: &'a Field) -> &'a str {
+    table
+        .column(field.name())
+        .map_or(field.name(), |column| &column.stored)
+}
+
 fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     Ok(cast_with_options(
         array,
@@ -55,17 +62,25 @@ fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 pub struct TableReader {
     batches: ParquetRecordBatchReader,
     schema: SchemaRef,
+    /// What the file calls each column of `schema`.
+    stored: Vec<String>,
 }
 
 impl TableReader {
     pub fn new(
         file: &DataFile,
+        table: &Table,
         schema: SchemaRef,
         row_groups: Option<Vec<usize>>,
         batch_rows: usize,
     ) -> Result<Self> {
         let metadata = ArrowReaderMetadata::try_new(file.footer()?, ArrowReaderOptions::new())?;
-        let wanted = |name: &str| schema.column_with_name(name).is_some();
+        let stored = schema
+            .fields()
+            .iter()
+            .map(|field| stored_name(table, field).to_owned())
+            .collect_vec();
+        let wanted = |name: &str| stored.iter().any(|stored| stored == name);
         let mut builder = open(file.open()?, &metadata, wanted, &DataType::Utf8View)?;
         if let Some(row_groups) = row_groups {
             builder = builder.with_row_groups(row_groups);
@@ -73,18 +88,20 @@ impl TableReader {
         Ok(Self {
             batches: builder.with_batch_size(batch_rows).build()?,
             schema,
+            stored,
         })
     }
 
     fn adapt(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let columns =
-            self.schema
-                .fields()
-                .iter()
-                .map(|field| match batch.column_by_name(field.name()) {
-                    Some(column) => cast_exactly(column, field.data_type()),
-                    None => Ok(new_null_array(field.data_type(), batch.num_rows())),
-                });
+        let columns = self
+            .schema
+            .fields()
+            .iter()
+            .zip(&self.stored)
+            .map(|(field, stored)| match batch.column_by_name(stored) {
+                Some(column) => cast_exactly(column, field.data_type()),
+                None => Ok(new_null_array(field.data_type(), batch.num_rows())),
+            });
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
         Ok(RecordBatch::try_new_with_options(
             self.schema.clone(),
@@ -133,13 +150,18 @@ pub struct ColumnBounds {
 }
 
 /// The bounds of a table's column in `file`, or none if the file lacks it.
-pub fn column_bounds(file: &DataFile, field: &Field) -> Result<Option<ColumnBounds>> {
+pub fn column_bounds(
+    file: &DataFile,
+    table: &Table,
+    field: &Field,
+) -> Result<Option<ColumnBounds>> {
+    let name = stored_name(table, field);
     let metadata = ArrowReaderMetadata::try_new(file.footer()?, ArrowReaderOptions::new())?;
-    if metadata.schema().column_with_name(field.name()).is_none() {
+    if metadata.schema().column_with_name(name).is_none() {
         return Ok(None);
     }
     let converter =
-        StatisticsConverter::try_new(field.name(), metadata.schema(), metadata.parquet_schema())?
+        StatisticsConverter::try_new(name, metadata.schema(), metadata.parquet_schema())?
             .with_missing_null_counts_as_zero(false);
     let groups = metadata.metadata().row_groups();
     Ok(Some(ColumnBounds {

@@ -24,24 +24,35 @@ use datafusion::parquet::arrow::arrow_reader::ArrowReaderOptions;
 use datafusion::parquet::arrow::async_reader::AsyncFileReader;
 use datafusion::parquet::errors::{ParquetError, Result as ParquetResult};
 use datafusion::parquet::file::metadata::ParquetMetaData;
+use datafusion::physical_expr::expressions;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
 
 use super::{DataFile, FileList};
-use crate::catalog::Table;
+use crate::catalog::{Column, Table};
 use crate::types::{Error, Result, SqlState};
 
 /// The Arrow schema of a table's rows.
 pub fn table_schema(table: &Table) -> SchemaRef {
+    schema_with(table, |column| &column.name)
+}
+
+/// As [`table_schema`], with the names that the table's files use.
+pub fn stored_schema(table: &Table) -> SchemaRef {
+    schema_with(table, |column| &column.stored)
+}
+
+fn schema_with(table: &Table, name: impl Fn(&Column) -> &String) -> SchemaRef {
     let columns = table.columns.iter();
-    let fields = columns.map(|column| column.pg_type.field(&column.name, !column.not_null));
+    let fields = columns.map(|column| column.pg_type.field(name(column), !column.not_null));
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
-/// A managed or external table. A file's columns are matched to the table's by name.
+/// A managed or external table. A file's columns are matched to the table's by their stored names.
 #[derive(Debug)]
 pub struct ParquetTable {
     table: Arc<Table>,
@@ -99,8 +110,8 @@ impl TableProvider for ParquetTable {
     ) -> PlanResult<Arc<dyn ExecutionPlan>> {
         let list = self.files.as_ref();
         let list = list.ok_or_else(|| internal_datafusion_err!("a table has no list of files"))?;
+        let schema = datafusion::common::project_schema(&self.schema, projection)?;
         if list.files.is_empty() {
-            let schema = datafusion::common::project_schema(&self.schema, projection)?;
             return Ok(Arc::new(EmptyExec::new(schema)));
         }
         let mut rows = 0;
@@ -112,7 +123,7 @@ impl TableProvider for ParquetTable {
             files.push(PartitionedFile::new(name, file.bytes).with_extension(file.clone()));
         }
         let statistics = Statistics::new_unknown(&self.schema);
-        let source = ParquetSource::new(self.schema.clone())
+        let source = ParquetSource::new(stored_schema(&self.table))
             .with_table_parquet_options(state.default_table_options().parquet)
             .with_parquet_file_reader_factory(Arc::new(Readers));
         let scan = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))
@@ -120,8 +131,24 @@ impl TableProvider for ParquetTable {
             .with_statistics(statistics.with_num_rows(Precision::Exact(rows)))
             .with_projection_indices(projection.cloned())?
             .with_limit(limit);
-        Ok(DataSourceExec::from_data_source(scan.build()))
+        with_names(DataSourceExec::from_data_source(scan.build()), &schema)
     }
+}
+
+/// Gives the columns of `scan` the names that they have in `schema`.
+fn with_names(scan: Arc<dyn ExecutionPlan>, schema: &Schema) -> PlanResult<Arc<dyn ExecutionPlan>> {
+    let stored = scan.schema();
+    if *stored == *schema {
+        return Ok(scan);
+    }
+    let pairs = stored.fields().iter().zip(schema.fields()).enumerate();
+    let renamed = pairs.map(|(at, (stored, named))| {
+        ProjectionExpr::new(
+            Arc::new(expressions::Column::new(stored.name(), at)),
+            named.name(),
+        )
+    });
+    Ok(Arc::new(ProjectionExec::try_new(renamed, scan)?))
 }
 
 /// Reads the very files that were listed, with the footers that they keep.

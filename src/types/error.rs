@@ -37,6 +37,7 @@ impl SqlState {
     pub const READ_ONLY_TRANSACTION: Self = Self("25006");
     pub const NO_ACTIVE_TRANSACTION: Self = Self("25P01");
     pub const IN_FAILED_TRANSACTION: Self = Self("25P02");
+    pub const IDLE_IN_TRANSACTION: Self = Self("25P03");
     pub const INVALID_STATEMENT_NAME: Self = Self("26000");
     pub const INVALID_AUTHORIZATION: Self = Self("28000");
     pub const INVALID_PASSWORD: Self = Self("28P01");
@@ -58,11 +59,14 @@ impl SqlState {
     pub const DATATYPE_MISMATCH: Self = Self("42804");
     pub const WRONG_OBJECT_TYPE: Self = Self("42809");
     pub const CANNOT_COERCE: Self = Self("42846");
+    pub const INVALID_FOREIGN_KEY: Self = Self("42830");
     pub const UNDEFINED_FUNCTION: Self = Self("42883");
+    pub const RESERVED_NAME: Self = Self("42939");
     pub const UNDEFINED_TABLE: Self = Self("42P01");
     pub const UNDEFINED_PARAMETER: Self = Self("42P02");
     pub const DUPLICATE_CURSOR: Self = Self("42P03");
     pub const DUPLICATE_STATEMENT: Self = Self("42P05");
+    pub const DUPLICATE_SCHEMA: Self = Self("42P06");
     pub const DUPLICATE_TABLE: Self = Self("42P07");
     pub const INVALID_COLUMN_REFERENCE: Self = Self("42P10");
     pub const INVALID_TABLE_DEFINITION: Self = Self("42P16");

@@ -11,4 +11,4 @@ pub use chrono_tz::Tz;
 pub use error::{Error, Result, SqlState};
 pub use input::{ColumnParser, parse_value, utf8};
 pub use output::{ColumnPrinter, to_text};
-pub use pg_type::{Format, PgType, ResultColumn};
+pub use pg_type::{Format, Formats, PgType, ResultColumn};

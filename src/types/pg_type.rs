@@ -13,6 +13,8 @@ const VARCHAR_KEY: &str = "orthant.varchar";
 pub struct ResultColumn {
     pub name: String,
     pub pg_type: PgType,
+    /// The OID of the table or view that it is taken from, and its number there.
+    pub origin: Option<(u32, i16)>,
 }
 
 /// The two forms in which the protocol carries a value.
@@ -20,6 +22,20 @@ pub struct ResultColumn {
 pub enum Format {
     Text,
     Binary,
+}
+
+/// The formats of a row of values: none (all text), one for all, or one for each.
+#[derive(Clone, Default)]
+pub struct Formats(pub Vec<Format>);
+
+impl Formats {
+    pub fn get(&self, index: usize) -> Format {
+        self.0
+            .get(index)
+            .or(self.0.first())
+            .copied()
+            .unwrap_or(Format::Text)
+    }
 }
 
 /// A PostgreSQL type with its modifier.

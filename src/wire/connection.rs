@@ -7,28 +7,22 @@ use futures::FutureExt;
 use pgwire::messages::startup::ParameterStatus;
 
 use super::client::Client;
-use super::extended::Extended;
-use super::reply;
-use super::request::{Body, Formats};
-use super::rows::Cursor;
+use super::request::Body;
+use super::rows::send_rows;
 use super::socket::{Failure, Step};
-use super::statement::{Started, complete};
-use crate::exec::{Session, Status};
-use crate::types::{Error, SqlState};
+use super::statement::{Started, complete, proceed};
+use super::{extended, reply};
+use crate::exec::Session;
+use crate::types::{Error, Formats, SqlState};
 
 pub struct Connection {
     pub client: Client,
     session: Session,
-    extended: Extended,
 }
 
 impl Connection {
     pub fn new(client: Client, session: Session) -> Self {
-        Self {
-            client,
-            session,
-            extended: Extended::default(),
-        }
+        Self { client, session }
     }
 
     /// Answers messages until the connection ends, and returns why it did.
@@ -37,7 +31,7 @@ impl Connection {
         // After an error in the extended protocol, everything up to Sync is dropped.
         let mut skipping = false;
         loop {
-            let (tag, body) = self.client.read().await?;
+            let (tag, body) = self.client.read(self.session.idle_timeout()).await?;
             if skipping && !matches!(tag, b'S' | b'X') {
                 continue;
             }
@@ -64,18 +58,14 @@ impl Connection {
     }
 
     async fn handle(&mut self, tag: u8, body: Body<'_>) -> Step {
-        let Self {
-            client,
-            session,
-            extended,
-        } = self;
+        let Self { client, session } = self;
         match tag {
             b'Q' => self.query(body).await,
-            b'P' => Ok(extended.parse(&mut client.socket, session, body)?),
-            b'B' => Ok(extended.bind(&mut client.socket, session, body)?),
-            b'D' => Ok(extended.describe(&mut client.socket, body)?),
-            b'E' => extended.execute(client, session, body).await,
-            b'C' => Ok(extended.close(&mut client.socket, body)?),
+            b'P' => Ok(extended::parse(&mut client.socket, session, body)?),
+            b'B' => Ok(extended::bind(&mut client.socket, session, body)?),
+            b'D' => Ok(extended::describe(&mut client.socket, session, body)?),
+            b'E' => extended::execute(client, session, body).await,
+            b'C' => Ok(extended::close(&mut client.socket, session, body)?),
             b'S' => Ok(session.sync().await?),
             // Flush, and the rest of the data of a COPY that has failed.
             b'H' | b'd' | b'c' | b'f' => Ok(()),
@@ -90,37 +80,32 @@ impl Connection {
     }
 
     async fn query(&mut self, mut body: Body<'_>) -> Step {
-        let Self {
-            client,
-            session,
-            extended,
-        } = self;
+        let Self { client, session } = self;
         let sql = body.string()?;
         body.end()?;
-        extended.close_unnamed();
+        // A simple query takes the place of the unnamed statement and portal.
+        session.close_statement("");
+        session.close_portal("");
         let mut last_tag = None;
         for statement in session.parse(sql)? {
             if last_tag.is_some() {
                 complete(&mut client.socket, last_tag);
             }
-            let before = session.status();
-            last_tag = match extended
-                .statements
-                .start(client, session, &statement, Vec::new())
-                .await?
-            {
-                Started::Rows(rows) => {
+            client.start_statement(session.statement_timeout());
+            let outcome = client
+                .watch(session.execute(&statement, Vec::new()))
+                .await?;
+            last_tag = match proceed(client, session, outcome).await? {
+                Started::Rows(mut rows) => {
                     let formats = Formats::default();
                     client
                         .socket
                         .send(reply::row_description(&rows.columns, &formats)?);
-                    Cursor::new(rows, session.zone())
-                        .send(client, &formats, u64::MAX)
-                        .await?
+                    let sent = send_rows(client, &mut rows, &formats, session.zone()).await?;
+                    Some(rows.completion(sent))
                 }
                 Started::Done(tag) => tag,
             };
-            extended.after_statement(before, session);
         }
         // The last statement is acknowledged only once it is committed.
         session.sync().await?;
@@ -131,9 +116,7 @@ impl Connection {
     /// Ends an exchange, and writes everything that it queued.
     async fn ready(&mut self) -> Step {
         let status = self.session.status();
-        if status == Status::Idle {
-            self.extended.close_portals();
-        }
+
         self.client.queue_notices();
         for (name, value) in self.session.changed_parameters() {
             self.client.socket.send(ParameterStatus::new(name, value));

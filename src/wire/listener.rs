@@ -66,6 +66,7 @@ async fn attend(
                 registration,
                 notices: session.notices(),
                 shutdown,
+                deadline: None,
             };
             let mut connection = Connection::new(client, session);
             let Err(failure) = connection.run().await;

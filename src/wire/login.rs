@@ -66,10 +66,7 @@ async fn startup_packet(socket: &mut Socket, registry: &Registry) -> Step<BytesM
         {
             return Ok(packet);
         }
-        socket.send_with(|out| {
-            out.push(b'N');
-            Ok(())
-        })?;
+        socket.decline();
         socket.flush().await?;
     }
 }

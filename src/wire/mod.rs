@@ -7,6 +7,7 @@ mod cancel;
 mod client;
 mod connection;
 mod copy;
+mod copy_out;
 mod extended;
 mod listener;
 mod login;

@@ -3,10 +3,9 @@
 use pgwire::messages::data::{FieldDescription, RowDescription};
 use pgwire::messages::response::{ErrorResponse, NoticeResponse, ReadyForQuery, TransactionStatus};
 
-use super::request::Formats;
 use crate::exec::{Notice, Status};
 use crate::limits::MAX_RESULT_COLUMNS;
-use crate::types::{Error, Format, Result, ResultColumn, SqlState};
+use crate::types::{Error, Format, Formats, Result, ResultColumn, SqlState};
 
 pub fn error(severity: &str, error: Error) -> ErrorResponse {
     ErrorResponse::new(fields(severity, error))
@@ -45,25 +44,37 @@ pub fn ready(status: Status) -> ReadyForQuery {
 }
 
 pub fn row_description(columns: &[ResultColumn], formats: &Formats) -> Result<RowDescription> {
-    if columns.len() > MAX_RESULT_COLUMNS {
-        return Err(SqlState::LIMIT_EXCEEDED.error(format!(
-            "a result can have at most {MAX_RESULT_COLUMNS} columns"
-        )));
-    }
-    let fields = columns
-        .iter()
-        .enumerate()
-        .map(|(index, ResultColumn { name, pg_type })| {
+    check_width(columns)?;
+    let fields = columns.iter().enumerate().map(
+        |(
+            index,
+            ResultColumn {
+                name,
+                pg_type,
+                origin,
+            },
+        )| {
+            let (table, number) = origin.unwrap_or_default();
             let binary = formats.get(index) == Format::Binary;
             FieldDescription::new(
                 terminable(name),
-                0,
-                0,
+                table as i32,
+                number,
                 pg_type.oid(),
                 pg_type.size(),
                 pg_type.typmod(),
                 binary.into(),
             )
-        });
+        },
+    );
     Ok(RowDescription::new(fields.collect()))
+}
+
+pub fn check_width(columns: &[ResultColumn]) -> Result<()> {
+    if columns.len() > MAX_RESULT_COLUMNS {
+        return Err(SqlState::LIMIT_EXCEEDED.error(format!(
+            "a result can have at most {MAX_RESULT_COLUMNS} columns"
+        )));
+    }
+    Ok(())
 }

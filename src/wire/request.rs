@@ -2,7 +2,7 @@
 //!
 //! `pgwire`'s decoders replace invalid UTF-8 and accept cut-off strings, so these are ours.
 
-use crate::types::{Error, Format, Result, SqlState, utf8};
+use crate::types::{Error, Format, Formats, Result, SqlState, utf8};
 
 /// The unread part of a message.
 pub struct Body<'a>(pub &'a [u8]);
@@ -12,10 +12,6 @@ pub enum Target<'a> {
     Statement(&'a str),
     Portal(&'a str),
 }
-
-/// The formats of a row of values: none (all text), one for all, or one for each.
-#[derive(Default)]
-pub struct Formats(Vec<Format>);
 
 impl<'a> Body<'a> {
     pub fn string(&mut self) -> Result<&'a str> {
@@ -79,23 +75,13 @@ impl<'a> Body<'a> {
     }
 }
 
-impl Formats {
-    /// Checks that the formats suit `count` values, which the error calls `what`.
-    pub fn check(&self, count: usize, what: &str) -> Result<()> {
-        match self.0.len() {
-            given if given <= 1 || given == count => Ok(()),
-            given => Err(SqlState::PROTOCOL_VIOLATION.error(format!(
-                "bind message has {given} formats for {count} {what}"
-            ))),
-        }
-    }
-
-    pub fn get(&self, index: usize) -> Format {
-        self.0
-            .get(index)
-            .or(self.0.first())
-            .copied()
-            .unwrap_or(Format::Text)
+/// Checks that formats suit `count` values, which the error calls `what`.
+pub fn check_formats(Formats(formats): &Formats, count: usize, what: &str) -> Result<()> {
+    match formats.len() {
+        given if given <= 1 || given == count => Ok(()),
+        given => Err(SqlState::PROTOCOL_VIOLATION.error(format!(
+            "bind message has {given} formats for {count} {what}"
+        ))),
     }
 }
 

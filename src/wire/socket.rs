@@ -124,11 +124,22 @@ impl Socket {
         self.complete = self.output.len();
     }
 
-    /// Queues the bytes that `write` appends, unless it fails.
+    /// Queues the one byte that turns down a request for encryption.
+    pub fn decline(&mut self) {
+        self.output.push(b'N');
+        self.complete = self.output.len();
+    }
+
+    /// Queues a message whose body `write` appends.
     #[inline]
-    pub fn send_with(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Step) -> Step {
+    pub fn send_with(&mut self, tag: u8, write: impl FnOnce(&mut Vec<u8>)) -> Step {
         self.output.truncate(self.complete);
-        write(&mut self.output)?;
+        self.output.extend_from_slice(&[tag, 0, 0, 0, 0]);
+        write(&mut self.output);
+        let message = &mut self.output[self.complete + 1..];
+        let length = i32::try_from(message.len())
+            .map_err(|_| SqlState::LIMIT_EXCEEDED.error("a row of over 2 GiB cannot be sent"))?;
+        message[..4].copy_from_slice(&length.to_be_bytes());
         self.complete = self.output.len();
         Ok(())
     }

@@ -140,7 +140,7 @@ async fn a_setting_lasts_as_long_as_its_scope() {
         ("SET timezone = 'Mars/Olympus'", "22023"),
         ("SET orthant.routing = sometimes", "22023"),
         ("SET orthant.result_cache = on", "22023"),
-        ("SET statement_timeout = 1000", "22023"),
+        ("SET statement_timeout = soon", "22023"),
         ("SET DateStyle = German", "22023"),
         ("SET server_version = '1'", "55P02"),
         ("SET datafusion.runtime.memory_limit = '1T'", "42704"),

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::targets::Targets;
+use crate::catalog::Table;
 use crate::cube::coverage::Extents;
 use crate::cube::{Cubes, Model};
 use crate::storage::{DataFile, FileList, TableReader};
@@ -18,6 +19,7 @@ use crate::types::Result;
 const BATCH_ROWS: usize = 8192;
 
 pub struct Facts {
+    table: Arc<Table>,
     schema: SchemaRef,
     waiting: Mutex<VecDeque<RowGroup>>,
     /// The rows in all the row groups that are to be read.
@@ -52,6 +54,7 @@ impl Facts {
             .into_iter()
             .map(|at| model.schema.field(at).clone());
         Ok(Self {
+            table: model.tables[0].clone(),
             schema: Arc::new(Schema::new(fields.collect_vec())),
             waiting: Mutex::new(waiting),
             rows,
@@ -73,6 +76,7 @@ impl Facts {
                 Some(reader) => reader,
                 None => TableReader::new(
                     &group.file,
+                    &self.table,
                     self.schema.clone(),
                     Some(vec![group.index]),
                     BATCH_ROWS,

@@ -6,7 +6,8 @@ use datafusion::logical_expr::Expr;
 
 use crate::catalog::TimeRange;
 use crate::cube::algebra::without_lossless_casts;
-use crate::cube::time::{Truncation, times};
+use crate::cube::time::times;
+use crate::cube::truncation::Truncation;
 use crate::cube::{Cubes, Model};
 use crate::ops::{Formula, Parameters};
 use crate::storage::{Cached, DataFile, Owner, column_bounds};
@@ -48,7 +49,11 @@ impl Extents {
                     return Ok(unknown());
                 };
                 let formula = Formula::compile(time, &model.schema, &cubes.state)?;
-                let Some(bounds) = column_bounds(file, model.schema.field(formula.inputs()[0]))?
+                let Some(bounds) = column_bounds(
+                    file,
+                    &model.tables[0],
+                    model.schema.field(formula.inputs()[0]),
+                )?
                 else {
                     return Ok(unknown());
                 };

@@ -65,7 +65,9 @@ impl Coverage {
         let mut fresh = Vec::new();
         for segment in segments {
             let mut holds = match &segment.consumed {
-                Consumed::Commit(_) => true,
+                Consumed::Commit(last) => {
+                    !snapshot.is_touched(model.record.oid, segment.range, *last)
+                }
                 Consumed::Files { used, .. } => {
                     used.iter().all(|version| versions.contains(version))
                 }

@@ -54,7 +54,9 @@ impl LookupRows {
             .collect_vec();
         for file in &files.files {
             file.check_columns(&model.tables[join + 1].columns)?;
-            for batch in TableReader::new(file, schema.clone(), None, 1 << 16)? {
+            for batch in
+                TableReader::new(file, &model.tables[join + 1], schema.clone(), None, 1 << 16)?
+            {
                 pieces
                     .iter_mut()
                     .zip(batch?.columns())

@@ -13,9 +13,10 @@
 //! A query reads the held cells from a cuboid and the raw cells from the table, so each row is
 //! counted once. If no raw cell can pass its filter, it reads the cuboid alone.
 //!
-//! A segment is stale, and holds nothing, once a file that gave it rows is gone or a lookup row
-//! that it used has changed. A lookup that a query does not join cannot make a segment stale for
-//! that query, because each fact row was counted once whatever the lookup held.
+//! A segment is stale, and holds nothing, once a file that gave it rows is gone, a row in its
+//! range is updated or deleted, or a lookup row that it used has changed. A lookup that a query
+//! does not join cannot make a segment stale for that query, because each fact row was counted
+//! once whatever the lookup held.
 
 mod extent;
 mod held;

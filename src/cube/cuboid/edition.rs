@@ -16,7 +16,7 @@ use crate::types::Result;
 pub struct Edition {
     pub model: Arc<Model>,
     pub built: Arc<Built>,
-    owner: Owner,
+    pub(in crate::cube) owner: Owner,
 }
 
 /// The values that a dimension has in any part, ascending and ending with NULL.

@@ -6,7 +6,6 @@ use std::sync::atomic::AtomicU64;
 
 use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::common::DFSchema;
-use datafusion::common::tree_node::TreeNode;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, TableSource};
@@ -17,22 +16,24 @@ use super::measures::States;
 use super::{Dimension, MATCHED, Model, Options, groups, invalid, joins};
 use crate::catalog::{Cube, Oid, Snapshot, Table};
 use crate::cube::algebra::{
-    Block, canonical, column_of, conjuncts, has_subquery, relations_of, substitute,
+    Block, canonical, column_of, conjuncts, has_placeholder, has_subquery, relations_of, substitute,
 };
 use crate::cube::time::is_time;
 use crate::limits::{MAX_CUBE_JOINS, MAX_DIMENSIONS};
 use crate::sql::statement::{
-    CreateCube, CubeTable, NamedExpr, Statement, identifier, parse, parse_query, quote,
+    CreateCube, NamedExpr, Statement, identifier, parse, parse_query, quote,
 };
 use crate::sql::{Planner, Relations};
 use crate::storage::ParquetTable;
 use crate::types::{PgType, Result, SqlState, Tz};
 
-/// Checks a definition and makes its catalog record. `zone` is the creating session's.
+/// Checks a definition and makes its catalog record.
+///
+/// `tables` are those that it names, in order, and `zone` is the creating session's.
 pub fn define(
     mut definition: CreateCube,
     oid: Oid,
-    snapshot: &Snapshot,
+    tables: Vec<Arc<Table>>,
     state: &SessionState,
     zone: Tz,
 ) -> Result<Cube> {
@@ -54,10 +55,11 @@ pub fn define(
             ))
             .hint("Split it into several cubes."));
     }
-    let binder = Binder::new(&definition, snapshot, state)?;
+    let binder = Binder::new(&definition, tables, state)?;
     let mut record = Cube {
         oid,
         name: definition.name.clone(),
+        stored_dimensions: Vec::new(),
         statement: definition.to_string(),
         tables: binder.tables.iter().map(|table| table.oid).collect(),
         cuboids: Vec::new(),
@@ -74,7 +76,12 @@ pub fn define(
 
 impl Model {
     pub fn bind(record: Arc<Cube>, snapshot: &Snapshot, state: &SessionState) -> Result<Self> {
-        Binder::new(&Self::definition(&record)?, snapshot, state)?.model(record)
+        Binder::new(
+            &Self::definition(&record)?,
+            snapshot.tables_of(&record),
+            state,
+        )?
+        .model(record)
     }
 
     /// The statement that a record holds.
@@ -89,6 +96,9 @@ impl Model {
     }
 }
 
+/// The binder's queries name tables by position, since tables can be renamed or share a name.
+const TABLE_PREFIX: &str = "cube_table_";
+
 struct Binder<'a> {
     definition: &'a CreateCube,
     state: &'a SessionState,
@@ -101,10 +111,11 @@ struct Binder<'a> {
 
 impl Relations for Binder<'_> {
     fn relation(&self, _: Option<&str>, name: &str) -> Result<Arc<dyn TableSource>> {
-        let table = self
-            .tables
-            .iter()
-            .find(|table| table.name == name)
+        let at = name
+            .strip_prefix(TABLE_PREFIX)
+            .and_then(|at| at.parse::<usize>().ok());
+        let table = at
+            .and_then(|at| self.tables.get(at))
             .ok_or_else(no_subquery)?;
         Ok(provider_as_source(Arc::new(ParquetTable::new(
             table.clone(),
@@ -120,34 +131,23 @@ fn no_subquery() -> crate::types::Error {
 impl<'a> Binder<'a> {
     fn new(
         definition: &'a CreateCube,
-        snapshot: &Snapshot,
+        tables: Vec<Arc<Table>>,
         state: &'a SessionState,
     ) -> Result<Self> {
-        let named =
-            std::iter::once(&definition.fact).chain(definition.joins.iter().map(|j| &j.lookup));
-        let table = |CubeTable { table, .. }: &CubeTable| match snapshot.table(table) {
-            Some(table) => Ok(table.clone()),
-            None if snapshot.view(table).is_some() => Err(SqlState::WRONG_OBJECT_TYPE
-                .error(format!("\"{table}\" is a view"))
-                .hint("Define the cube on the tables behind it; queries on the view will use it.")),
-            None => {
-                Err(SqlState::UNDEFINED_TABLE.error(format!("relation \"{table}\" does not exist")))
-            }
-        };
-        let alias = |named: &CubeTable| named.alias.clone().unwrap_or_else(|| named.table.clone());
-        let item =
-            |named: &CubeTable| format!("{} AS {}", quote(&named.table), quote(&alias(named)));
-        let joins = definition
-            .joins
-            .iter()
-            .map(|join| format!(" LEFT JOIN {} ON {}", item(&join.lookup), join.on));
+        let aliases = definition
+            .tables()
+            .map(|named| named.label().to_owned())
+            .collect_vec();
+        let item = |at: usize| format!("{TABLE_PREFIX}{at} AS {}", quote(&aliases[at]));
+        let joins = (1..).zip(&definition.joins);
+        let joins = joins.map(|(at, join)| format!(" LEFT JOIN {} ON {}", item(at), join.on));
         Ok(Self {
             definition,
             state,
             options: Options::parse(&definition.options)?,
-            tables: named.clone().map(table).try_collect()?,
-            aliases: named.map(alias).collect(),
-            from: item(&definition.fact) + &joins.collect::<String>(),
+            tables,
+            from: item(0) + &joins.collect::<String>(),
+            aliases,
         })
     }
 
@@ -176,7 +176,7 @@ impl<'a> Binder<'a> {
         if has_subquery(expr) {
             return Err(no_subquery());
         }
-        if expr.is_volatile() || expr.exists(|node| Ok(matches!(node, Expr::Placeholder(_))))? {
+        if expr.is_volatile() || has_placeholder(expr) {
             return Err(not_of_row(what));
         }
         Ok(())
@@ -355,6 +355,10 @@ impl<'a> Binder<'a> {
         for (at, measure) in self.definition.measures.iter().enumerate() {
             self.add_measure(&mut states, at, measure)?;
         }
+        let mut dimensions = self.dimensions(&schema)?;
+        for (dimension, stored) in dimensions.iter_mut().zip(&record.stored_dimensions) {
+            dimension.column.clone_from(stored);
+        }
         Ok(Model {
             hits: record.cuboids.iter().map(|_| AtomicU64::new(0)).collect(),
             record,
@@ -363,7 +367,7 @@ impl<'a> Binder<'a> {
             aliases: self.aliases.clone(),
             joins,
             filter: filter.map(conjuncts).unwrap_or_default(),
-            dimensions: self.dimensions(&schema)?,
+            dimensions,
             states: states.found,
             segment_by,
             schema,

@@ -13,7 +13,8 @@ use crate::catalog::{Cube, Table, TimeRange};
 use crate::cube::algebra::{canonical, relation_of, sql_text, without_lossless_casts};
 use crate::cube::lattice::DimensionSet;
 use crate::cube::measure::{Kind, State};
-use crate::cube::time::{Calendar, Truncation, value_from};
+use crate::cube::time::{Calendar, is_instant, value_from};
+use crate::cube::truncation::Truncation;
 use crate::sql::statement::quote;
 use crate::types::{Result, to_text};
 
@@ -162,7 +163,7 @@ impl Model {
 
     /// The periods that a plain build makes segments of.
     pub fn calendar(&self) -> Calendar {
-        let is_instant = matches!(self.time_type(), Some(DataType::Timestamp(_, Some(_))));
+        let is_instant = self.time_type().as_ref().is_some_and(is_instant);
         Calendar {
             grain: self.options.segment_grain,
             zone: is_instant.then_some(self.options.time_zone),

@@ -5,29 +5,45 @@ use std::sync::Arc;
 use tokio::task::block_in_place;
 
 use super::find;
-use crate::catalog::{Change, Cube};
+use crate::catalog::{Change, Cube, Relation, Table};
 use crate::cube::{self, Model};
 use crate::exec::outcome::text_columns;
 use crate::exec::{Context, Outcome, Rows, Session};
-use crate::sql::statement::{Addition, CreateCube, quote};
-use crate::types::{Result, ResultColumn};
+use crate::sql::statement::{Addition, CreateCube, CubeTable, quote};
+use crate::types::{Result, ResultColumn, SqlState};
 
-fn define(context: &Context, definition: CreateCube) -> Result<Cube> {
-    let Context {
-        database,
-        snapshot,
-        zone,
-        ..
-    } = context;
-    block_in_place(|| {
-        cube::define(
-            definition,
-            database.catalog.next_oid(),
-            snapshot,
-            &database.state,
-            *zone,
-        )
-    })
+fn define(context: &Context, definition: CreateCube, tables: Vec<Arc<Table>>) -> Result<Cube> {
+    let Context { database, zone, .. } = context;
+    let oid = database.catalog.next_oid();
+    block_in_place(|| cube::define(definition, oid, tables, &database.state, *zone))
+}
+
+fn find_table(context: &Context, CubeTable { table: name, .. }: &CubeTable) -> Result<Arc<Table>> {
+    match context.require(name)? {
+        Relation::View(_) => Err(SqlState::WRONG_OBJECT_TYPE
+            .error(format!("\"{name}\" is a view"))
+            .hint("Define the cube on the tables behind it; queries on the view will use it.")),
+        Relation::Table(table) if Some(table.schema) == context.temporary_schema => {
+            Err(SqlState::WRONG_OBJECT_TYPE
+                .error(format!("a cube cannot use temporary table \"{name}\"")))
+        }
+        Relation::Table(table) => Ok(table.clone()),
+    }
+}
+
+/// A cube's statement, with the names that its tables have now.
+fn current_definition(context: &Context, cube: &Cube) -> Result<CreateCube> {
+    let mut definition = Model::definition(cube)?;
+    let lookups = definition.joins.iter_mut().map(|join| &mut join.lookup);
+    let named = std::iter::once(&mut definition.fact).chain(lookups);
+    for (named, table) in named.zip(context.snapshot.tables_of(cube)) {
+        if named.table.name != table.name {
+            named.alias = Some(named.label().to_owned());
+        }
+        named.table = context.full_name(&table);
+        named.table.schema.take_if(|schema| schema == "public");
+    }
+    Ok(definition)
 }
 
 pub fn create(session: &mut Session, statement: &CreateCube) -> Result<Outcome> {
@@ -39,10 +55,9 @@ pub fn create(session: &mut Session, statement: &CreateCube) -> Result<Outcome> 
             statement.name
         ));
     } else {
-        session.add_change(
-            Change::CreateCube(define(&context, statement.clone())?),
-            None,
-        )?;
+        let tables = statement.tables().map(|named| find_table(&context, named));
+        let cube = define(&context, statement.clone(), tables.collect::<Result<_>>()?)?;
+        session.add_change(Change::CreateCube(cube), None)?;
     }
     Ok(Outcome::done("CREATE CUBE"))
 }
@@ -69,7 +84,7 @@ pub fn alter(session: &mut Session, name: &str, addition: &Addition) -> Result<O
         Addition::Measure(measure) => definition.measures.push(measure),
         Addition::Group(group) => definition.groups.push(group),
     }
-    let new = define(&context, definition)?;
+    let new = define(&context, definition, context.snapshot.tables_of(old))?;
     session.add_change(Change::Drop(old.oid), None)?;
     session.add_change(Change::CreateCube(new), None)?;
     if !context.snapshot.built(old.oid).segments.is_empty() {
@@ -96,11 +111,7 @@ pub fn show_columns() -> Arc<[ResultColumn]> {
 }
 
 pub fn show(session: &mut Session, name: &str) -> Result<Outcome> {
-    let snapshot = session.context().snapshot;
-    Rows::of_text(
-        "SHOW",
-        show_columns(),
-        [[&find(&snapshot, name)?.statement]],
-    )
-    .map(Outcome::Rows)
+    let context = session.context();
+    let statement = current_definition(&context, find(&context.snapshot, name)?)?.to_string();
+    Rows::of_text("SHOW", show_columns(), [[statement]]).map(Outcome::Rows)
 }

@@ -2,9 +2,11 @@
 
 mod build;
 mod define;
+mod follow;
 
 pub(super) use build::build;
 pub(super) use define::{alter, create, drop, show, show_columns};
+pub(super) use follow::follow_columns;
 
 use std::sync::Arc;
 

@@ -1,18 +1,20 @@
-//! `DROP TABLE` and `DROP VIEW`.
+//! `DROP SCHEMA`, `DROP TABLE` and `DROP VIEW`, and what `CASCADE` takes with them.
 
 use datafusion::sql::sqlparser::ast::{ObjectType, Statement as Sql};
 use itertools::Itertools;
 
-use crate::catalog::{Change, Dependent, Oid};
+use super::keys::{orphans, remove_key};
+use super::schema;
+use crate::catalog::{Change, Key, Oid, Relation, Snapshot, Table};
 use crate::exec::dispatch::command_name;
 use crate::exec::outcome::not_supported;
 use crate::exec::{Outcome, Session};
-use crate::sql::statement::{quote, relation_name};
-use crate::types::{Error, Result, SqlState};
+use crate::sql::statement::{RelationName, quote};
+use crate::types::{Result, SqlState};
 
-pub fn drop_relations(session: &mut Session, sql: &Sql) -> Result<Outcome> {
+pub fn drop_objects(session: &mut Session, sql: &Sql) -> Result<Outcome> {
     let Sql::Drop {
-        object_type: object_type @ (ObjectType::Table | ObjectType::View),
+        object_type: object_type @ (ObjectType::Schema | ObjectType::Table | ObjectType::View),
         if_exists,
         names,
         cascade,
@@ -24,61 +26,158 @@ pub fn drop_relations(session: &mut Session, sql: &Sql) -> Result<Outcome> {
     else {
         return Err(not_supported(command_name(sql)));
     };
-    let tag = format!("DROP {object_type}");
-    let kind = object_type.to_string().to_lowercase();
+    let (tag, kind) = (
+        format!("DROP {object_type}"),
+        object_type.to_string().to_lowercase(),
+    );
     session.check_writable(&tag)?;
-    let snapshot = session.context().snapshot;
-    let notifier = session.notifier();
-
-    let mut named: Vec<(Oid, String)> = Vec::new();
+    let context = session.context();
+    let mut named = Vec::new();
     for name in names {
-        let name = relation_name(name)?;
-        let missing = format!("{kind} \"{name}\" does not exist");
-        let is_view = snapshot.view(&name).is_some();
-        match snapshot.relation(&name) {
-            Some(oid) if is_view == (*object_type == ObjectType::View) => named.push((oid, name)),
-            Some(_) => {
-                let other = if is_view { "VIEW" } else { "TABLE" };
-                return Err(SqlState::WRONG_OBJECT_TYPE
-                    .error(format!("\"{name}\" is not a {kind}"))
-                    .hint(format!("Use DROP {other}.")));
+        let name = RelationName::of(name)?;
+        let found = match object_type {
+            ObjectType::Schema => {
+                schema::lasting(&context, &name.to_string()).map(|schema| schema.oid)
             }
-            None if *if_exists => notifier.notice(format!("{missing}, skipping")),
-            None => return Err(SqlState::UNDEFINED_TABLE.error(missing)),
+            _ => context
+                .require(&name)
+                .and_then(|found| Ok(check_kind(found, &kind)?.oid())),
+        };
+        let missing = format!("{kind} \"{name}\" does not exist");
+        match found {
+            Ok(oid) => named.push(oid),
+            Err(error) => match error.state {
+                SqlState::UNDEFINED_TABLE | SqlState::INVALID_SCHEMA_NAME if *if_exists => {
+                    session.notifier().notice(format!("{missing}, skipping"));
+                }
+                SqlState::UNDEFINED_TABLE => return Err(error.state.error(missing)),
+                _ => return Err(error),
+            },
         }
     }
-
-    let mut order = Vec::new();
-    for (oid, name) in &named {
-        let mut readers = snapshot.dependents(*oid);
-        readers.retain(|reader| !order.contains(&reader.oid));
-        order.extend(readers.iter().map(|reader| reader.oid).chain([*oid]));
-        readers.retain(|reader| named.iter().all(|(oid, _)| *oid != reader.oid));
-        if !cascade && !readers.is_empty() {
-            return Err(in_use(&kind, name, &readers));
-        }
-        for Dependent { kind, name, .. } in readers {
-            notifier.notice(format!("drop cascades to {kind} {}", quote(name)));
-        }
-    }
-    for oid in order.into_iter().unique() {
-        session.add_change(Change::Drop(oid), None)?;
-    }
+    let removal = Removal::of(&context.snapshot, &named);
+    let what = named
+        .iter()
+        .map(|oid| describe(&context.snapshot, *oid))
+        .join(", ");
+    removal.approve(session, &named, &what, *cascade)?;
+    removal.apply(session)?;
     Ok(Outcome::Done(tag))
 }
 
-fn in_use(kind: &str, name: &str, readers: &[Dependent]) -> Error {
-    let named = |reader: &Dependent| format!("{} \"{}\"", reader.kind, reader.name);
-    let drop =
-        |reader: &Dependent| format!("DROP {} {}", reader.kind.to_uppercase(), quote(reader.name));
-    let verb = if readers.len() == 1 { "uses" } else { "use" };
-    SqlState::DEPENDENT_OBJECTS
-        .error(format!(
-            "cannot drop {kind} \"{name}\" because {} {verb} it",
-            readers.iter().map(named).join(", ")
-        ))
-        .hint(format!(
-            "Add CASCADE to drop them together, or first run {}.",
-            readers.iter().map(drop).join("; ")
-        ))
+/// The relation, if it is of this kind: `table` or `view`.
+pub(super) fn check_kind<'a>(relation: Relation<'a>, kind: &str) -> Result<Relation<'a>> {
+    if relation.kind() != kind {
+        return Err(SqlState::WRONG_OBJECT_TYPE
+            .error(format!("\"{}\" is not a {kind}", relation.name()))
+            .detail(format!("It is a {}.", relation.kind())));
+    }
+    Ok(relation)
+}
+
+/// Some schemas, relations and cubes, and everything that depends on them.
+pub(super) struct Removal<'a> {
+    snapshot: &'a Snapshot,
+    /// Each before anything that it depends on.
+    objects: Vec<Oid>,
+    /// Foreign keys, each with its own table.
+    pub keys: Vec<(&'a Table, &'a Key)>,
+}
+
+impl<'a> Removal<'a> {
+    pub fn of(snapshot: &'a Snapshot, roots: &[Oid]) -> Self {
+        let contents = |&root: &Oid| snapshot.relations_in(root).map(Relation::oid).chain([root]);
+        let with_readers = |oid| {
+            snapshot
+                .dependents(oid)
+                .into_iter()
+                .map(|reader| reader.oid)
+                .chain([oid])
+        };
+        let objects = roots
+            .iter()
+            .flat_map(contents)
+            .flat_map(with_readers)
+            .unique()
+            .collect_vec();
+        let keys = orphans(snapshot, |table, _| objects.contains(&table));
+        Self {
+            snapshot,
+            objects,
+            keys,
+        }
+    }
+
+    /// Refuses to take more than was `named` unless `cascade`, and then says what else goes.
+    pub fn approve(
+        &self,
+        session: &Session,
+        named: &[Oid],
+        what: &str,
+        cascade: bool,
+    ) -> Result<()> {
+        let objects = self.objects.iter().filter(|oid| !named.contains(oid));
+        let keys = self
+            .keys
+            .iter()
+            .filter(|(table, _)| !self.objects.contains(&table.oid));
+        let keys = keys
+            .map(|(table, key)| format!("constraint \"{}\" on table \"{}\"", key.name, table.name));
+        let others = objects
+            .clone()
+            .map(|oid| describe(self.snapshot, *oid))
+            .chain(keys)
+            .collect_vec();
+        if cascade || others.is_empty() {
+            let notifier = session.notifier();
+            others
+                .iter()
+                .for_each(|other| notifier.notice(format!("drop cascades to {other}")));
+            return Ok(());
+        }
+        let drops = objects.map(|oid| {
+            let (kind, name) = kind_and_name(self.snapshot, *oid);
+            format!("DROP {} {}", kind.to_uppercase(), quote(name))
+        });
+        let hint = match drops.collect_vec().join("; ") {
+            none if none.is_empty() => "Add CASCADE to drop them together.".to_owned(),
+            drops => format!("Add CASCADE to drop them together, or first run {drops}."),
+        };
+        let verb = if others.len() == 1 {
+            "depends"
+        } else {
+            "depend"
+        };
+        Err(SqlState::DEPENDENT_OBJECTS
+            .error(format!(
+                "cannot drop {what} because {} {verb} on it",
+                others.join(", ")
+            ))
+            .hint(hint))
+    }
+
+    pub fn apply(&self, session: &mut Session) -> Result<()> {
+        for (table, key) in &self.keys {
+            remove_key(session, table.oid, key.oid)?;
+        }
+        self.objects
+            .iter()
+            .try_for_each(|oid| session.add_change(Change::Drop(*oid), None))
+    }
+}
+
+fn kind_and_name(snapshot: &Snapshot, oid: Oid) -> (&'static str, &str) {
+    let relation = snapshot
+        .relation_by_oid(oid)
+        .map(|relation| (relation.kind(), relation.name()));
+    let cube = snapshot.cube_by_oid(oid).map(|cube| ("cube", &*cube.name));
+    let schema = snapshot
+        .schema_by_oid(oid)
+        .map(|schema| ("schema", &*schema.name));
+    relation.or(cube).or(schema).unwrap_or_default()
+}
+
+fn describe(snapshot: &Snapshot, oid: Oid) -> String {
+    let (kind, name) = kind_and_name(snapshot, oid);
+    format!("{kind} \"{name}\"")
 }

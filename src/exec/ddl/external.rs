@@ -5,8 +5,8 @@ use std::path::Path;
 use datafusion::arrow::datatypes::DataType;
 use tokio::task::block_in_place;
 
-use super::table::{add_table, skips_existing};
-use crate::catalog::{Column, Source};
+use super::table::{new_table, skips_existing};
+use crate::catalog::{Change, Column, Source};
 use crate::exec::outcome::not_supported;
 use crate::exec::{Notifier, Outcome, Session};
 use crate::sql::statement::CreateExternalTable;
@@ -28,14 +28,16 @@ pub fn create_external_table(
     if create.location.contains("://") {
         return Err(not_supported("a URL as a location").hint("Name a local file or folder."));
     }
-    if !skips_existing(session, &create.name, create.if_not_exists) {
+    let schema = session.schema_for(&create.name, false)?;
+    if !skips_existing(session, schema, &create.name.name, create.if_not_exists) {
         let location = std::path::absolute(&create.location)?;
         let columns = block_in_place(|| {
             let files = session.database.store.list_location(&location)?;
             infer_columns(&location, &files, &session.notifier())
         })?;
-        let source = Source::Parquet { location };
-        add_table(session, create.name.clone(), columns, source)?;
+        let mut table = new_table(&session.context(), schema, &create.name.name, columns)?;
+        table.source = Source::Parquet { location };
+        session.add_change(Change::CreateTable(table), None)?;
     }
     Ok(Outcome::done("CREATE TABLE"))
 }
@@ -70,12 +72,10 @@ fn infer_columns(location: &Path, list: &FileList, notifier: &Notifier) -> Resul
             }
         }
     }
-    let column = |(name, pg_type): (_, Option<_>)| Column {
-        name,
-        pg_type: pg_type.unwrap_or(PgType::Text),
-        not_null: false,
+    let column = |(number, (name, pg_type)): (_, (_, Option<_>))| {
+        Column::new(number, name, pg_type.unwrap_or(PgType::Text))
     };
-    let columns: Vec<_> = found.into_iter().map(column).collect();
+    let columns: Vec<_> = (1..=i16::MAX).zip(found).map(column).collect();
     for file in &list.files {
         file.check_columns(&columns)?;
     }

@@ -1,11 +1,17 @@
-//! Creating and dropping tables and views.
+//! Creating, altering and dropping schemas, tables and views.
 
+mod alter;
+mod comment;
+mod define;
 mod drop;
 mod external;
+mod keys;
+mod schema;
 mod table;
+mod temporary;
 mod view;
 
-pub(super) use drop::drop_relations;
+pub(super) use define::define;
+pub(super) use drop::drop_objects;
 pub(super) use external::create_external_table;
-pub(super) use table::{check_distinct, create_table};
-pub(super) use view::create_view;
+pub(super) use table::{check_distinct, position_of};

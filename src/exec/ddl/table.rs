@@ -3,97 +3,121 @@
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
-use datafusion::sql::sqlparser::ast::helpers::stmt_create_table::CreateTableBuilder;
-use datafusion::sql::sqlparser::ast::{self, ColumnOption};
 use itertools::Itertools;
 
-use crate::catalog::{Change, Column, Source, Table};
+use super::keys::add_key;
+use crate::catalog::{Change, Column, Oid, OnCommit, Source, Table};
 use crate::exec::load::{Target, write_rows};
 use crate::exec::outcome::{not_supported, refuse_clauses};
-use crate::exec::{Outcome, Session, query};
+use crate::exec::{Context, Outcome, Session, query};
 use crate::limits::MAX_COLUMNS;
 use crate::sql;
-use crate::sql::statement::{identifier, relation_name};
+use crate::sql::statement::{ColumnDef, Contents, CreateTable, KeyDefKind, Lifetime};
 use crate::types::{PgType, Result, ResultColumn, SqlState};
 
-pub async fn create_table(
+pub(super) async fn create(
     session: &mut Session,
-    create: &ast::CreateTable,
+    create: &CreateTable,
     declared: &[Option<PgType>],
     parameters: &[ScalarValue],
 ) -> Result<Outcome> {
-    session.check_writable("CREATE TABLE")?;
-    check_clauses(create)?;
-    let name = relation_name(&create.name)?;
-    if skips_existing(session, &name, create.if_not_exists) {
-        return Ok(Outcome::done("CREATE TABLE"));
-    }
-    let Some(query) = &create.query else {
-        let columns = create.columns.iter().map(column).try_collect()?;
-        add_table(session, name, columns, Source::Managed)?;
-        return Ok(Outcome::done("CREATE TABLE"));
-    };
+    let (schema, name) = (
+        session.schema_for(&create.name, create.temporary)?,
+        &create.name.name,
+    );
+    let done = Outcome::done(match create.contents {
+        Contents::Columns(..) => "CREATE TABLE",
+        Contents::Query { .. } => "CREATE TABLE AS",
+    });
     let context = session.context();
-    let planned = query::plan(&context, (**query).clone(), declared)?;
-    let columns = columns_of(&planned.columns);
-    let table = add_table(session, name, columns, Source::Managed)?;
-    let rows = query::run(&context, planned, parameters)?;
-    let count = write_rows(session, &Target::whole(Arc::new(table)), rows).await?;
-    Ok(Outcome::Done(format!("SELECT {count}")))
-}
-
-fn check_clauses(create: &ast::CreateTable) -> Result<()> {
-    let has_both = create.query.is_some() && !create.columns.is_empty();
-    let plain = CreateTableBuilder::new(create.name.clone())
-        .if_not_exists(create.if_not_exists)
-        .columns(create.columns.clone())
-        .query(create.query.clone())
-        .build();
-    refuse_clauses(&[
-        (create.temporary, "a temporary table"),
-        (create.or_replace, "CREATE OR REPLACE TABLE"),
-        (!create.constraints.is_empty(), "a table constraint"),
-        (create.partition_by.is_some(), "PARTITION BY"),
-        (has_both, "a column list in CREATE TABLE AS"),
-        (
-            *create != plain,
-            "CREATE TABLE with more than columns or a query",
-        ),
-    ])
-}
-
-fn column(definition: &ast::ColumnDef) -> Result<Column> {
-    let mut not_null = false;
-    for option in &definition.options {
-        match &option.option {
-            ColumnOption::NotNull => not_null = true,
-            ColumnOption::Null => {}
-            other => {
-                return Err(not_supported(format!("{other} on a column"))
-                    .hint("Leave it out. NOT NULL is the only constraint that Orthant enforces."));
+    if create.on_commit.is_some() && context.temporary_schema != Some(schema) {
+        return Err(SqlState::INVALID_TABLE_DEFINITION
+            .error("ON COMMIT can only be used on temporary tables"));
+    }
+    if skips_existing(session, schema, name, create.if_not_exists) {
+        return Ok(done);
+    }
+    let on_commit = match create.on_commit {
+        None | Some(Lifetime::PreserveRows) => OnCommit::PreserveRows,
+        Some(Lifetime::DeleteRows) => OnCommit::DeleteRows,
+        Some(Lifetime::Drop) => OnCommit::Drop,
+    };
+    let mut add = |columns| {
+        let table = Table {
+            on_commit,
+            ..new_table(&context, schema, name, columns)?
+        };
+        session
+            .add_change(Change::CreateTable(table.clone()), None)
+            .map(|()| table)
+    };
+    match &create.contents {
+        Contents::Columns(columns, keys) => {
+            let numbered = (1..=i16::MAX).zip(columns);
+            let table = add(numbered
+                .map(|(number, definition)| column(&context, number, definition))
+                .try_collect()?)?;
+            // A foreign key may refer to a key of its own table that is declared after it.
+            let keys = columns.iter().flat_map(|column| &column.keys).chain(keys);
+            for key in keys.sorted_by_key(|key| matches!(key.kind, KeyDefKind::Foreign(..))) {
+                add_key(session, table.oid, key)?;
             }
+            Ok(done)
+        }
+        Contents::Query {
+            names,
+            query,
+            with_data,
+        } => {
+            let planned = query::plan(&context, (**query).clone(), declared)?;
+            let table = add(columns_of(&planned.columns, names)?)?;
+            if !with_data {
+                return Ok(done);
+            }
+            let rows = query::run(&context, planned, parameters)?;
+            let count = write_rows(session, &Target::whole(Arc::new(table)), rows).await?;
+            Ok(Outcome::Done(format!("SELECT {count}")))
         }
     }
-    Ok(Column {
-        name: identifier(&definition.name),
-        pg_type: sql::pg_type(&definition.data_type)?,
-        not_null,
-    })
 }
 
-/// The columns of a table or view that holds a query's result.
-pub(super) fn columns_of(result: &[ResultColumn]) -> Vec<Column> {
-    let column = |column: &ResultColumn| Column {
-        name: column.name.clone(),
-        pg_type: column.pg_type,
-        not_null: false,
+pub(super) fn column(context: &Context, number: i16, definition: &ColumnDef) -> Result<Column> {
+    let column = Column {
+        not_null: definition.not_null,
+        default: definition.default.clone(),
+        ..Column::new(
+            number,
+            definition.name.clone(),
+            sql::pg_type(&definition.data_type)?,
+        )
     };
-    result.iter().map(column).collect()
+    context.default_of(&column)?;
+    Ok(column)
+}
+
+/// The columns of a table or view that holds a query's result. `names` are for the first ones.
+pub(super) fn columns_of(result: &[ResultColumn], names: &[String]) -> Result<Vec<Column>> {
+    if names.len() > result.len() {
+        return Err(SqlState::SYNTAX_ERROR.error("too many column names were specified"));
+    }
+    let names = names
+        .iter()
+        .chain(result[names.len()..].iter().map(|column| &column.name));
+    check_distinct(names.clone())?;
+    let numbered = (1..=i16::MAX).zip(names).zip(result);
+    Ok(numbered
+        .map(|((number, name), column)| Column::new(number, name.clone(), column.pg_type))
+        .collect())
 }
 
 /// Whether `IF NOT EXISTS` leaves nothing to do, in which case the client is told.
-pub(super) fn skips_existing(session: &mut Session, name: &str, if_not_exists: bool) -> bool {
-    let skips = if_not_exists && session.context().snapshot.relation(name).is_some();
+pub(super) fn skips_existing(
+    session: &mut Session,
+    schema: Oid,
+    name: &str,
+    if_not_exists: bool,
+) -> bool {
+    let skips = if_not_exists && session.context().snapshot.relation(schema, name).is_some();
     if skips {
         let message = format!("relation \"{name}\" already exists, skipping");
         session.notifier().notice(message);
@@ -101,27 +125,58 @@ pub(super) fn skips_existing(session: &mut Session, name: &str, if_not_exists: b
     skips
 }
 
-pub(super) fn add_table(
-    session: &mut Session,
-    name: String,
+/// The record of a managed table.
+pub(super) fn new_table(
+    context: &Context,
+    schema: Oid,
+    name: &str,
     columns: Vec<Column>,
-    source: Source,
 ) -> Result<Table> {
+    let table = Table {
+        oid: context.database.catalog.next_oid(),
+        schema,
+        name: name.to_owned(),
+        last_column: columns.len() as i16,
+        columns,
+        retired: Vec::new(),
+        keys: Vec::new(),
+        source: Source::Managed,
+        on_commit: OnCommit::default(),
+        comment: None,
+    };
+    check_columns(&table)?;
+    Ok(table)
+}
+
+/// Refuses columns that a table cannot have. Dropped ones count, as in PostgreSQL.
+pub(super) fn check_columns(
+    Table {
+        columns, retired, ..
+    }: &Table,
+) -> Result<()> {
     refuse_clauses(&[(columns.is_empty(), "a table with no columns")])?;
-    if columns.len() > MAX_COLUMNS {
+    if columns.len() + retired.len() > MAX_COLUMNS {
         return Err(SqlState::LIMIT_EXCEEDED
             .error(format!("tables can have at most {MAX_COLUMNS} columns")));
     }
     check_distinct(columns.iter().map(|column| &column.name))?;
-    columns.iter().try_for_each(check_storable)?;
-    let table = Table {
-        oid: session.database.catalog.next_oid(),
-        name,
-        columns,
-        source,
-    };
-    session.add_change(Change::CreateTable(table.clone()), None)?;
-    Ok(table)
+    columns.iter().try_for_each(check_storable)
+}
+
+/// Where a column is among those of `relation`.
+pub fn position_of<'a>(
+    columns: impl IntoIterator<Item = &'a Column>,
+    relation: &str,
+    name: &str,
+) -> Result<usize> {
+    columns
+        .into_iter()
+        .position(|column| column.name == name)
+        .ok_or_else(|| {
+            SqlState::UNDEFINED_COLUMN.error(format!(
+                "column \"{name}\" of relation \"{relation}\" does not exist"
+            ))
+        })
 }
 
 /// Parquet has no type for PostgreSQL's intervals, nor for a negative scale.

@@ -1,92 +1,65 @@
 //! `CREATE [OR REPLACE] VIEW`.
 
-use datafusion::sql::sqlparser::ast;
 use tokio::task::block_in_place;
 
-use super::table::{check_distinct, columns_of, skips_existing};
-use crate::catalog::{Change, Column, Snapshot, View};
-use crate::exec::outcome::{not_supported, refuse_clauses};
-use crate::exec::{Outcome, Session};
-use crate::sql::statement::{identifier, relation_name};
+use super::drop::check_kind;
+use super::table::{columns_of, skips_existing};
+use crate::catalog::{Change, Column, Relation, View};
+use crate::exec::Session;
+use crate::sql::statement::CreateView;
 use crate::types::{Result, SqlState};
 
-pub fn create_view(session: &mut Session, create: &ast::CreateView) -> Result<Outcome> {
-    session.check_writable("CREATE VIEW")?;
-    check_clauses(create)?;
-    let name = relation_name(&create.name)?;
-    if skips_existing(session, &name, create.if_not_exists) {
-        return Ok(Outcome::done("CREATE VIEW"));
-    }
-    let context = session.context();
-    let query = create.query.to_string();
-    let (planned, uses) = block_in_place(|| context.plan_view(&query, &Default::default()))?;
+pub(super) fn create(session: &mut Session, create: &CreateView) -> Result<()> {
+    let (context, query) = (session.context(), create.query.clone());
+    let (planned, uses) = block_in_place(|| context.plan_new_view(&query))?;
     if !planned.parameters.is_empty() {
         return Err(SqlState::UNDEFINED_PARAMETER.error("a view cannot have parameters"));
     }
-    let mut columns = columns_of(&planned.columns);
-    if create.columns.len() > columns.len() {
-        return Err(
-            SqlState::SYNTAX_ERROR.error("CREATE VIEW specifies more column names than columns")
-        );
+    let mut columns = columns_of(&planned.columns, &create.names)?;
+    let reads_temporary = uses
+        .iter()
+        .any(|used| context.snapshot.temporary_schema_of(used.oid).is_some());
+    let schema = session.schema_for(&create.name, create.temporary || reads_temporary)?;
+    let name = create.name.name.clone();
+    if skips_existing(session, schema, &name, create.if_not_exists) {
+        return Ok(());
     }
-    for (column, named) in columns.iter_mut().zip(&create.columns) {
-        column.name = identifier(&named.name);
+    if reads_temporary && !create.temporary {
+        session
+            .notifier()
+            .notice(format!("view \"{name}\" will be a temporary view"));
     }
-    check_distinct(columns.iter().map(|column| &column.name))?;
-    let oid = match context.snapshot.view(&name) {
-        Some(old) if create.or_replace => {
-            check_replacement(&context.snapshot, old, &columns)?;
-            old.oid
+    let (oid, comment) = match context.snapshot.relation(schema, &name) {
+        Some(Relation::View(old)) if create.or_replace => {
+            check_replacement(old, &columns)?;
+            columns[..old.columns.len()].clone_from_slice(&old.columns);
+            (old.oid, old.comment.clone())
         }
-        _ => context.database.catalog.next_oid(),
+        Some(table) if create.or_replace => return check_kind(table, "view").map(drop),
+        _ => (context.database.catalog.next_oid(), None),
     };
     let view = View {
         oid,
+        schema,
         name,
         columns,
         query,
         uses,
+        comment,
     };
-    session.add_change(Change::CreateView(view), None)?;
-    Ok(Outcome::done("CREATE VIEW"))
+    session.add_change(Change::CreateView(view), None)
 }
 
-fn check_clauses(create: &ast::CreateView) -> Result<()> {
-    if create.materialized {
-        return Err(not_supported("a materialized view").hint(
-            "CREATE CUBE keeps aggregates ready, and queries use them without naming them.",
-        ));
-    }
-    let is_typed = |c: &ast::ViewColumnDef| c.data_type.is_some() || c.options.is_some();
-    let has_options = create.options != ast::CreateTableOptions::None
-        || create.or_alter
-        || create.secure
-        || create.copy_grants
-        || create.with_no_schema_binding
-        || create.params.is_some()
-        || !create.cluster_by.is_empty()
-        || create.columns.iter().any(is_typed);
-    refuse_clauses(&[
-        (create.temporary, "a temporary view"),
-        (has_options, "a view with options"),
-    ])
-}
-
-/// Views are kept as text, so a new column would change what `*` means in those that read this one.
-fn check_replacement(snapshot: &Snapshot, old: &View, columns: &[Column]) -> Result<()> {
+fn check_replacement(old: &View, columns: &[Column]) -> Result<()> {
     let name = &old.name;
-    if !columns.starts_with(&old.columns) {
+    let is_kept =
+        |(old, new): (&Column, &Column)| old.name == new.name && old.pg_type == new.pg_type;
+    if columns.len() < old.columns.len() || !old.columns.iter().zip(columns).all(is_kept) {
         return Err(SqlState::INVALID_TABLE_DEFINITION
             .error(format!(
                 "cannot drop, rename or retype columns of view \"{name}\""
             ))
             .hint("Drop the view and create it again."));
-    }
-    if columns.len() > old.columns.len() && !snapshot.dependents(old.oid).is_empty() {
-        return Err(
-            not_supported("adding columns to a view that other views read")
-                .hint("Drop the view with CASCADE, and create them all again."),
-        );
     }
     Ok(())
 }

@@ -4,7 +4,7 @@
 //! before it as Parquet.
 
 use bytes::Bytes;
-use datafusion::sql::sqlparser::ast::{CopySource, CopyTarget, Statement as Sql};
+
 use tokio::task::{JoinHandle, block_in_place, spawn_blocking};
 
 use super::copy_binary::BinaryReader;
@@ -14,7 +14,7 @@ use super::{TableWriter, Target};
 use crate::exec::outcome::not_supported;
 use crate::exec::{Outcome, Session};
 use crate::limits::{COPY_CHUNK_BYTES, MAX_COPY_ROW_BYTES};
-use crate::sql::statement::identifier;
+use crate::sql::statement::{Copy, CopyRows};
 use crate::types::{ColumnParser, Error, Result, SqlState};
 
 /// A load that is under way. Dropping it adds nothing to the table.
@@ -65,30 +65,15 @@ impl Columns {
     }
 }
 
-pub fn copy(session: &mut Session, sql: &Sql) -> Result<Outcome> {
-    let Sql::Copy {
-        source: CopySource::Table {
-            table_name,
-            columns,
-        },
-        to: false,
-        target,
-        options,
-        legacy_options,
-        ..
-    } = sql
-    else {
-        return Err(not_supported("COPY TO"));
+pub fn copy_in(session: &mut Session, copy: &Copy) -> Result<Outcome> {
+    let CopyRows::Table(table, columns) = &copy.rows else {
+        return Err(not_supported("COPY into a query"));
     };
-    if *target != CopyTarget::Stdin {
-        return Err(not_supported("COPY from a file or program on the server")
-            .hint("Use COPY FROM STDIN, which is what psql's \\copy sends."));
-    }
-    session.check_writable("COPY FROM")?;
     let context = session.context();
-    let columns: Vec<_> = columns.iter().map(identifier).collect();
-    let target = Target::find(&context.snapshot, table_name, &columns)?;
-    let reader = match dialect(options, legacy_options, &target)? {
+    let target = Target::find(&context, table, columns)?;
+    session.check_can_change(&target.table, "COPY FROM")?;
+    let names: Vec<_> = target.columns().map(|column| &column.name).collect();
+    let reader = match dialect(copy, &names)? {
         Some(dialect) => Reader::Text(TextReader::new(dialect)),
         None => Reader::Binary(BinaryReader::default()),
     };

@@ -8,7 +8,7 @@ use super::copy::{Columns, bad_format};
 use crate::types::Result;
 
 /// The signature, then flags that are all clear.
-const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0";
+pub const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0";
 
 /// The field count that ends the data, and the length that means NULL.
 const NONE: i32 = -1;

@@ -1,46 +1,37 @@
-//! The options of `COPY`, in the current syntax and the older one.
+//! The options of `COPY`.
 
-use std::mem::discriminant;
-
-use datafusion::sql::sqlparser::ast::{CopyLegacyCsvOption, CopyLegacyOption, CopyOption, Ident};
 use itertools::Itertools;
 
-use super::Target;
 use crate::exec::outcome::not_supported;
-use crate::sql::statement::identifier;
+use crate::sql::statement::{Copy, CopyValue};
 use crate::types::{Result, SqlState};
 
 /// How lines of text or CSV are written.
-pub(super) struct Dialect {
+pub struct Dialect {
     pub csv: bool,
     pub header: bool,
     pub delimiter: u8,
     pub quote: u8,
     pub escape: u8,
     pub null: String,
-    /// For each of the target's columns.
+    /// For each column that is copied.
+    pub force_quote: Vec<bool>,
     pub force_not_null: Vec<bool>,
     pub force_null: Vec<bool>,
 }
 
 /// The dialect that the options describe, or `None` for the binary format.
 pub(super) fn dialect(
-    options: &[CopyOption],
-    legacy: &[CopyLegacyOption],
-    target: &Target,
+    Copy {
+        options, is_out, ..
+    }: &Copy,
+    columns: &[&String],
 ) -> Result<Option<Dialect>> {
-    let mut options = options.to_vec();
-    for option in legacy {
-        modernize(option, &mut options)?;
-    }
-    if !options.iter().map(discriminant).all_unique() {
+    if !options.iter().map(|(name, _)| name).all_unique() {
         return Err(SqlState::SYNTAX_ERROR.error("conflicting or redundant options"));
     }
-    let format = options.iter().find_map(|option| match option {
-        CopyOption::Format(name) => Some(identifier(name)),
-        _ => None,
-    });
-    let format = format.as_deref().unwrap_or("text");
+    let format = options.iter().find(|(name, _)| name == "format");
+    let format = format.map_or(Ok("text"), |(name, value)| text(name, value))?;
     if !matches!(format, "text" | "csv" | "binary") {
         return Err(SqlState::INVALID_PARAMETER_VALUE
             .error(format!("COPY format \"{format}\" not recognized")));
@@ -53,24 +44,31 @@ pub(super) fn dialect(
         quote: b'"',
         escape: b'"',
         null: if csv { "" } else { "\\N" }.to_owned(),
-        force_not_null: vec![false; target.width()],
-        force_null: vec![false; target.width()],
+        force_quote: vec![false; columns.len()],
+        force_not_null: vec![false; columns.len()],
+        force_null: vec![false; columns.len()],
     };
     let mut escape = None;
-    for option in &options {
-        match option {
-            CopyOption::Format(_) | CopyOption::Freeze(false) | CopyOption::Header(false) => {}
-            CopyOption::Encoding(name) => check_encoding(name)?,
-            CopyOption::Header(true) if !binary => dialect.header = true,
-            CopyOption::Delimiter(mark) if !binary => dialect.delimiter = byte(*mark)?,
-            CopyOption::Null(text) if !binary => dialect.null = text.clone(),
-            CopyOption::Quote(mark) if csv => dialect.quote = byte(*mark)?,
-            CopyOption::Escape(mark) if csv => escape = Some(byte(*mark)?),
-            CopyOption::ForceNotNull(names) if csv => {
-                dialect.force_not_null = flags(names, target)?
+    for (name, value) in options {
+        let text = || text(name, value);
+        match name.as_str() {
+            "format" => {}
+            "freeze" | "header" if !boolean(name, text()?)? => {}
+            "encoding" => check_encoding(text()?)?,
+            "header" if !binary => dialect.header = true,
+            "delimiter" if !binary => dialect.delimiter = byte(text()?)?,
+            "null" if !binary => dialect.null = text()?.to_owned(),
+            "quote" if csv => dialect.quote = byte(text()?)?,
+            "escape" if csv => escape = Some(byte(text()?)?),
+            "force_quote" if csv && *is_out => dialect.force_quote = flags(name, value, columns)?,
+            "force_not_null" if csv && !is_out => {
+                dialect.force_not_null = flags(name, value, columns)?
             }
-            CopyOption::ForceNull(names) if csv => dialect.force_null = flags(names, target)?,
-            _ => return Err(not_supported(format!("{option} in COPY FROM of {format}"))),
+            "force_null" if csv && !is_out => dialect.force_null = flags(name, value, columns)?,
+            _ => {
+                let (name, way) = (name.to_uppercase(), if *is_out { "TO" } else { "FROM" });
+                return Err(not_supported(format!("{name} in COPY {way} of {format}")));
+            }
         }
     }
     dialect.escape = escape.unwrap_or(dialect.quote);
@@ -78,27 +76,22 @@ pub(super) fn dialect(
     Ok((!binary).then_some(dialect))
 }
 
-fn modernize(legacy: &CopyLegacyOption, options: &mut Vec<CopyOption>) -> Result<()> {
-    let modern = |option: &CopyLegacyCsvOption| match option.clone() {
-        CopyLegacyCsvOption::Header => CopyOption::Header(true),
-        CopyLegacyCsvOption::Quote(mark) => CopyOption::Quote(mark),
-        CopyLegacyCsvOption::Escape(mark) => CopyOption::Escape(mark),
-        CopyLegacyCsvOption::ForceQuote(names) => CopyOption::ForceQuote(names),
-        CopyLegacyCsvOption::ForceNotNull(names) => CopyOption::ForceNotNull(names),
-    };
-    let option = match legacy {
-        CopyLegacyOption::Binary => CopyOption::Format("binary".into()),
-        CopyLegacyOption::Delimiter(mark) => CopyOption::Delimiter(*mark),
-        CopyLegacyOption::Null(text) => CopyOption::Null(text.clone()),
-        CopyLegacyOption::Header => CopyOption::Header(true),
-        CopyLegacyOption::Csv(more) => {
-            options.extend(more.iter().map(modern));
-            CopyOption::Format("csv".into())
+fn text<'a>(name: &str, value: &'a CopyValue) -> Result<&'a str> {
+    match value {
+        CopyValue::Text(text) => Ok(text),
+        _ => {
+            Err(SqlState::SYNTAX_ERROR.error(format!("option \"{name}\" takes no list of columns")))
         }
-        other => return Err(not_supported(format!("the COPY option {other}"))),
-    };
-    options.push(option);
-    Ok(())
+    }
+}
+
+fn boolean(name: &str, text: &str) -> Result<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "on" | "1" => Ok(true),
+        "false" | "off" | "0" => Ok(false),
+        "match" => Err(not_supported("HEADER MATCH")),
+        _ => Err(SqlState::SYNTAX_ERROR.error(format!("{name} requires a Boolean value"))),
+    }
 }
 
 fn check_encoding(name: &str) -> Result<()> {
@@ -109,21 +102,34 @@ fn check_encoding(name: &str) -> Result<()> {
         .hint("Convert the file to UTF-8 first, for example with iconv."))
 }
 
-fn byte(mark: char) -> Result<u8> {
-    if !mark.is_ascii() || matches!(mark, '\r' | '\n') {
-        return Err(SqlState::INVALID_PARAMETER_VALUE.error(
-            "a COPY delimiter, quote or escape must be one ASCII character, and not a line break",
-        ));
+fn byte(mark: &str) -> Result<u8> {
+    match *mark.as_bytes() {
+        [b'\r' | b'\n'] => Err(SqlState::INVALID_PARAMETER_VALUE
+            .error("a COPY delimiter, quote or escape cannot be a line break")),
+        [byte] => Ok(byte),
+        _ => Err(SqlState::FEATURE_NOT_SUPPORTED
+            .error("a COPY delimiter, quote or escape must be one ASCII character")),
     }
-    Ok(mark as u8)
 }
 
-fn flags(names: &[Ident], target: &Target) -> Result<Vec<bool>> {
-    let mut flags = vec![false; target.width()];
-    for name in names {
-        flags[target.place_of(&identifier(name))?] = true;
+/// For each of `columns`, whether an option names it.
+fn flags(option: &str, value: &CopyValue, columns: &[&String]) -> Result<Vec<bool>> {
+    let names = match value {
+        CopyValue::AllColumns => return Ok(vec![true; columns.len()]),
+        CopyValue::Columns(names) => names,
+        CopyValue::Text(_) => {
+            return Err(SqlState::INVALID_PARAMETER_VALUE
+                .error(format!("option \"{option}\" takes a list of columns")));
+        }
+    };
+    if let Some(name) = names.iter().find(|name| !columns.contains(name)) {
+        return Err(SqlState::UNDEFINED_COLUMN
+            .error(format!("column \"{name}\" is not among those copied")));
     }
-    Ok(flags)
+    Ok(columns
+        .iter()
+        .map(|column| names.contains(column))
+        .collect())
 }
 
 fn check_unambiguous(dialect: &Dialect) -> Result<()> {

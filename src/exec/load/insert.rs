@@ -6,13 +6,14 @@ use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast::{self, SetExpr};
 use tokio::task::block_in_place;
 
-use super::plain_values::{PlainValues, is_default};
+use super::plain_values::PlainValues;
 use super::writer::write_batch;
 use super::{Target, write_rows};
+use crate::exec::expression::{default_tree, is_default};
 use crate::exec::outcome::{not_supported, refuse_clauses};
 use crate::exec::{Context, Outcome, Session, query};
 use crate::sql::Planned;
-use crate::sql::statement::identifier;
+use crate::sql::statement::{RelationName, identifier};
 use crate::types::{PgType, Result, SqlState};
 
 /// The types of an `INSERT`'s parameters.
@@ -21,7 +22,10 @@ pub fn insert_parameters(
     insert: &ast::Insert,
     declared: &[Option<PgType>],
 ) -> Result<Vec<PgType>> {
-    let (target, source) = resolve(context, insert, declared)?;
+    let target = resolve(context, insert, declared)?;
+    let Some(source) = &insert.source else {
+        return Ok(Vec::new());
+    };
     block_in_place(|| match PlainValues::of(source, &target, declared) {
         Some(values) => Ok(values.parameters),
         None => Ok(plan(context, source, &target, declared)?.parameters),
@@ -34,8 +38,12 @@ pub async fn insert(
     declared: &[Option<PgType>],
     parameters: &[ScalarValue],
 ) -> Result<Outcome> {
-    session.check_writable("INSERT")?;
-    let (target, source) = resolve(&session.context(), insert, declared)?;
+    let target = resolve(&session.context(), insert, declared)?;
+    session.check_can_change(&target.table, "INSERT")?;
+    let Some(source) = insert.source.as_deref() else {
+        write_batch(session, &target.table, &target.complete(&[])?)?;
+        return Ok(Outcome::done("INSERT 0 1"));
+    };
     let plain = block_in_place(|| {
         let values = PlainValues::of(source, &target, declared);
         values.map(|values| values.rows(&target, parameters, session.zone()))
@@ -55,12 +63,8 @@ pub async fn insert(
     Ok(Outcome::Done(format!("INSERT 0 {count}")))
 }
 
-/// The columns that get values, and the query that gives them.
-fn resolve<'a>(
-    context: &Context,
-    insert: &'a ast::Insert,
-    declared: &[Option<PgType>],
-) -> Result<(Target, &'a ast::Query)> {
+/// The columns that get values.
+fn resolve(context: &Context, insert: &ast::Insert, declared: &[Option<PgType>]) -> Result<Target> {
     let is_foreign = insert.or.is_some()
         || insert.ignore
         || insert.overwrite
@@ -73,24 +77,27 @@ fn resolve<'a>(
         (insert.returning.is_some(), "RETURNING"),
         (is_foreign, "this form of INSERT"),
     ])?;
-    let (ast::TableObject::TableName(table), Some(source)) = (&insert.table, &insert.source) else {
-        return Err(not_supported("INSERT without VALUES or a query"));
+    let ast::TableObject::TableName(table) = &insert.table else {
+        return Err(not_supported("INSERT into a function"));
     };
     let name = |column: &ast::ObjectName| match column.0.as_slice() {
         [ast::ObjectNamePart::Identifier(name)] => identifier(name),
         _ => column.to_string(),
     };
     let columns: Vec<_> = insert.columns.iter().map(name).collect();
-    let mut target = Target::find(&context.snapshot, table, &columns)?;
+    let mut target = Target::find(context, &RelationName::of(table)?, &columns)?;
+    let Some(source) = &insert.source else {
+        return target.truncate(context, 0).map(|()| target);
+    };
     if columns.is_empty()
         && let Some(width) = width(context, source, declared)
     {
-        target.truncate(width);
+        target.truncate(context, width)?;
     }
     if target.width() == 0 {
         return Err(SqlState::SYNTAX_ERROR.error("INSERT has no values"));
     }
-    Ok((target, source))
+    Ok(target)
 }
 
 /// How many columns the source has. If it does not plan alone, planning it for the table says why.
@@ -114,9 +121,12 @@ fn plan(
 ) -> Result<Planned> {
     let mut source = source.clone();
     if let SetExpr::Values(values) = &mut *source.body {
-        let cells = values.rows.iter_mut().flat_map(|row| &mut row.content);
-        for cell in cells.filter(|cell| is_default(cell)) {
-            *cell = ast::Expr::value(ast::Value::Null);
+        let cells = values
+            .rows
+            .iter_mut()
+            .flat_map(|row| row.content.iter_mut().zip(target.columns()));
+        for (cell, column) in cells.filter(|(cell, _)| is_default(cell)) {
+            *cell = default_tree(column)?;
         }
     }
     let types: Vec<_> = target.columns().map(|column| column.pg_type).collect();

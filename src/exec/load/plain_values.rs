@@ -8,6 +8,7 @@ use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast::{self, Expr, SetExpr, UnaryOperator, Value};
 
 use super::Target;
+use crate::exec::expression::is_default;
 use crate::sql;
 use crate::types::{ColumnParser, PgType, Result, SqlState, Tz, to_text};
 
@@ -46,7 +47,10 @@ impl<'a> PlainValues<'a> {
         let mut cells = Vec::with_capacity(values.rows.len() * target.width());
         for row in &values.rows {
             for (expr, column) in row.content.iter().zip(target.columns()) {
-                let cell = cell(expr, column.pg_type)?;
+                let cell = match is_default(expr) {
+                    true => column.default.is_none().then_some(Cell::Null)?,
+                    false => cell(expr, column.pg_type)?,
+                };
                 if let Cell::Parameter(index) = cell {
                     parameters.resize(parameters.len().max(index + 1), None);
                     let given = *parameters[index].get_or_insert(column.pg_type);
@@ -84,12 +88,6 @@ impl<'a> PlainValues<'a> {
         let arrays: Vec<_> = parsers.iter_mut().map(ColumnParser::finish).collect();
         target.complete(&arrays)
     }
-}
-
-/// Whether this is the keyword `DEFAULT`. No column has a default, so it means NULL.
-pub(super) fn is_default(expr: &Expr) -> bool {
-    matches!(expr, Expr::Identifier(word)
-        if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("default"))
 }
 
 fn cell(expr: &Expr, column: PgType) -> Option<Cell<'_>> {
@@ -133,7 +131,7 @@ fn cell(expr: &Expr, column: PgType) -> Option<Cell<'_>> {
             let text = string(&typed.value.value)?;
             (sql::pg_type(&typed.data_type).ok()? == column).then_some(Cell::Text(text))
         }
-        _ => is_default(expr).then_some(Cell::Null),
+        _ => None,
     }
 }
 

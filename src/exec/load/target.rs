@@ -2,63 +2,77 @@
 
 use std::sync::Arc;
 
+use crate::catalog::{Column, Relation, Source, Table};
+use crate::exec::Context;
+use crate::exec::ddl::{check_distinct, position_of};
+use crate::ops::{Formula, Parameters};
+use crate::sql::statement::RelationName;
+use crate::storage::stored_schema;
+use crate::types::{ColumnParser, Error, Result, SqlState, Tz};
 use datafusion::arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::sql::sqlparser::ast;
-
-use crate::catalog::{Column, Snapshot, Source, Table};
-use crate::exec::context::undefined_relation;
-use crate::exec::ddl::check_distinct;
-use crate::sql::statement::relation_name;
-use crate::storage::table_schema;
-use crate::types::{ColumnParser, Error, Result, SqlState, Tz};
 
 /// Some columns of a managed table, in the order that a statement gives their values.
 pub struct Target {
     pub table: Arc<Table>,
     schema: SchemaRef,
     positions: Vec<usize>,
+    /// The defaults of the other columns, by position in the table.
+    defaults: Vec<(usize, Formula)>,
+    /// What `now()` gives in them.
+    now: i64,
 }
 
 impl Target {
     pub fn whole(table: Arc<Table>) -> Self {
         Self {
-            schema: table_schema(&table),
+            schema: stored_schema(&table),
             positions: (0..table.columns.len()).collect(),
+            defaults: Vec::new(),
+            now: 0,
             table,
         }
     }
 
     /// The named columns of the named table. No columns means all.
-    pub fn find(snapshot: &Snapshot, table: &ast::ObjectName, columns: &[String]) -> Result<Self> {
-        let name = relation_name(table)?;
+    pub fn find(context: &Context, name: &RelationName, columns: &[String]) -> Result<Self> {
         let refuse = |kind| {
-            SqlState::WRONG_OBJECT_TYPE.error(format!("cannot add rows to {kind} \"{name}\""))
+            SqlState::WRONG_OBJECT_TYPE
+                .error(format!("cannot change the rows of {kind} \"{name}\""))
         };
-        let table = match snapshot.table(&name) {
-            Some(table) if matches!(table.source, Source::Managed) => table,
-            Some(_) => return Err(refuse("external table").hint("Add a file to its folder.")),
-            None if snapshot.view(&name).is_some() => return Err(refuse("view")),
-            None => return Err(undefined_relation(&name)),
+        let table = match context.require(name)? {
+            Relation::Table(table) if matches!(table.source, Source::Managed) => table,
+            Relation::Table(_) => {
+                return Err(refuse("external table").hint("Change the files in its folder."));
+            }
+            Relation::View(_) => return Err(refuse("view")),
         };
         check_distinct(columns.iter())?;
         let mut target = Self::whole(table.clone());
         if !columns.is_empty() {
             let positions = columns.iter().map(|column| target.place_of(column));
             target.positions = positions.collect::<Result<_>>()?;
+            target.compile_defaults(context)?;
         }
         Ok(target)
     }
 
+    fn compile_defaults(&mut self, context: &Context) -> Result<()> {
+        self.now = context.now;
+        for (position, column) in self.table.columns.iter().enumerate() {
+            if !self.positions.contains(&position)
+                && let Some(default) = context.default_of(column)?
+            {
+                self.defaults.push((position, default));
+            }
+        }
+        Ok(())
+    }
+
     /// A column's place among the target's.
     pub fn place_of(&self, name: &str) -> Result<usize> {
-        self.columns().position(|c| c.name == name).ok_or_else(|| {
-            SqlState::UNDEFINED_COLUMN.error(format!(
-                "column \"{name}\" of relation \"{}\" does not exist",
-                self.table.name
-            ))
-        })
+        position_of(self.columns(), &self.table.name, name)
     }
 
     pub fn width(&self) -> usize {
@@ -66,8 +80,9 @@ impl Target {
     }
 
     /// Keeps only the first `width` columns.
-    pub fn truncate(&mut self, width: usize) {
+    pub fn truncate(&mut self, context: &Context, width: usize) -> Result<()> {
         self.positions.truncate(width);
+        self.compile_defaults(context)
     }
 
     pub fn column(&self, place: usize) -> &Column {
@@ -84,9 +99,10 @@ impl Target {
         self.columns().map(parser).collect()
     }
 
-    /// Whole rows of the table from the target's columns, with NULL in the others.
+    /// Whole rows of the table from the target's columns, with defaults in the others.
     pub fn complete(&self, given: &[ArrayRef]) -> Result<RecordBatch> {
-        let rows = given.first().map_or(0, |array| array.len());
+        // `DEFAULT VALUES` gives no column, and makes one row.
+        let rows = given.first().map_or(1, |array| array.len());
         let strict = CastOptions {
             safe: false,
             ..CastOptions::default()
@@ -96,7 +112,7 @@ impl Target {
             let data_type = column.pg_type.arrow();
             let array = match self.positions.iter().position(|p| *p == position) {
                 Some(place) => cast_with_options(&given[place], &data_type, &strict)?,
-                None => new_null_array(&data_type, rows),
+                None => self.default(position, rows)?,
             };
             if column.not_null && array.null_count() > 0 {
                 return Err(self.null_violation(column));
@@ -104,6 +120,21 @@ impl Target {
             arrays.push(array);
         }
         Ok(RecordBatch::try_new(self.schema.clone(), arrays)?)
+    }
+
+    fn default(&self, position: usize, rows: usize) -> Result<ArrayRef> {
+        let parameters = Parameters {
+            now: self.now,
+            ..Parameters::default()
+        };
+        let no_column = |_| Err(SqlState::INTERNAL.error("a default reads a column"));
+        match self.defaults.iter().find(|(at, _)| *at == position) {
+            Some((_, default)) => default.evaluate(rows, no_column, &parameters),
+            None => Ok(new_null_array(
+                self.schema.field(position).data_type(),
+                rows,
+            )),
+        }
     }
 
     pub fn null_violation(&self, column: &Column) -> Error {

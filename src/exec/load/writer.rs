@@ -10,7 +10,7 @@ use super::Target;
 use crate::catalog::{Change, CommitNumber, Oid, Table, TableFile};
 use crate::exec::{Rows, Session};
 use crate::limits::TABLE_ROW_GROUP_ROWS;
-use crate::storage::{FileWriter, Staging, Store, table_schema};
+use crate::storage::{FileWriter, Staging, Store, stored_schema};
 use crate::types::Result;
 
 /// A file that is being written. Until a commit names it, a crash leaves it for the sweep.
@@ -29,7 +29,7 @@ impl TableWriter {
             .build();
         Ok(Box::new(Self {
             table: table.oid,
-            file: staging.writer(table_schema(table), properties)?,
+            file: staging.writer(stored_schema(table), properties)?,
             staging,
         }))
     }
@@ -39,14 +39,14 @@ impl TableWriter {
         self.file.write(batch)
     }
 
-    /// The change that adds the rows, if there were any. This blocks.
-    pub fn finish(self) -> Result<Option<(Change, Staging)>> {
+    /// The change that adds the rows as those of `commit`, if there were any. This blocks.
+    pub fn finish(self, commit: CommitNumber) -> Result<Option<(Change, Staging)>> {
         let (file, rows, bytes) = self.file.finish()?;
         let files = vec![TableFile {
             file,
             rows,
             bytes,
-            commit: CommitNumber::PENDING,
+            commit,
         }];
         let table = self.table;
         Ok((rows > 0).then_some((Change::AddFiles { table, files }, self.staging)))

@@ -1,5 +1,6 @@
 //! Keeps one plan for each shape of query.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use datafusion::execution::SessionState;
@@ -7,6 +8,7 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
 use super::route::Ready;
+use crate::exec::origin::described;
 use crate::limits::PLAN_CACHE_SQL_BYTES;
 use crate::sql::Planned;
 use crate::types::ResultColumn;
@@ -17,14 +19,17 @@ pub struct Plan {
     pub columns: Arc<[ResultColumn]>,
     /// Set by the first execution that reads nothing but cuboids. Later ones bind it again.
     pub ready: OnceLock<Ready>,
+    /// Set once a cube has refused it, since the lifted literals may be what the cube needs to see.
+    pub needs_literals: AtomicBool,
 }
 
 impl Plan {
     pub fn new(planned: Planned) -> Self {
         Self {
-            columns: planned.columns.as_slice().into(),
+            columns: described(&planned),
             planned,
             ready: OnceLock::new(),
+            needs_literals: AtomicBool::new(false),
         }
     }
 }

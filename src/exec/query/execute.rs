@@ -12,7 +12,7 @@ use futures::stream::BoxStream;
 use tokio::task::block_in_place;
 
 use super::cache::Plan;
-use super::route::Ready;
+use super::route::{AsWritten, Ready};
 use crate::exec::{Context, Rows};
 use crate::ops::Parameters;
 use crate::sql::Planned;
@@ -29,13 +29,19 @@ pub fn run(context: &Context, planned: Planned, parameters: &[ScalarValue]) -> R
         context,
         &Plan::new(planned),
         &context.parameters(parameters.to_vec()),
+        None,
     )
 }
 
 /// Starts a query on the context's snapshot.
-pub(super) fn start(context: &Context, plan: &Plan, parameters: &Arc<Parameters>) -> Result<Rows> {
+pub(super) fn start(
+    context: &Context,
+    plan: &Plan,
+    parameters: &Arc<Parameters>,
+    as_written: Option<AsWritten>,
+) -> Result<Rows> {
     let columns = plan.columns.clone();
-    Ok(match Ready::of(context, plan, parameters)? {
+    Ok(match Ready::of(context, plan, parameters, as_written)? {
         Ready::Scan(read) => Rows::of(None, columns, read.run()?),
         Ready::Operators(operators) => Rows {
             columns,

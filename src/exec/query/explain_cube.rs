@@ -37,7 +37,7 @@ pub fn explain_cube(
         };
         let reads = routed.fact_reads(&context.snapshot, otherwise)?;
         if reads.is_empty() {
-            routed.reads_without_cubes()
+            routed.reads_without_cubes(&context.snapshot)
         } else {
             Ok(reads)
         }

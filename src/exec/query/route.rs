@@ -2,6 +2,7 @@
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::datasource::provider_as_source;
@@ -22,6 +23,9 @@ use crate::types::{Result, SqlState};
 /// Why a table that no aggregate reads is read raw.
 pub const NOT_AGGREGATED: &str = "the query reads the table's rows rather than aggregates of them";
 
+/// Gives the plan of a query whose literals are not lifted.
+pub type AsWritten<'a> = &'a dyn Fn() -> Result<Arc<Plan>>;
+
 pub enum Ready {
     /// The cuboid scan does the whole query.
     Scan(CuboidRead),
@@ -30,7 +34,17 @@ pub enum Ready {
 
 impl Ready {
     /// Gets `plan` ready for one execution, by the shortest way that is still right.
-    pub fn of(context: &Context, plan: &Plan, parameters: &Arc<Parameters>) -> Result<Self> {
+    pub fn of(
+        context: &Context,
+        plan: &Plan,
+        parameters: &Arc<Parameters>,
+        as_written: Option<AsWritten>,
+    ) -> Result<Self> {
+        let with_literals = |plan: AsWritten| Self::of(context, &*plan()?, parameters, None);
+        if let Some(as_written) = as_written.filter(|_| plan.needs_literals.load(Ordering::Relaxed))
+        {
+            return with_literals(as_written);
+        }
         let kept = plan.ready.get();
         if let Some(ready) = kept
             .map(|kept| kept.rebind(context, parameters))
@@ -40,11 +54,14 @@ impl Ready {
             return Ok(ready);
         }
         block_in_place(|| {
+            let mut routed = route(context, plan.planned.plan.clone(), parameters)?;
+            let is_refused = routed.is_refused()?;
+            if let Some(as_written) = as_written.filter(|_| is_refused && kept.is_none()) {
+                plan.needs_literals.store(true, Ordering::Relaxed);
+                return with_literals(as_written);
+            }
             if kept.is_none()
-                && let Some(ready) = Self::reusable(
-                    context,
-                    route(context, plan.planned.plan.clone(), parameters)?,
-                )?
+                && let Some(ready) = Self::reusable(context, &routed)?
                 && let Some(ready) = plan
                     .ready
                     .get_or_init(|| ready)
@@ -52,7 +69,11 @@ impl Ready {
             {
                 return Ok(ready);
             }
-            let routed = route_bound(context, plan.planned.plan.clone(), parameters)?;
+            if is_refused && !plan.planned.parameters.is_empty() {
+                routed = route_bound(context, plan.planned.plan.clone(), parameters)?;
+            } else {
+                routed.plan = sql::bind(routed.plan, &parameters.values, parameters.now)?;
+            }
             if context.routing == Routing::Required {
                 require_cubes(context, &routed)?;
             }
@@ -64,7 +85,7 @@ impl Ready {
     }
 
     /// A plan that reads only cuboids, and whose placeholders are all inside its scans.
-    fn reusable(context: &Context, routed: Routed) -> Result<Option<Self>> {
+    fn reusable(context: &Context, routed: &Routed) -> Result<Option<Self>> {
         if let Some(read) = CuboidRead::absorbing(&routed.plan)? {
             return Ok(Some(Self::Scan(read)));
         }
@@ -88,7 +109,7 @@ impl Ready {
         Ok(if is_single_use {
             None
         } else {
-            Some(Self::Operators(operators(context, routed.plan)?))
+            Some(Self::Operators(operators(context, routed.plan.clone())?))
         })
     }
 

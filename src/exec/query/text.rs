@@ -8,7 +8,7 @@ use datafusion::sql::sqlparser::ast;
 use tokio::task::block_in_place;
 
 use super::cache::Plan;
-use super::execute::start;
+use super::execute::{plan, start};
 use crate::exec::dispatch::Description;
 use crate::exec::{Context, Routing, Rows};
 use crate::sql::parameter_index;
@@ -55,7 +55,28 @@ impl QueryText {
             let text = self.shape.literals[literal].text.as_bytes();
             values.push(parse_value(text, Format::Text, pg_type, context.zone)?);
         }
-        start(context, &plan, &context.parameters(values))
+        let as_written = || self.plan_as_written(context, &types[..types.len() - lifted.len()]);
+        let as_written = (!lifted.is_empty()).then_some(&as_written as _);
+        start(context, &plan, &context.parameters(values), as_written)
+    }
+
+    /// The plan for this very text, whose own parameters have these types.
+    fn plan_as_written(&self, context: &Context, types: &[PgType]) -> Result<Arc<Plan>> {
+        let declared: Vec<_> = types.iter().copied().map(Some).collect();
+        let (plans, key) = (
+            &context.database.plans.plans,
+            self.key(context, &declared, &[]),
+        );
+        if let Some(plan) = plans.get(&key) {
+            return Ok(plan);
+        }
+        let plan = Arc::new(Plan::new(plan(
+            context,
+            parse_query(&self.sql)?,
+            &declared,
+        )?));
+        plans.insert(key, plan.clone());
+        Ok(plan)
     }
 
     /// The plan for this text, and the literals that are its last parameters.
@@ -101,7 +122,7 @@ impl QueryText {
 
     fn key(&self, context: &Context, declared: &[Option<PgType>], lifted: &[usize]) -> Vec<u8> {
         let mut key = Vec::with_capacity(self.shape.key.len() + 128);
-        key.extend(context.snapshot.definitions().to_le_bytes());
+        context.write_names_key(&mut key);
         key.push(u8::from(context.routing == Routing::Off));
         key.extend((declared.len() as u32).to_le_bytes());
         for pg_type in declared {

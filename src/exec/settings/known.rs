@@ -1,17 +1,25 @@
 //! The settings that exist, and the values that each accepts.
 
+use std::time::Duration;
+
 use chrono_tz::TZ_VARIANTS;
 
+use crate::exec::ADMIN;
+use crate::sql::statement::name_list;
 use crate::types::{Error, Result, SqlState, Tz};
 
 pub(super) const TIME_ZONE: &str = "TimeZone";
 pub(super) const ROUTING: &str = "orthant.routing";
 pub(super) const MIN_MESSAGES: &str = "client_min_messages";
+pub(super) const SEARCH_PATH: &str = "search_path";
 pub(super) const USER: &str = "session_authorization";
 pub(super) const ISOLATION: &str = "transaction_isolation";
 pub(super) const READ_ONLY: &str = "transaction_read_only";
 pub(super) const DEFAULT_ISOLATION: &str = "default_transaction_isolation";
 pub(super) const DEFAULT_READ_ONLY: &str = "default_transaction_read_only";
+pub(super) const STATEMENT_TIMEOUT: &str = "statement_timeout";
+pub(super) const IDLE_TIMEOUT: &str = "idle_in_transaction_session_timeout";
+pub(super) const ROLE: &str = "role";
 
 pub(super) struct Setting {
     pub name: &'static str,
@@ -28,6 +36,7 @@ enum Accepts {
     OneOf(&'static [&'static [&'static str]]),
     TimeZone,
     SearchPath,
+    Duration,
 }
 
 const ON: &[&str] = &["on", "true", "yes", "1"];
@@ -38,7 +47,27 @@ const LEVELS: Accepts = OneOf(&[
     &["repeatable read"],
     &["serializable"],
 ]);
-const NO_TIMEOUT: Accepts = OneOf(&[&["0", "0ms", "0s"]]);
+/// The units of a duration, longest first, in milliseconds.
+const UNITS: [(&str, u32); 5] = [
+    ("d", 86_400_000),
+    ("h", 3_600_000),
+    ("min", 60_000),
+    ("s", 1000),
+    ("ms", 1),
+];
+/// Nothing is said below the level of a notice.
+const MESSAGE_LEVELS: Accepts = OneOf(&[
+    &["debug5"],
+    &["debug4"],
+    &["debug3"],
+    &["debug2", "debug"],
+    &["debug1"],
+    &["log"],
+    &["info"],
+    &["notice"],
+    &["warning"],
+    &["error"],
+]);
 /// `SQL_ASCII` asks for no conversion, which leaves UTF-8.
 const ENCODINGS: Accepts = OneOf(&[&["UTF8", "utf-8", "'utf-8'", "unicode"], &["SQL_ASCII"]]);
 
@@ -49,33 +78,47 @@ pub(super) const SETTINGS: &[Setting] = &[
     reported("application_name", "", Anything),
     quiet("bytea_output", "hex", OneOf(&[&["hex"]])),
     reported("client_encoding", "UTF8", ENCODINGS),
-    quiet(MIN_MESSAGES, "notice", OneOf(&[&["notice"], &["warning"], &["error"]])),
+    quiet(MIN_MESSAGES, "notice", MESSAGE_LEVELS),
     reported("DateStyle", "ISO, MDY", OneOf(&[&["ISO, MDY", "ISO,MDY", "ISO", "MDY"]])),
+    quiet("default_table_access_method", "heap", OneOf(&[&["heap"]])),
+    quiet("default_tablespace", "", OneOf(&[&[""]])),
     quiet(DEFAULT_ISOLATION, "read committed", LEVELS),
     reported(DEFAULT_READ_ONLY, "off", OneOf(&[ON, OFF])),
     // Any positive value asks for the shortest digits that read back exactly.
     quiet("extra_float_digits", "1", OneOf(&[&["1"], &["2"], &["3"]])),
-    quiet("idle_in_transaction_session_timeout", "0", NO_TIMEOUT),
+    quiet(IDLE_TIMEOUT, "0", Accepts::Duration),
     reported("in_hot_standby", "off", Nothing),
     reported("integer_datetimes", "on", Nothing),
     reported("IntervalStyle", "postgres", OneOf(&[&["postgres"]])),
     reported("is_superuser", "on", Nothing),
+    quiet("jit", "off", OneOf(&[OFF])),
     quiet("lc_collate", "C", Nothing),
-    quiet("lock_timeout", "0", NO_TIMEOUT),
+    quiet("lc_ctype", "C", Nothing),
+    quiet("lc_messages", "C", OneOf(&[&["C"]])),
+    quiet("lc_monetary", "C", OneOf(&[&["C"]])),
+    quiet("lc_numeric", "C", OneOf(&[&["C"]])),
+    quiet("lc_time", "C", OneOf(&[&["C"]])),
+    // No statement waits for a lock.
+    quiet("lock_timeout", "0", Accepts::Duration),
+    quiet("max_identifier_length", "63", Nothing),
+    quiet("max_index_keys", "32", Nothing),
     quiet("orthant.result_cache", "off", OneOf(&[OFF])),
     quiet(ROUTING, "auto", OneOf(&[&["auto"], &["off"], &["required"]])),
-    reported("search_path", "public", Accepts::SearchPath),
+    quiet(ROLE, "none", OneOf(&[&["none"], &[ADMIN]])),
+    // No table has a row policy.
+    quiet("row_security", "on", OneOf(&[ON, OFF])),
+    reported(SEARCH_PATH, "\"$user\", public", Accepts::SearchPath),
     reported("server_encoding", "UTF8", Nothing),
     reported("server_version", crate::sql::SERVER_VERSION, Nothing),
     quiet("server_version_num", "180000", Nothing),
     reported(USER, "", Nothing),
     reported("standard_conforming_strings", "on", OneOf(&[ON])),
-    quiet("statement_timeout", "0", NO_TIMEOUT),
+    quiet(STATEMENT_TIMEOUT, "0", Accepts::Duration),
     quiet("synchronous_commit", "on", OneOf(&[ON])),
     reported(TIME_ZONE, "UTC", Accepts::TimeZone),
     quiet(ISOLATION, "read committed", LEVELS),
     quiet(READ_ONLY, "off", OneOf(&[ON, OFF])),
-    quiet("transaction_timeout", "0", NO_TIMEOUT),
+    quiet("transaction_timeout", "0", OneOf(&[&["0", "0ms", "0s"]])),
 ];
 
 const fn quiet(name: &'static str, default: &'static str, accepts: Accepts) -> Setting {
@@ -123,14 +166,24 @@ impl Setting {
                 Some(zone) => Ok(zone.name().to_owned()),
                 None => Err(self.invalid(value, "Use a name such as 'Europe/Paris' or 'UTC'.")),
             },
-            Accepts::SearchPath => {
-                let schemas = value.split(',').map(|name| name.trim().trim_matches('"'));
-                let mut others = schemas.filter(|name| !matches!(*name, "$user" | "pg_catalog"));
-                match (others.next(), others.next()) {
-                    (Some("public"), None) => Ok(value.to_owned()),
-                    _ => Err(self.invalid(value, "Tables are in the schema \"public\".")),
+            Accepts::Duration => match milliseconds(value) {
+                Some(0) => Ok("0".into()),
+                Some(total) => {
+                    let (unit, length) = UNITS
+                        .into_iter()
+                        .find(|(_, length)| total % length == 0)
+                        .unwrap_or(("ms", 1));
+                    Ok(format!("{}{unit}", total / length))
                 }
-            }
+                None => Err(self.invalid(
+                    value,
+                    "Give milliseconds, or a number and a unit: ms, s, min, h or d.",
+                )),
+            },
+            Accepts::SearchPath => match name_list(value) {
+                Some(_) => Ok(value.to_owned()),
+                None => Err(self.invalid(value, "List the names of schemas, with commas between.")),
+            },
         }
     }
 
@@ -142,6 +195,29 @@ impl Setting {
             ))
             .hint(hint)
     }
+}
+
+/// A timeout that a setting has accepted, unless it is off.
+pub(super) fn timeout(text: &str) -> Option<Duration> {
+    milliseconds(text)
+        .filter(|total| *total > 0)
+        .map(|total| Duration::from_millis(total.into()))
+}
+
+fn milliseconds(text: &str) -> Option<u32> {
+    let text = text.trim();
+    let (number, unit) = text.split_at(
+        text.trim_end_matches(|c: char| c.is_ascii_alphabetic())
+            .len(),
+    );
+    let length = match unit {
+        "" => 1,
+        _ => UNITS.into_iter().find(|(name, _)| *name == unit)?.1,
+    };
+    let total = (number.trim_end().parse::<f64>().ok()? * f64::from(length)).round_ties_even();
+    (0.0..=f64::from(i32::MAX))
+        .contains(&total)
+        .then_some(total as u32)
 }
 
 /// A zone by name, or by whole hours. As in PostgreSQL, a plain number counts east of Greenwich,

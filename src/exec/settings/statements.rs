@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::known::{self, SETTINGS, position};
 use crate::exec::outcome::{not_supported, text_columns};
-use crate::exec::{Outcome, Rows, Session, Status};
-use crate::sql::statement::identifier;
+use crate::exec::{Outcome, Rows, Session};
+use crate::sql::statement::{identifier, quote};
 use crate::types::{Result, ResultColumn, SqlState};
 
 pub fn set(session: &mut Session, set: &Set) -> Result<Outcome> {
@@ -20,11 +20,12 @@ pub fn set(session: &mut Session, set: &Set) -> Result<Outcome> {
             values,
         } => {
             let local = *scope == Some(ContextModifier::Local);
-            let value = value_text(values)?;
-            assign(session, &dotted(variable), value.as_deref(), local)?;
+            let name = dotted(variable);
+            let value = value_text(values, name == known::SEARCH_PATH)?;
+            assign(session, &name, value.as_deref(), local)?;
         }
         Set::SetTimeZone { local, value } => {
-            let value = value_text(std::slice::from_ref(value))?;
+            let value = value_text(std::slice::from_ref(value), false)?;
             let value = value.filter(|zone| zone != "local");
             assign(session, known::TIME_ZONE, value.as_deref(), *local)?;
         }
@@ -37,6 +38,29 @@ pub fn set(session: &mut Session, set: &Set) -> Result<Outcome> {
             snapshot: None,
             session: as_default,
         } => set_modes(session, modes, *as_default)?,
+        Set::SetRole {
+            context_modifier,
+            role_name,
+        } => {
+            let local = *context_modifier == Some(ContextModifier::Local);
+            assign(
+                session,
+                known::ROLE,
+                role_name.as_ref().map(identifier).as_deref(),
+                local,
+            )?;
+        }
+        // The session's user never changes, so only the role has to go back.
+        Set::SetSessionAuthorization(to)
+            if to.kind == ast::SetSessionAuthorizationParamKind::Default =>
+        {
+            assign(
+                session,
+                known::ROLE,
+                None,
+                to.scope == ContextModifier::Local,
+            )?;
+        }
         _ => return Err(not_supported(set)),
     }
     Ok(Outcome::done("SET"))
@@ -85,7 +109,7 @@ fn assign(session: &mut Session, name: &str, value: Option<&str>, local: bool) -
             "{name} must be set before the transaction's first query"
         )));
     }
-    if local && session.status() == Status::Idle {
+    if local && !session.is_in_block() {
         let message = "SET LOCAL can only be used in transaction blocks";
         let notifier = session.notifier();
         notifier.warning(SqlState::NO_ACTIVE_TRANSACTION, message);
@@ -99,7 +123,7 @@ fn dotted(name: &ast::ObjectName) -> String {
 }
 
 /// The text of a value or list of values, or `None` for `DEFAULT`.
-fn value_text(values: &[Expr]) -> Result<Option<String>> {
+fn value_text(values: &[Expr], as_names: bool) -> Result<Option<String>> {
     if let [Expr::Identifier(word)] = values
         && word.quote_style.is_none()
         && word.value.eq_ignore_ascii_case("default")
@@ -116,7 +140,14 @@ fn value_text(values: &[Expr]) -> Result<Option<String>> {
         _ => Err(SqlState::SYNTAX_ERROR.error(format!("{value} is not a word, string or number"))),
     };
     let texts: Vec<_> = values.iter().map(text).try_collect()?;
-    Ok(Some(texts.join(", ")))
+    let written = |text: &String| {
+        if as_names {
+            quote(text).into()
+        } else {
+            text.clone()
+        }
+    };
+    Ok(Some(texts.iter().map(written).join(", ")))
 }
 
 /// The setting that `SHOW` names, or `None` for `ALL`.

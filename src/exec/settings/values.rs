@@ -1,10 +1,12 @@
 //! The values of a session's settings, and how long each lasts.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::known::{self, SETTINGS, position};
 use crate::exec::notice::Severity;
 use crate::exec::transaction::Isolation;
+use crate::sql::statement::name_list;
 use crate::types::{Result, Tz};
 
 /// Whether queries are answered from cubes.
@@ -25,9 +27,12 @@ pub struct Values {
     pub(super) texts: Vec<String>,
     pub zone: Tz,
     pub routing: Routing,
+    pub search_path: Arc<[String]>,
     pub isolation: Isolation,
     pub read_only: bool,
     pub least_severity: Option<Severity>,
+    pub statement_timeout: Option<Duration>,
+    pub idle_timeout: Option<Duration>,
 }
 
 impl Values {
@@ -36,6 +41,17 @@ impl Values {
         self.texts[index] = text.to_owned();
         match (SETTINGS[index].name, text) {
             (known::TIME_ZONE, _) => self.zone = text.parse().unwrap_or_default(),
+            (known::SEARCH_PATH, _) => {
+                let user = position(known::USER).map_or("", |user| &self.texts[user]);
+                let resolve = |name: String| {
+                    if name == "$user" {
+                        user.to_owned()
+                    } else {
+                        name
+                    }
+                };
+                self.search_path = name_list(text).into_iter().flatten().map(resolve).collect();
+            }
             (known::ROUTING, "off") => self.routing = Routing::Off,
             (known::ROUTING, "required") => self.routing = Routing::Required,
             (known::ROUTING, _) => self.routing = Routing::Auto,
@@ -43,9 +59,11 @@ impl Values {
             (known::ISOLATION, "repeatable read") => self.isolation = Isolation::RepeatableRead,
             (known::ISOLATION, _) => self.isolation = Isolation::ReadCommitted,
             (known::READ_ONLY, _) => self.read_only = text == "on",
-            (known::MIN_MESSAGES, "notice") => self.least_severity = Some(Severity::Notice),
+            (known::MIN_MESSAGES, "error") => self.least_severity = None,
             (known::MIN_MESSAGES, "warning") => self.least_severity = Some(Severity::Warning),
-            (known::MIN_MESSAGES, _) => self.least_severity = None,
+            (known::MIN_MESSAGES, _) => self.least_severity = Some(Severity::Notice),
+            (known::STATEMENT_TIMEOUT, _) => self.statement_timeout = known::timeout(text),
+            (known::IDLE_TIMEOUT, _) => self.idle_timeout = known::timeout(text),
             _ => {}
         }
     }
@@ -83,10 +101,12 @@ impl Settings {
     pub fn new(user: &str, options: &[(String, String)]) -> Result<Self> {
         let mut values = Values::default();
         values.texts.resize(SETTINGS.len(), String::new());
-        for (index, setting) in SETTINGS.iter().enumerate() {
-            values.put(index, setting.default);
-        }
         values.put(position(known::USER)?, user);
+        for (index, setting) in SETTINGS.iter().enumerate() {
+            if setting.name != known::USER {
+                values.put(index, setting.default);
+            }
+        }
         for (name, value) in options {
             let index = position(name)?;
             values.put_lasting(index, &SETTINGS[index].accept(value)?)?;

@@ -96,6 +96,7 @@ impl Planner<'_> {
         let columns = relation.columns.into_iter().map(|column| ResultColumn {
             pg_type: column.term.type_or_text(),
             name: column.name,
+            origin: None,
         });
         Ok(Planned {
             columns: columns.collect(),

@@ -48,4 +48,4 @@ pub use make_interval::INTERVAL_PARTS;
 pub use pattern::{array_elements, similar_to_regex, with_backslash_escapes};
 pub use rows::strict;
 pub use term::{Term, exprs, no_function, no_operator, unsupported};
-pub use time_function::{Grain, TimeFunction, as_time_function};
+pub use time_function::{Grain, TimeFunction, as_conversion, as_time_function, monotone_input};

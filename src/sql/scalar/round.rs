@@ -57,7 +57,7 @@ pub fn plan(name: &str, args: Vec<Term>) -> Result<Term> {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-enum Round {
+pub enum Round {
     /// Halves go to the even float, and to the `numeric` further from zero.
     Nearest,
     ToZero,

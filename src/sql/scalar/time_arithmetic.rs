@@ -67,8 +67,8 @@ fn signature(a: PgType, op: Operator, b: PgType) -> Option<(PgType, PgType, PgTy
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct TimeArithmetic {
-    op: Operator,
+pub struct TimeArithmetic {
+    pub op: Operator,
     zone: Option<Tz>,
 }
 

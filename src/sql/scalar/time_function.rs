@@ -1,12 +1,16 @@
 //! Recognises the expressions that have one value throughout each hour, day or month of a moment.
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::{Expr, Operator};
 
+use super::arithmetic::as_arithmetic;
 use super::cast::Convert;
+use super::coerce::{Family, family};
 use super::date_trunc::DateTrunc;
 use super::extract::Extract;
 use super::kernel::Kernel;
+use super::round::Round;
+use super::time_arithmetic::TimeArithmetic;
 use super::to_char::ToChar;
 use super::unit::Unit;
 use crate::types::{PgType, Tz};
@@ -75,4 +79,47 @@ pub fn as_time_function(expr: &Expr) -> Option<TimeFunction<'_>> {
         zone,
         truncates,
     })
+}
+
+/// The operand, the type and the zone of a cast that rounds, parses, prints or reads the clocks.
+pub fn as_conversion(expr: &Expr) -> Option<(&Expr, PgType, Option<Tz>)> {
+    let (kernel, args) = Convert::called_by(expr)?;
+    Some((args.first()?, kernel.to, kernel.zone))
+}
+
+/// The one operand of `expr` that varies, if `expr` only rises or only falls as a number or a
+/// moment there rises, and is NULL when that is.
+pub fn monotone_input(expr: &Expr) -> Option<&Expr> {
+    fn varying(args: [&Expr; 2]) -> Option<&Expr> {
+        match args {
+            [other, Expr::Literal(..)] | [Expr::Literal(..), other] => Some(other),
+            _ => None,
+        }
+    }
+    if let Expr::Cast(cast) = expr {
+        return Some(&cast.expr);
+    }
+    if let Some((input, to, _)) = as_conversion(expr) {
+        return matches!(family(to).0, Family::Number | Family::Moment).then_some(input);
+    }
+    if let Some((op, left, right)) = as_arithmetic(expr) {
+        return match op {
+            Operator::Modulo => None,
+            Operator::Divide => right.as_literal().map(|_| left),
+            _ => varying([left, right]),
+        };
+    }
+    if let Some((kernel, [left, right])) = TimeArithmetic::called_by(expr) {
+        let shifts = matches!(kernel.op, Operator::Plus | Operator::Minus);
+        return varying([left, right]).filter(|_| shifts);
+    }
+    if let Some((kernel, [input])) = Extract::called_by(expr) {
+        return (kernel.unit == Unit::Epoch).then_some(input);
+    }
+    match (DateTrunc::called_by(expr), Round::called_by(expr)) {
+        (Some((_, [input])), _) | (_, Some((_, [input] | [input, Expr::Literal(..)]))) => {
+            Some(input)
+        }
+        _ => None,
+    }
 }

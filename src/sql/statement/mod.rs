@@ -1,10 +1,15 @@
 //! Statements: PostgreSQL's grammar from `sqlparser`, and Orthant's own for cubes and external tables.
 
 mod bound_depth;
+mod command;
+mod definition;
 mod dialect;
 mod names;
 mod parse;
+mod parse_command;
 mod parse_cube;
+mod parse_definition;
+mod parse_table;
 mod print_cube;
 mod tree;
 mod words;
@@ -12,7 +17,12 @@ mod words;
 #[cfg(test)]
 mod tests;
 
-pub use names::{identifier, quote, relation_name};
+pub use command::{Command, Copy, CopyRows, CopyValue, Step};
+pub use definition::{
+    Action, Alter, ColumnDef, Contents, CreateTable, CreateView, Definition, KeyDef, KeyDefKind,
+    Lifetime, Subject,
+};
+pub use names::{RelationName, identifier, name_list, quote};
 pub use parse::{parse, parse_query};
 pub use tree::{
     Addition, AggregationGroup, BuildCube, CreateCube, CreateExternalTable, CubeJoin, CubeTable,

@@ -1,6 +1,7 @@
 //! Names as PostgreSQL reads and writes them.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use datafusion::sql::sqlparser::ast;
 
@@ -43,19 +44,69 @@ pub fn quote(name: &str) -> Cow<'_, str> {
     }
 }
 
-/// The name of a user's table, view or cube, written as `t`, `public.t` or `orthant.public.t`.
-pub fn relation_name(name: &ast::ObjectName) -> Result<String> {
-    let improper = || SqlState::SYNTAX_ERROR.error(format!("improper qualified name: {name}"));
-    let parts = name.0.iter().map(|part| part.as_ident().map(identifier));
-    let parts = parts.collect::<Option<Vec<_>>>().ok_or_else(improper)?;
-    match parts.as_slice() {
-        [database, _, _] if database != "orthant" => Err(SqlState::FEATURE_NOT_SUPPORTED.error(
-            format!("cross-database references are not implemented: {name}"),
-        )),
-        [schema, _] | [_, schema, _] if schema != "public" => Err(SqlState::INVALID_SCHEMA_NAME
-            .error(format!("schema \"{schema}\" cannot be used here"))
-            .hint("Tables, views and cubes are in the schema \"public\".")),
-        [relation] | [_, relation] | [_, _, relation] => Ok(relation.clone()),
-        _ => Err(improper()),
+/// The names in a setting such as `search_path`, or `None` if the list is malformed.
+pub fn name_list(text: &str) -> Option<Vec<String>> {
+    let (mut names, mut rest) = (Vec::new(), text.trim());
+    while !rest.is_empty() {
+        if !names.is_empty() {
+            rest = rest.strip_prefix(',')?.trim_start();
+        }
+        let mut pieces = Vec::new();
+        while let Some(quoted) = rest.strip_prefix('"') {
+            let (piece, after) = quoted.split_once('"')?;
+            pieces.push(piece);
+            rest = after;
+        }
+        if pieces.is_empty() {
+            let end = rest.find(|c: char| c == ',' || c.is_whitespace());
+            let (word, after) = rest.split_at(end.unwrap_or(rest.len()));
+            names.push((!word.is_empty()).then(|| word.to_ascii_lowercase())?);
+            rest = after;
+        } else {
+            names.push(pieces.join("\""));
+        }
+        rest = rest.trim_start();
+    }
+    Some(names)
+}
+
+/// The name of a table or view. It displays as messages show it, without quotes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RelationName {
+    pub schema: Option<String>,
+    pub name: String,
+}
+
+impl RelationName {
+    /// Reads `t`, `schema.t` or `orthant.schema.t`.
+    pub fn of(name: &ast::ObjectName) -> Result<Self> {
+        let improper = || SqlState::SYNTAX_ERROR.error(format!("improper qualified name: {name}"));
+        let parts = name.0.iter().map(|part| part.as_ident().map(identifier));
+        let mut parts = parts.collect::<Option<Vec<_>>>().ok_or_else(improper)?;
+        let (last, schema) = (parts.pop().ok_or_else(improper)?, parts.pop());
+        match parts.as_slice() {
+            [_, _, ..] => Err(improper()),
+            [database] if database != "orthant" => Err(SqlState::FEATURE_NOT_SUPPORTED.error(
+                format!("cross-database references are not implemented: {name}"),
+            )),
+            _ => Ok(Self { schema, name: last }),
+        }
+    }
+
+    /// The name as SQL.
+    pub fn quoted(&self) -> String {
+        match &self.schema {
+            Some(schema) => format!("{}.{}", quote(schema), quote(&self.name)),
+            None => quote(&self.name).into(),
+        }
+    }
+}
+
+impl fmt::Display for RelationName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.schema {
+            Some(schema) => write!(f, "{schema}.{}", self.name),
+            None => f.write_str(&self.name),
+        }
     }
 }

@@ -5,9 +5,11 @@ use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::bound_depth::bound_depth;
+use super::parse_command::{command, copy};
 use super::parse_cube::{addition, build_cube, create_cube};
+use super::parse_definition::{definition, select_into};
 use super::tree::{CreateExternalTable, Statement};
-use super::words::{Words, syntax_error};
+use super::words::{Text, Words, syntax_error};
 use crate::types::{Error, Result, SqlState};
 
 /// Statements that are recognised only to be refused by name.
@@ -26,15 +28,16 @@ pub fn parse(sql: &str) -> Result<Vec<Statement>> {
         .tokenize_with_location()
         .map_err(|error| syntax_error(error.into()))?;
     let mut tokens = tokens.into_iter().peekable();
-    let mut statements = Vec::new();
+    let (mut statements, mut text) = (Vec::new(), Text::new(sql));
     while tokens.peek().is_some() {
         let own: Vec<_> = tokens
             .by_ref()
             .take_while(|token| token.token != Token::SemiColon)
             .filter(|token| !matches!(token.token, Token::Whitespace(_)))
             .collect();
-        if !own.is_empty() {
-            statements.push(whole_statement(own)?);
+        if let Some(first) = own.first() {
+            text = text.at(first.span.start);
+            statements.push(whole_statement(own, text)?);
         }
     }
     Ok(statements)
@@ -50,14 +53,14 @@ pub fn parse_query(sql: &str) -> Result<ast::Query> {
     Err(SqlState::SYNTAX_ERROR.error("expected one query"))
 }
 
-fn whole_statement(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
+fn whole_statement(tokens: Vec<TokenWithSpan>, text: Text) -> Result<Statement> {
     bound_depth(&tokens)?;
     // PostgreSQL joins these; `sqlparser` would take the second for an alias.
     let is_string = |token: &TokenWithSpan| matches!(token.token, Token::SingleQuotedString(_));
     if tokens.windows(2).any(|pair| pair.iter().all(is_string)) {
         return Err(not_supported("a string written in several pieces").hint("Join them with ||."));
     }
-    let mut words = Words::new(tokens);
+    let mut words = Words::new(tokens, text);
     let statement = statement(&mut words)?;
     if words.0.peek_token_ref().token != Token::EOF {
         return words.expected("the end of the statement");
@@ -69,13 +72,23 @@ fn statement(words: &mut Words) -> Result<Statement> {
     if let Some(name) = NOT_SUPPORTED.iter().find(|name| words.at(name)) {
         return Err(not_supported(name));
     }
-    if words.at("ALTER TABLE") {
-        return alter_table(words);
+    if let Some(definition) = definition(words)? {
+        return Ok(Statement::Define(Box::new(definition)));
     }
-    Ok(if words.take("CREATE CUBE") {
+    if let Some(command) = command(words)? {
+        return Ok(Statement::Command(command));
+    }
+    Ok(if words.take("COPY") {
+        Statement::Copy(copy(words)?)
+    } else if words.take("RESET TIME ZONE") {
+        let reset = ast::Reset::ConfigurationParameter(ast::Ident::new("timezone").into());
+        Statement::Standard(Box::new(ast::Statement::Reset(ast::ResetStatement {
+            reset,
+        })))
+    } else if words.take("CREATE CUBE") {
         Statement::CreateCube(Box::new(create_cube(words)?))
     } else if words.take("ALTER CUBE") {
-        let name = words.relation()?;
+        let name = words.cube()?;
         Statement::AlterCube {
             name,
             addition: addition(words)?,
@@ -84,10 +97,10 @@ fn statement(words: &mut Words) -> Result<Statement> {
         Statement::BuildCube(build_cube(words)?)
     } else if words.take("DROP CUBE") {
         let if_exists = words.take("IF EXISTS");
-        let name = words.relation()?;
+        let name = words.cube()?;
         Statement::DropCube { name, if_exists }
     } else if words.take("SHOW CREATE CUBE") {
-        let name = words.relation()?;
+        let name = words.cube()?;
         Statement::ShowCreateCube { name }
     } else if words.take("EXPLAIN CUBE") {
         Statement::ExplainCube(words.0.parse_query().map_err(syntax_error)?)
@@ -99,18 +112,13 @@ fn statement(words: &mut Words) -> Result<Statement> {
 }
 
 fn standard(words: &mut Words) -> Result<Statement> {
-    let statement = words.0.parse_statement().map_err(syntax_error)?;
+    let mut statement = words.0.parse_statement().map_err(syntax_error)?;
+    if let ast::Statement::Query(query) = &mut statement
+        && let Some(create) = select_into(query)?
+    {
+        return Ok(Statement::Define(Box::new(create)));
+    }
     Ok(Statement::Standard(Box::new(statement)))
-}
-
-fn alter_table(words: &mut Words) -> Result<Statement> {
-    standard(words).map_err(|error| {
-        if words.at("EXPIRE ROWS") {
-            not_supported("ALTER TABLE ... EXPIRE ROWS")
-        } else {
-            error
-        }
-    })
 }
 
 fn create_external_table(words: &mut Words) -> Result<CreateExternalTable> {

@@ -12,7 +12,7 @@ use crate::types::Result;
 /// What follows `CREATE CUBE`.
 pub(super) fn create_cube(words: &mut Words) -> Result<CreateCube> {
     let if_not_exists = words.take("IF NOT EXISTS");
-    let name = words.relation()?;
+    let name = words.cube()?;
     words.expect("FROM")?;
     let fact = table(words)?;
     let mut joins = Vec::new();
@@ -116,7 +116,7 @@ pub(super) fn addition(words: &mut Words) -> Result<Box<Addition>> {
 
 /// What follows `BUILD CUBE`.
 pub(super) fn build_cube(words: &mut Words) -> Result<BuildCube> {
-    let name = words.relation()?;
+    let name = words.cube()?;
     let force_first = words.take("FORCE");
     let mut segment = None;
     if words.take("SEGMENT") {

@@ -43,7 +43,7 @@ impl Display for CreateCube {
 
 impl Display for CubeTable {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&quote(&self.table))?;
+        f.write_str(&self.table.quoted())?;
         write_alias(f, self.alias.as_deref())
     }
 }

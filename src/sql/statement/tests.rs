@@ -43,7 +43,7 @@ fn every_clause_prints_back() {
            segment by t with (Time_Zone = 'it''s', auto_merge = OFF, n = 3)"#,
     );
     assert_eq!(parsed.name, "My \"cube\"");
-    assert_eq!(parsed.fact.table, "sales");
+    assert_eq!(parsed.fact.table.name, "sales");
     assert!(parsed.joins[0].left && !parsed.joins[1].left);
     assert_eq!(parsed.options[0], ("time_zone".into(), "it's".into()));
     assert_eq!(parsed.options[1].1, "off");
@@ -63,7 +63,10 @@ fn other_extensions_parse() {
     assert_eq!(
         one("CREATE EXTERNAL TABLE e STORED AS PARQUET LOCATION '/a;b' WITH (refresh = '30s')"),
         Statement::CreateExternalTable(CreateExternalTable {
-            name: "e".into(),
+            name: RelationName {
+                schema: None,
+                name: "e".into()
+            },
             if_not_exists: false,
             format: "parquet".into(),
             location: "/a;b".into(),

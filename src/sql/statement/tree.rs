@@ -2,11 +2,16 @@
 
 use datafusion::sql::sqlparser::ast;
 
+use super::{Command, Copy, Definition, RelationName};
+
 /// One statement.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
-    /// Anything in PostgreSQL's own grammar.
+    /// What `sqlparser` reads as PostgreSQL does.
     Standard(Box<ast::Statement>),
+    Define(Box<Definition>),
+    Command(Command),
+    Copy(Copy),
     CreateExternalTable(CreateExternalTable),
     CreateCube(Box<CreateCube>),
     AlterCube {
@@ -27,7 +32,7 @@ pub enum Statement {
 /// `CREATE EXTERNAL TABLE name STORED AS format LOCATION '...' [WITH (...)]`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CreateExternalTable {
-    pub name: String,
+    pub name: RelationName,
     pub if_not_exists: bool,
     /// In lower case.
     pub format: String,
@@ -53,6 +58,23 @@ pub struct CreateCube {
     pub options: Vec<(String, String)>,
 }
 
+impl CreateCube {
+    /// The fact table, then each join's lookup.
+    pub fn tables(&self) -> impl Iterator<Item = &CubeTable> {
+        std::iter::once(&self.fact).chain(self.joins.iter().map(|join| &join.lookup))
+    }
+
+    /// Every expression but those in aggregation groups.
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut ast::Expr> {
+        let named = self.dimensions.iter_mut().chain(&mut self.measures);
+        (self.joins.iter_mut().map(|join| &mut join.on))
+            .chain(&mut self.filter)
+            .chain(named.map(|named| &mut named.expr))
+            .chain(&mut self.derived)
+            .chain(&mut self.segment_by)
+    }
+}
+
 /// What `ALTER CUBE name ADD` adds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Addition {
@@ -64,8 +86,15 @@ pub enum Addition {
 /// A cube's fact table or one of its lookups.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CubeTable {
-    pub table: String,
+    pub table: RelationName,
     pub alias: Option<String>,
+}
+
+impl CubeTable {
+    /// What the cube's expressions call it.
+    pub fn label(&self) -> &str {
+        self.alias.as_ref().unwrap_or(&self.table.name)
+    }
 }
 
 /// `[INNER | LEFT] JOIN lookup ON condition`.
@@ -91,6 +120,16 @@ pub struct AggregationGroup {
     pub hierarchies: Vec<Vec<ast::Expr>>,
     pub joints: Vec<Vec<ast::Expr>>,
     pub max_dimensions: Option<usize>,
+}
+
+impl AggregationGroup {
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut ast::Expr> {
+        let lists = self.hierarchies.iter_mut().chain(&mut self.joints);
+        self.includes
+            .iter_mut()
+            .chain(&mut self.mandatory)
+            .chain(lists.flatten())
+    }
 }
 
 /// `BUILD CUBE name [SEGMENT FROM '...' TO '...'] [FORCE]`.

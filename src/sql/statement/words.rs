@@ -2,21 +2,110 @@
 
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 use itertools::Itertools;
 
 use super::dialect::Postgres;
-use super::names::{identifier, is_reserved, relation_name};
+use super::names::{RelationName, identifier, is_reserved};
+use super::parse::not_supported;
 use crate::limits::MAX_NESTING;
 use crate::types::{Error, Result, SqlState};
 
 /// A position in the tokens of one statement.
-pub(super) struct Words(pub Parser<'static>);
+pub(super) struct Words<'a>(pub Parser<'static>, Text<'a>);
 
-impl Words {
-    pub fn new(tokens: Vec<TokenWithSpan>) -> Self {
+/// The end of some SQL, and the place at which it starts.
+#[derive(Clone, Copy)]
+pub(super) struct Text<'a> {
+    rest: &'a str,
+    start: Location,
+}
+
+impl<'a> Text<'a> {
+    pub fn new(sql: &'a str) -> Self {
+        Self {
+            rest: sql,
+            start: Location::new(1, 1),
+        }
+    }
+
+    /// What is left at a later place.
+    pub fn at(mut self, place: Location) -> Self {
+        let mut chars = self.rest.chars();
+        while self.start < place
+            && let Some(next) = chars.next()
+        {
+            self.start = match next {
+                '\n' => Location::new(self.start.line + 1, 1),
+                _ => Location::new(self.start.line, self.start.column + 1),
+            };
+        }
+        Self {
+            rest: chars.as_str(),
+            ..self
+        }
+    }
+}
+
+impl<'a> Words<'a> {
+    pub fn new(tokens: Vec<TokenWithSpan>, text: Text<'a>) -> Self {
         let parser = Parser::new(&Postgres).with_recursion_limit(MAX_NESTING);
-        Self(parser.with_tokens_with_locations(tokens))
+        Self(parser.with_tokens_with_locations(tokens), text)
+    }
+
+    /// What `read` gives, and the text that it stepped over. Printing a tree can change its meaning.
+    pub fn with_text<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, String)> {
+        let first = self.1.at(self.0.peek_token_ref().span.start);
+        let value = read(self)?;
+        let after = first.at(self.0.get_current_token().span.end);
+        Ok((
+            value,
+            first.rest[..first.rest.len() - after.rest.len()].to_owned(),
+        ))
+    }
+
+    /// The text of a query.
+    pub fn query_text(&mut self) -> Result<String> {
+        Ok(self
+            .with_text(|words| words.0.parse_query().map_err(syntax_error))?
+            .1)
+    }
+
+    pub fn at_token(&self, token: &Token) -> bool {
+        self.0.peek_token_ref().token == *token
+    }
+
+    /// Steps over the first of `phrases` that comes next.
+    pub fn take_any(&mut self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.take(phrase))
+    }
+
+    /// Refuses the first of `phrases` that comes next, as part of `statement`.
+    pub fn refuse(&self, statement: &str, phrases: &[&str]) -> Result<()> {
+        match phrases.iter().find(|phrase| self.at(phrase)) {
+            Some(phrase) => Err(not_supported(&format!("{statement} ... {phrase}"))),
+            None => Ok(()),
+        }
+    }
+
+    /// `[(name, ...)]`.
+    pub fn names(&mut self) -> Result<Vec<String>> {
+        self.optional_list(Self::name)
+    }
+
+    /// `[(item, ...)]`.
+    pub fn optional_list<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        match self.at_token(&Token::LParen) {
+            true => self.list(item),
+            false => Ok(Vec::new()),
+        }
+    }
+
+    pub fn data_type(&mut self) -> Result<ast::DataType> {
+        self.0.parse_data_type().map_err(syntax_error)
     }
 
     /// Whether the unquoted words of `phrase` come next.
@@ -67,11 +156,22 @@ impl Words {
         Ok(identifier(&ident))
     }
 
-    pub fn relation(&mut self) -> Result<String> {
+    pub fn relation(&mut self) -> Result<RelationName> {
         if !self.at_name() {
             return self.expected("a name");
         }
-        relation_name(&self.0.parse_object_name(false).map_err(syntax_error)?)
+        RelationName::of(&self.0.parse_object_name(false).map_err(syntax_error)?)
+    }
+
+    /// A cube's name. All cubes count as being in the schema `public`.
+    pub fn cube(&mut self) -> Result<String> {
+        let RelationName { schema, name } = self.relation()?;
+        match schema.filter(|schema| schema != "public") {
+            Some(schema) => Err(SqlState::INVALID_SCHEMA_NAME
+                .error(format!("a cube cannot be in schema \"{schema}\""))
+                .hint("Leave the schema out of the cube's name. Its tables can be in any schema.")),
+            None => Ok(name),
+        }
     }
 
     pub fn string(&mut self) -> Result<String> {
@@ -91,11 +191,17 @@ impl Words {
     /// `(item, ...)`, with at least one item.
     pub fn list<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         self.token(Token::LParen)?;
+        let items = self.several(item)?;
+        self.token(Token::RParen)?;
+        Ok(items)
+    }
+
+    /// `item, ...`.
+    pub fn several<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = vec![item(self)?];
         while self.0.consume_token(&Token::Comma) {
             items.push(item(self)?);
         }
-        self.token(Token::RParen)?;
         Ok(items)
     }
 
@@ -115,15 +221,19 @@ impl Words {
     fn option(&mut self) -> Result<(String, String)> {
         let key = self.name()?.to_ascii_lowercase();
         self.token(Token::Eq)?;
-        let value = match self.0.peek_token().token {
-            Token::Word(_) => self.name()?,
+        Ok((key, self.value()?))
+    }
+
+    /// A word, a number or a string.
+    pub fn value(&mut self) -> Result<String> {
+        match self.0.peek_token().token {
+            Token::Word(_) => self.name(),
             Token::Number(digits, _) => {
                 self.0.advance_token();
-                digits
+                Ok(digits)
             }
-            _ => self.string()?,
-        };
-        Ok((key, value))
+            _ => self.string(),
+        }
     }
 }
 

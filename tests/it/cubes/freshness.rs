@@ -141,3 +141,47 @@ async fn a_cube_follows_its_external_files() {
     lookup("y", 1);
     assert_eq!(client.routed("raw", sql).await, ["y|120"]);
 }
+
+#[tokio::test]
+async fn a_cube_follows_renamed_columns_and_tables() {
+    let (mut server, client) = built_shop().await;
+    client.run("ALTER TABLE sales RENAME qty TO units; ALTER TABLE sales RENAME channel TO qty; ALTER TABLE sales ADD channel int DEFAULT 1; ALTER TABLE sales RENAME TO sold").await;
+    server.restart();
+    let client = server.connect().await;
+    assert_eq!(
+        client
+            .routed("cube", "SELECT qty, sum(units) FROM sold GROUP BY 1")
+            .await,
+        ["NULL|5", "shop|17", "web|7"]
+    );
+    assert_eq!(
+        client.routed("raw", "SELECT sum(channel) FROM sold").await,
+        ["8"]
+    );
+    assert_eq!(
+        client
+            .error("ALTER TABLE sold DROP units")
+            .await
+            .code()
+            .code(),
+        "2BP01"
+    );
+}
+
+#[tokio::test]
+async fn truncated_rows_leave_the_cube_too() {
+    let (mut server, client) = built_shop().await;
+    let total = "SELECT sum(qty) FROM sales";
+    client.run("BEGIN; TRUNCATE sales").await;
+    assert_eq!(client.same_as_raw(total).await, ["NULL"]);
+    client.run("ROLLBACK").await;
+    assert_eq!(client.routed("cube", total).await, ["29"]);
+    client
+        .run("TRUNCATE sales; INSERT INTO sales (day, qty) VALUES ('2026-01-05', 3)")
+        .await;
+    server.restart();
+    let client = server.connect().await;
+    assert_eq!(client.same_as_raw(total).await, ["3"]);
+    client.run("BUILD CUBE shop").await;
+    assert_eq!(client.routed("cube", total).await, ["3"]);
+}

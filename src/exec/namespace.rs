@@ -1,0 +1,139 @@
+//! Which table or view a name stands for, and where a new one goes.
+
+use std::sync::Arc;
+
+use super::system_views::SYSTEM_SCHEMA;
+use super::{Context, Session};
+use crate::catalog::{Change, Oid, Relation, Schema, Table};
+use crate::sql::statement::RelationName;
+use crate::types::{Error, Result, SqlState};
+
+/// What each session calls its own temporary schema.
+const TEMPORARY: &str = "pg_temp";
+
+/// The schemas that hold the server's own relations, and have no record.
+pub(super) const BUILT_IN_SCHEMAS: [&str; 3] = ["pg_catalog", "information_schema", SYSTEM_SCHEMA];
+
+impl Context {
+    /// The schemas that this session can see: all but other sessions' temporary ones.
+    pub(super) fn schemas(&self) -> impl Iterator<Item = &Arc<Schema>> {
+        let is_seen =
+            |schema: &&Arc<Schema>| !schema.temporary || Some(schema.oid) == self.temporary_schema;
+        self.snapshot.schemas().filter(is_seen)
+    }
+
+    pub(super) fn schema(&self, name: &str) -> Option<&Arc<Schema>> {
+        self.schemas()
+            .find(|schema| schema.name == name || (schema.temporary && name == TEMPORARY))
+    }
+
+    /// The schemas in which a bare name is looked up, in order.
+    pub(super) fn searched_schemas(&self) -> impl Iterator<Item = &Arc<Schema>> {
+        let listed = self.search_path.iter().map(String::as_str);
+        let implied = Some(TEMPORARY).filter(|_| listed.clone().all(|name| name != TEMPORARY));
+        implied
+            .into_iter()
+            .chain(listed)
+            .filter_map(|name| self.schema(name))
+    }
+
+    /// The user's table or view that a name stands for.
+    pub(super) fn find(&self, schema: Option<&str>, name: &str) -> Option<Relation<'_>> {
+        let look_in = |schema: &Arc<Schema>| self.snapshot.relation(schema.oid, name);
+        match schema {
+            Some(schema) => look_in(self.schema(schema)?),
+            None => self.searched_schemas().find_map(look_in),
+        }
+    }
+
+    /// As [`Self::find`], for a statement that cannot do without it.
+    pub(super) fn require(&self, name: &RelationName) -> Result<Relation<'_>> {
+        let found = self.find(name.schema.as_deref(), &name.name);
+        found.ok_or_else(|| match &name.schema {
+            Some(schema) if self.schema(schema).is_none() => unusable_schema(schema),
+            _ => undefined_relation(name),
+        })
+    }
+
+    pub(super) fn table(&self, oid: Oid) -> Result<&Arc<Table>> {
+        self.snapshot.table_by_oid(oid).ok_or_else(|| {
+            SqlState::UNDEFINED_TABLE.error(format!("there is no table with OID {}", oid.0))
+        })
+    }
+
+    /// A name for a table that does not depend on the search path.
+    pub(super) fn full_name(&self, table: &Table) -> RelationName {
+        let schema = self.snapshot.schema_by_oid(table.schema);
+        RelationName {
+            schema: schema.map(|schema| schema.name.clone()),
+            name: table.name.clone(),
+        }
+    }
+
+    /// Appends bytes that are equal for two contexts only if every name means the same in both.
+    pub(super) fn write_names_key(&self, key: &mut Vec<u8>) {
+        let private = self
+            .temporary_schema
+            .map(|own| self.snapshot.private_definitions(own));
+        key.extend(self.snapshot.definitions().to_le_bytes());
+        key.extend(private.unwrap_or(0).to_le_bytes());
+        key.extend((self.search_path.len() as u32).to_le_bytes());
+        for name in self.search_path.iter() {
+            key.extend((name.len() as u32).to_le_bytes());
+            key.extend_from_slice(name.as_bytes());
+        }
+    }
+}
+
+impl Session {
+    /// The schema for a new table or view. The session's temporary one is made on first use.
+    pub(super) fn schema_for(&mut self, name: &RelationName, temporary: bool) -> Result<Oid> {
+        let context = self.context();
+        let exists = |name: &&String| *name == TEMPORARY || context.schema(name).is_some();
+        let chosen = match &name.schema {
+            Some(schema) => schema,
+            None if temporary => TEMPORARY,
+            None => context.search_path.iter().find(exists).ok_or_else(|| {
+                SqlState::INVALID_SCHEMA_NAME.error("no schema has been selected to create in")
+            })?,
+        };
+        match context.schema(chosen) {
+            Some(schema) if temporary && !schema.temporary => {
+                Err(SqlState::INVALID_TABLE_DEFINITION
+                    .error("cannot create temporary relation in non-temporary schema"))
+            }
+            Some(schema) => Ok(schema.oid),
+            None if chosen == TEMPORARY => {
+                let oid = self
+                    .temporary_schema
+                    .unwrap_or_else(|| self.database.catalog.next_oid());
+                let name = format!("{TEMPORARY}_{}", oid.0);
+                self.add_change(
+                    Change::CreateSchema(Schema {
+                        oid,
+                        name,
+                        temporary: true,
+                        comment: None,
+                    }),
+                    None,
+                )?;
+                self.temporary_schema = Some(oid);
+                Ok(oid)
+            }
+            None => Err(unusable_schema(chosen)),
+        }
+    }
+}
+
+/// The error for a schema that has no record.
+pub(super) fn unusable_schema(name: &str) -> Error {
+    match BUILT_IN_SCHEMAS.contains(&name) {
+        true => SqlState::INSUFFICIENT_PRIVILEGE
+            .error(format!("permission denied for system schema {name}")),
+        false => SqlState::INVALID_SCHEMA_NAME.error(format!("schema \"{name}\" does not exist")),
+    }
+}
+
+pub(super) fn undefined_relation(name: &RelationName) -> Error {
+    SqlState::UNDEFINED_TABLE.error(format!("relation \"{name}\" does not exist"))
+}
