@@ -5,11 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import report, shop, ssb
+from . import report, shapes, shop, ssb, tpch
 from .server import build
 from .setup import BenchmarkError, Setup
 
-PARTS = ["ssb-build", "ssb-queries", "shop"]
+PARTS = ["ssb-build", "ssb-queries", "shop", "tpch", "shapes"]
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
         epilog="Data and peers are kept in $ORTHANT_BENCH_CACHE (~/.cache/orthant/bench).",
     )
     add = parser.add_argument
-    add("--scale", type=float, default=10, help="SSB's scale (10); the shop's is a tenth of it")
+    add("--scale", type=float, default=10, help="SSB's scale (10); the others are a tenth of it")
     add("--only", choices=PARTS, action="append", help="run this part alone; may be repeated")
     add("--rounds", type=int, default=21, help="timed executions of each query (21)")
     add("--binary", type=Path, help="the server to time, in place of a fresh release build")
@@ -36,6 +36,10 @@ def main() -> None:
         ssb.run(setup, arguments.scale, build="ssb-build" in parts, queries="ssb-queries" in parts)
     if "shop" in parts:
         shop.run(setup, arguments.scale / 10)
+    if "tpch" in parts:
+        tpch.run(setup, arguments.scale / 10)
+    if "shapes" in parts:
+        shapes.run(setup, arguments.scale / 10)
 
 
 if __name__ == "__main__":

@@ -54,6 +54,11 @@ def build(server: Server, cube: str) -> Build:
     )
 
 
+def build_all(server: Server) -> list[Build]:
+    cubes = server.connect().run("SELECT cube_name FROM orthant.cubes")
+    return [build(server, str(cube)) for (cube,) in cubes]
+
+
 def query(server: Server, templates: list[Template], rounds: int) -> tuple[list[Series], Series]:
     """The answers over the simple and extended protocols, and those after `kill -9`."""
     client = server.connect()

@@ -21,7 +21,7 @@ def run(setup: Setup, scale: float) -> None:
     data = setup.data("shop", scale)
     workload = templates("shop-queries", draw)
     with orthant.serve(setup, data, "shop-cube") as server:
-        builds = [orthant.build(server, cube) for cube in ["shop", "visitors"]]
+        builds = orthant.build_all(server)
         report.heading(f"Shop, scale {scale:g}")
         report.builds(builds)
         timed, restarted = orthant.query(server, workload, setup.rounds)

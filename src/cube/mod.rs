@@ -11,6 +11,7 @@ mod model;
 mod route;
 mod scan;
 mod time;
+mod truncation;
 
 pub use build::{Progress, Publication, Request, build};
 pub use coverage::Coverage;

@@ -3,18 +3,16 @@
 use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveTime, Offset, TimeZone};
 use datafusion::arrow::array::{Array, ArrayRef};
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
-use datafusion::common::DFSchema;
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{Expr, ExprSchemable};
 
 use crate::catalog::TimeRange;
 use crate::ops::integers;
-use crate::sql::{Grain, as_time_function};
+use crate::sql::Grain;
 use crate::types::Tz;
 
 const SECOND: i64 = 1_000_000;
-const HOUR: i64 = 3600 * SECOND;
-const DAY: i64 = 24 * HOUR;
+pub(super) const HOUR: i64 = 3600 * SECOND;
+pub(super) const DAY: i64 = 24 * HOUR;
 
 /// Whether `data_type` is a date or a timestamp.
 pub fn is_time(data_type: &DataType) -> bool {
@@ -22,6 +20,11 @@ pub fn is_time(data_type: &DataType) -> bool {
         data_type,
         DataType::Date32 | DataType::Timestamp(TimeUnit::Microsecond, _)
     )
+}
+
+/// Whether `data_type` is `timestamptz`, rather than a reading of the clocks.
+pub fn is_instant(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Timestamp(_, Some(_)))
 }
 
 /// The time of each row of a date or timestamp column.
@@ -143,7 +146,7 @@ impl Calendar {
         }
     }
 
-    fn offset(self, time: i64) -> i64 {
+    pub(super) fn offset(self, time: i64) -> i64 {
         let at = self.zone.zip(DateTime::from_timestamp_micros(time));
         at.map_or(0, |(zone, at)| {
             i64::from(
@@ -155,12 +158,12 @@ impl Calendar {
     }
 
     /// What the clocks show at `time`.
-    fn local(self, time: i64) -> i64 {
+    pub(super) fn local(self, time: i64) -> i64 {
         time.saturating_add(self.offset(time))
     }
 
     /// The first time at which the clocks have reached `local`.
-    fn instant(self, local: i64) -> i64 {
+    pub(super) fn instant(self, local: i64) -> i64 {
         let by_offset_at = |at: i64| local.saturating_sub(self.offset(at));
         let (before, after) = (
             by_offset_at(local.saturating_sub(DAY)),
@@ -175,68 +178,7 @@ impl Calendar {
     }
 }
 
-/// An expression that cuts a time down to its period, such as `date_trunc('day', t)` or `t::date`.
-#[derive(Clone, Copy, Debug)]
-pub struct Truncation {
-    pub calendar: Calendar,
-    /// Whether the result is a date, which is a reading of the clocks rather than an instant.
-    local: bool,
-}
-
-impl Truncation {
-    /// The truncation that `expr` is, and the time that it cuts.
-    pub fn of<'a>(expr: &'a Expr, schema: &DFSchema) -> Option<(Self, &'a Expr)> {
-        let function = as_time_function(expr).filter(|function| function.truncates)?;
-        let (result, input) = (
-            expr.get_type(schema).ok()?,
-            function.input.get_type(schema).ok()?,
-        );
-        let local = result == DataType::Date32;
-        let calendar = Calendar {
-            grain: function.grain,
-            zone: function.zone,
-        };
-        (is_time(&input) && (local || result == input))
-            .then_some((Self { calendar, local }, function.input))
-    }
-
-    /// The results for the periods that make up `whole`.
-    pub fn results(self, whole: TimeRange) -> TimeRange {
-        if self.local {
-            whole.map(|time| self.calendar.local(time))
-        } else {
-            whole
-        }
-    }
-
-    /// A range that holds the result of every input in `inputs`.
-    pub fn image(self, inputs: TimeRange) -> TimeRange {
-        let Self { calendar, .. } = self;
-        self.results(TimeRange {
-            start: calendar.floor(inputs.start),
-            end: calendar.ceil(inputs.end),
-        })
-    }
-
-    /// A range that holds every input whose result is in `results`.
-    pub fn preimage(self, results: TimeRange) -> TimeRange {
-        let Self { calendar, local } = self;
-        let instants = if local {
-            results.map(|time| calendar.instant(time))
-        } else {
-            results
-        };
-        let first = calendar.floor(instants.start);
-        // Where the clocks change at midnight, a period's result may lie after its start.
-        let shifts = calendar.offset(first) != calendar.offset(first.saturating_add(2 * HOUR));
-        let start = if shifts {
-            first
-        } else {
-            calendar.ceil(instants.start)
-        };
-        TimeRange {
-            start,
-            end: calendar.ceil(instants.end),
-        }
-    }
+/// Whether every period of `fine` lies within one of `coarse`. Weeks straddle months and years.
+pub fn nests(fine: Grain, coarse: Grain) -> bool {
+    fine == coarse || (fine < coarse && fine != Grain::Week)
 }

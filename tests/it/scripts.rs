@@ -5,6 +5,9 @@
 use std::path::Path;
 
 use bytes::Buf;
+use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
+use datafusion::sql::sqlparser::keywords::Keyword::{GROUP, LIMIT, ORDER, SELECT, WHERE};
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 use itertools::Itertools;
 use sqllogictest::{DB, DBOutput, DefaultColumnType, Runner};
 use tokio_postgres::types::Type;
@@ -15,6 +18,8 @@ use crate::raw::{Raw, cells, summary};
 struct Session {
     raw: Raw,
     extended: bool,
+    /// Whether each query is first run with other literals, whose plans are then in the cache.
+    warm: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +31,30 @@ impl DB for Session {
     type ColumnType = DefaultColumnType;
 
     fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Failure> {
+        if self.warm
+            && ["SELECT", "select", "WITH"]
+                .iter()
+                .any(|word| sql.starts_with(word))
+        {
+            for other in [true, false].map(|all| with_other_literals(sql, all)) {
+                // Another literal may well be an error.
+                let _ = self.answer(&other);
+            }
+        }
+        self.answer(sql)
+    }
+
+    fn engine_name(&self) -> &str {
+        "orthant"
+    }
+
+    fn error_sql_state(failure: &Failure) -> Option<String> {
+        Some(failure.0.clone())
+    }
+}
+
+impl Session {
+    fn answer(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Failure> {
         match self.extended {
             true => self
                 .raw
@@ -74,14 +103,34 @@ impl DB for Session {
             }
         }
     }
+}
 
-    fn engine_name(&self) -> &str {
-        "orthant"
-    }
-
-    fn error_sql_state(failure: &Failure) -> Option<String> {
-        Some(failure.0.clone())
-    }
+/// `sql` with a change to `all` of its literals, or else to those in its `WHERE` clauses.
+fn with_other_literals(sql: &str, all: bool) -> String {
+    let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql)
+        .with_unescape(false)
+        .tokenize();
+    let mut in_where = false;
+    let change = |mut token: Token| {
+        match &mut token {
+            Token::Word(word) if word.keyword == WHERE => in_where = true,
+            Token::Word(word) if [GROUP, ORDER, LIMIT, SELECT].contains(&word.keyword) => {
+                in_where = false
+            }
+            Token::Number(text, _) | Token::SingleQuotedString(text) if all || in_where => {
+                match text.bytes().take_while(u8::is_ascii_digit).count() {
+                    0 => text.push('x'),
+                    end => text.replace_range(
+                        end - 1..end,
+                        if text[..end].ends_with('1') { "2" } else { "1" },
+                    ),
+                }
+            }
+            _ => {}
+        }
+        token
+    };
+    tokens.into_iter().flatten().map(change).join("")
 }
 
 /// The names and types in the body of a RowDescription.
@@ -111,7 +160,7 @@ fn cell(value: &[u8], pg_type: &Type) -> String {
 }
 
 /// Runs every script on a server of its own, and reports every record that fails.
-fn run_scripts(routing: &str, extended: bool) {
+fn run_scripts(routing: &str, extended: bool, warm: bool) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scripts");
     let paths = folder
         .read_dir()
@@ -121,12 +170,16 @@ fn run_scripts(routing: &str, extended: bool) {
         .filter(|path| path.extension().is_some_and(|ext| ext == "slt"))
         .collect_vec();
     assert!(!scripts.is_empty());
-    let mut failures = Vec::new();
+    let (mut failures, mut hits) = (Vec::new(), 0);
     for script in scripts {
         let server = Server::start();
         let mut runner = Runner::new(|| {
             let raw = Raw::login(&server);
-            let mut session = Session { raw, extended };
+            let mut session = Session {
+                raw,
+                extended,
+                warm,
+            };
             let set = session.run(&format!("SET orthant.routing = {routing}"));
             std::future::ready(set.map(|_| session))
         });
@@ -138,26 +191,55 @@ fn run_scripts(routing: &str, extended: bool) {
                     .map(|error| error.display(false).to_string()),
             );
         }
+        let mut session = Session {
+            raw: Raw::login(&server),
+            extended,
+            warm,
+        };
+        let Ok(DBOutput::Rows { rows, .. }) =
+            session.answer("SELECT coalesce(sum(hits), 0) FROM orthant.cubes")
+        else {
+            panic!("the hits cannot be read");
+        };
+        hits += rows[1][0].parse::<u32>().unwrap();
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert!(
+        if routing == "off" {
+            hits == 0
+        } else {
+            hits >= 25
+        },
+        "{hits} reads of cuboids"
+    );
 }
 
 #[test]
 fn simple_protocol_with_routing() {
-    run_scripts("auto", false);
+    run_scripts("auto", false, false);
 }
 
 #[test]
 fn simple_protocol_without_routing() {
-    run_scripts("off", false);
+    run_scripts("off", false, false);
 }
 
 #[test]
 fn extended_protocol_with_routing() {
-    run_scripts("auto", true);
+    run_scripts("auto", true, false);
 }
 
 #[test]
 fn extended_protocol_without_routing() {
-    run_scripts("off", true);
+    run_scripts("off", true, false);
+}
+
+#[test]
+fn simple_protocol_after_other_literals() {
+    run_scripts("auto", false, true);
+}
+
+#[test]
+fn extended_protocol_after_other_literals() {
+    run_scripts("auto", true, true);
 }

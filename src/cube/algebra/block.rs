@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{Field, FieldRef};
+use datafusion::arrow::datatypes::{Field, FieldRef, Schema};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Column, DFSchema, NullEquality, Result, TableReference};
 use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, LogicalPlanBuilder};
 
-use super::conjuncts;
+use super::{factored, is_null_without};
 use crate::catalog::Table;
 use crate::storage::ParquetTable;
 
@@ -99,7 +99,12 @@ impl Relation {
             })
     }
 
-    fn columns(&self) -> Vec<Expr> {
+    pub fn schema(&self) -> Result<DFSchema> {
+        let fields = self.fields().collect::<Vec<_>>();
+        DFSchema::try_from_qualified_schema(qualifier(self.number), &Schema::new(fields))
+    }
+
+    pub fn columns(&self) -> Vec<Expr> {
         self.fields()
             .map(|field| column_of(self.number, field.name()).into())
             .collect()
@@ -143,6 +148,17 @@ impl Block {
         DFSchema::new_with_metadata(fields.collect(), Default::default())
     }
 
+    /// Makes an inner join of each left join of a table whose padded rows a condition drops.
+    pub fn tighten_joins(&mut self) {
+        for relation in self.relations.iter_mut().rev() {
+            let drops = |condition| is_null_without(condition, relation.number);
+            if relation.table.is_some() && self.conditions.iter().any(drops) {
+                let on = relation.left_on.take();
+                self.conditions.extend(on.into_iter().flatten());
+            }
+        }
+    }
+
     /// This block with relation `n` called `numbers[n]`.
     pub fn renumbered(&self, numbers: &[usize]) -> Result<Self> {
         let all = |exprs: &Vec<Expr>| exprs.iter().map(|expr| renumber(expr, numbers)).collect();
@@ -178,7 +194,7 @@ impl Block {
             LogicalPlan::Filter(filter) => {
                 let columns = self.add(&filter.input)?;
                 let predicate = substitute(&filter.predicate, filter.input.schema(), &columns)?;
-                self.conditions.extend(conjuncts(predicate));
+                self.conditions.extend(factored(predicate));
                 Ok(columns)
             }
             LogicalPlan::Join(join)
@@ -210,7 +226,7 @@ impl Block {
             .map(|(left, right)| left.clone().eq(right.clone()));
         let mut on = Vec::new();
         for condition in equalities.chain(join.filter.clone()) {
-            on.extend(conjuncts(substitute(&condition, &join.schema, &columns)?));
+            on.extend(factored(substitute(&condition, &join.schema, &columns)?));
         }
         match self.relations.last_mut() {
             Some(nullable) if join.join_type != JoinType::Inner => nullable.left_on = Some(on),

@@ -4,42 +4,9 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::expr::AggregateFunction;
-use datafusion::logical_expr::utils::split_conjunction_owned;
-use datafusion::logical_expr::{Between, BinaryExpr, Case, Expr, ExprSchemable, Operator, lit};
+use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Operator, lit};
 
 use crate::sql::as_arithmetic;
-
-/// The conditions that must all hold for `predicate` to.
-pub fn conjuncts(predicate: Expr) -> Vec<Expr> {
-    let split = |condition| match condition {
-        Expr::Between(Between {
-            expr,
-            negated: false,
-            low,
-            high,
-        }) => {
-            vec![expr.clone().gt_eq(*low), expr.lt_eq(*high)]
-        }
-        other => vec![other],
-    };
-    split_conjunction_owned(predicate)
-        .into_iter()
-        .flat_map(split)
-        .collect()
-}
-
-pub fn has_subquery(expr: &Expr) -> bool {
-    let is_subquery = |node: &Expr| {
-        Ok(matches!(
-            node,
-            Expr::ScalarSubquery(_)
-                | Expr::InSubquery(_)
-                | Expr::Exists(_)
-                | Expr::SetComparison(_)
-        ))
-    };
-    !matches!(expr.exists(is_subquery), Ok(false))
-}
 
 /// A form of `expr` for comparing only: operands that can change places are in a fixed order.
 pub fn canonical(expr: &Expr) -> Expr {

@@ -17,10 +17,17 @@ const MARGIN: f64 = 1.0 - 1e-12;
 pub struct Bounds {
     low: f64,
     high: f64,
+    /// The step from one value to the next.
+    unit: f64,
     pub has_nulls: bool,
 }
 
 impl Bounds {
+    /// Whether a float tells every value from the next.
+    pub fn fits_float(self) -> bool {
+        self.low.abs().max(self.high.abs()) / self.unit <= 2f64.powi(f64::MANTISSA_DIGITS as i32)
+    }
+
     fn of_type(data_type: &DataType) -> Option<Self> {
         let high = match data_type {
             DataType::Int16 => i16::MAX.into(),
@@ -34,16 +41,22 @@ impl Bounds {
         Some(Self {
             low: -high - 1.0,
             high,
+            unit: match data_type {
+                DataType::Decimal128(_, scale) => 10f64.powi(-i32::from(*scale)),
+                _ => 1.0,
+            },
             has_nulls: true,
         })
     }
 
-    fn spanning(values: impl IntoIterator<Item = f64>, has_nulls: bool) -> Option<Self> {
+    /// Bounds on these values, which are of this type.
+    fn spanning(self, values: impl IntoIterator<Item = f64>, has_nulls: bool) -> Option<Self> {
         match values.into_iter().minmax() {
             MinMaxResult::MinMax(low, high) => Some(Self {
                 low,
                 high,
                 has_nulls,
+                ..self
             }),
             _ => None,
         }
@@ -56,14 +69,10 @@ impl Cover<'_> {
         let expr = without_lossless_casts(expr, &self.schema);
         let data_type = expr.get_type(&self.schema).ok()?;
         let limits = Bounds::of_type(&data_type)?;
-        let unit = match data_type {
-            DataType::Decimal128(_, scale) => 10f64.powi(-i32::from(scale)),
-            _ => 1.0,
-        };
         if let Some(state) = self.model.state(&Kind::Sum, expr) {
             let inputs = self.edition.inputs(state);
-            return Bounds::spanning(
-                [inputs.min as f64 * unit, inputs.max as f64 * unit],
+            return limits.spanning(
+                [inputs.min, inputs.max].map(|units| units as f64 * limits.unit),
                 inputs.has_nulls,
             );
         }
@@ -71,7 +80,7 @@ impl Cover<'_> {
             let ScalarValue::Float64(value) = value.cast_to(&DataType::Float64).ok()? else {
                 return None;
             };
-            return Bounds::spanning([value.unwrap_or(0.0); 2], value.is_none());
+            return limits.spanning([value.unwrap_or(0.0); 2], value.is_none());
         }
         let bounds = match (expr, as_arithmetic(expr)) {
             (
@@ -87,11 +96,11 @@ impl Cover<'_> {
                     Operator::Minus => a - b,
                     _ => a * b,
                 });
-                Bounds::spanning(results, left.has_nulls || right.has_nulls)?
+                limits.spanning(results, left.has_nulls || right.has_nulls)?
             }
             (Expr::Negative(inner), _) => {
                 let inner = self.bounds(inner)?;
-                Bounds::spanning([-inner.low, -inner.high], inner.has_nulls)?
+                limits.spanning([-inner.low, -inner.high], inner.has_nulls)?
             }
             _ => return Some(limits),
         };

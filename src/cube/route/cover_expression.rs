@@ -11,15 +11,15 @@ use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, ExprSchemable};
 
+use super::cover_period::period_text;
 use super::match_joins::Matched;
 use super::refusal::{Refusal, Stage};
-use crate::cube::algebra::{canonical, relation_of, relations_of};
+use crate::cube::algebra::{canonical, has_placeholder, has_subquery, relations_of};
 use crate::cube::scan::Reading;
-use crate::cube::{Edition, Model};
-use crate::sql::{self, Grain, as_time_function};
-use crate::types::Tz;
+use crate::cube::{Cubes, Edition, Model};
 
 pub struct Cover<'a> {
+    pub cubes: &'a Cubes,
     pub edition: &'a Edition,
     pub model: &'a Model,
     /// The query's columns, and everything that a scan of the cube can give.
@@ -29,7 +29,7 @@ pub struct Cover<'a> {
 }
 
 impl<'a> Cover<'a> {
-    pub fn new(edition: &'a Edition, matched: &Matched) -> Result<Self, Refusal> {
+    pub fn new(cubes: &'a Cubes, edition: &'a Edition, matched: &Matched) -> Result<Self, Refusal> {
         let model = edition.model.as_ref();
         let states =
             (0..model.states.len()).flat_map(|at| [Reading::State(at), Reading::Distinct(at)]);
@@ -39,6 +39,7 @@ impl<'a> Cover<'a> {
         let inner = matched.joins.iter().filter(|(_, is_inner)| *is_inner);
         let keys = inner.flat_map(|&(at, _)| &model.joins[at].keys);
         Ok(Self {
+            cubes,
             edition,
             model,
             schema: matched
@@ -60,25 +61,25 @@ impl<'a> Cover<'a> {
             if let Some(covered) = self.stored(&node).or_else(|| self.by_period(&node)) {
                 return Ok(Transformed::new(covered, true, TreeNodeRecursion::Jump));
             }
-            // A time itself makes a poor dimension, so the cure for it is its truncation.
-            let is_period = as_time_function(&node)
-                .is_some_and(|f| f.truncates && self.expression(f.input).is_err());
-            if node.try_as_col().is_some() || is_period {
-                missing = Some(node.clone());
-                return Ok(Transformed::new(node, false, TreeNodeRecursion::Stop));
-            }
-            Ok(Transformed::no(node))
+            let text = |expr: &Expr| self.model.sql_text(expr);
+            let zone = Some(self.model.options.time_zone);
+            let needed = match period_text(&node, &self.schema, zone, &text) {
+                Some((period, time)) if self.can_store(time) && self.expression(time).is_err() => {
+                    period
+                }
+                _ if node.try_as_col().is_some() => text(&node),
+                _ => return Ok(Transformed::no(node)),
+            };
+            missing = Some(Refusal::lacks(Stage::Dimension, self.model, &needed, &node));
+            Ok(Transformed::new(node, false, TreeNodeRecursion::Stop))
         })?;
-        let Some(missing) = missing else {
-            return Ok(covered.data);
-        };
-        let relations = missing.column_refs().into_iter().filter_map(relation_of);
-        Err(Refusal::lacks(
-            Stage::Dimension,
-            self.model,
-            &self.model.sql_text(&missing),
-            relations,
-        ))
+        missing.map_or(Ok(covered.data), Err)
+    }
+
+    /// Whether the cube's definition could have `expr` in it.
+    pub fn can_store(&self, expr: &Expr) -> bool {
+        let inside = |relation: &usize| *relation < self.model.tables.len();
+        relations_of(expr).iter().all(inside) && !has_subquery(expr) && !has_placeholder(expr)
     }
 
     /// The dimension that is `expr`, or that a join has made equal to it.
@@ -98,37 +99,4 @@ impl<'a> Cover<'a> {
             Some(Reading::Dimension(at).column().into())
         })
     }
-
-    /// A function of a time, applied instead to the start of a stored period in which it is constant.
-    fn by_period(&self, expr: &Expr) -> Option<Expr> {
-        let function = as_time_function(expr)?;
-        let usable = self
-            .model
-            .truncations(function.input)
-            .filter(|(_, truncation)| {
-                let calendar = truncation.calendar;
-                calendar.zone == function.zone && nests(calendar.grain, function.grain)
-            });
-        let (dimension, truncation) =
-            usable.max_by_key(|(_, truncation)| truncation.calendar.grain)?;
-        let (data_type, zone) = (
-            function.input.get_type(&self.schema).ok()?,
-            truncation.calendar.zone,
-        );
-        let start = Reading::Dimension(dimension).column().into();
-        let start = sql::cast(start, &data_type, &self.schema, zone.unwrap_or(Tz::UTC)).ok()?;
-        let replaced = expr.clone().transform_down(|node| {
-            Ok(if node == *function.input {
-                Transformed::yes(start.clone())
-            } else {
-                Transformed::no(node)
-            })
-        });
-        self.expression(&replaced.ok()?.data).ok()
-    }
-}
-
-/// Whether every period of `fine` lies within one of `coarse`. Weeks straddle months and years.
-fn nests(fine: Grain, coarse: Grain) -> bool {
-    fine == coarse || (fine < coarse && fine != Grain::Week)
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use datafusion::logical_expr::Expr;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{Expr, lit};
 use itertools::Itertools;
 
 use super::refusal::{Refusal, Stage};
 use crate::cube::Model;
-use crate::cube::algebra::{Block, Relation, canonical, column_of, renumber};
-use crate::cube::model::MATCHED;
+use crate::cube::algebra::{Block, Prover, Relation, canonical, column_of, renumber};
+use crate::cube::model::{Join, MATCHED};
 use crate::sql::statement::quote;
 
 /// A query's block in a cube's terms. The relations that the cube stands in for have the cube's
@@ -29,6 +30,7 @@ impl Matched {
         fact: usize,
         model: &Model,
         left_out: &BTreeSet<usize>,
+        state: &SessionState,
     ) -> Result<Self, Refusal> {
         let inside = model.tables.len();
         let mut numbers = (inside..inside + block.relations.len()).collect_vec();
@@ -73,15 +75,13 @@ impl Matched {
         }
 
         let block = block.renumbered(&numbers)?;
-        let written = block.conditions.iter().map(canonical).collect_vec();
-        if let Some(condition) = model
-            .filter
-            .iter()
-            .find(|condition| !written.contains(&canonical(condition)))
-        {
+        let schema = &model.schema;
+        let prover = Prover { schema, state };
+        let is_open = |condition: &&Expr| !prover.implies(&block.conditions, condition);
+        if let Some(condition) = model.filter.iter().find(is_open) {
             let (name, text) = (quote(model.name()), model.sql_text(condition));
             let reason = format!(
-                "cube {name} holds only the rows where {text}, and the query lacks that condition"
+                "cube {name} holds only the rows where {text}, and the query may need others"
             );
             return Err(Refusal::new(Stage::Filter, reason));
         }
@@ -89,29 +89,40 @@ impl Matched {
             .iter()
             .filter(|(_, is_inner)| *is_inner)
             .map(|&(at, _)| at);
-        let mut settled = model.filter.iter().map(canonical).collect_vec();
-        settled.extend(
-            inner
-                .clone()
-                .flat_map(|at| model.joins[at].conditions.clone()),
-        );
-        let open = block
-            .conditions
-            .iter()
-            .zip(&written)
-            .filter(|(_, written)| !settled.contains(written));
-        let matched = inner
-            .map(|at| Expr::from(column_of(at + 1, MATCHED)).eq(datafusion::prelude::lit(true)));
-        let conditions = open
-            .map(|(condition, _)| condition.clone())
-            .chain(matched)
-            .collect();
+        let joined = inner.clone().flat_map(|at| &model.joins[at].conditions);
+        let joined = joined.collect_vec();
+        let open = block.conditions.iter().filter(|condition| {
+            !joined.contains(&&canonical(condition)) && !prover.implies(&model.filter, condition)
+        });
+        let matched = inner.map(|at| Expr::from(column_of(at + 1, MATCHED)).eq(lit(true)));
+        let conditions = open.cloned().chain(matched).collect();
         Ok(Self {
             numbers,
             block,
             joins,
             conditions,
         })
+    }
+
+    /// Says so if the query joins one of the cube's lookups in a way that the cube does not.
+    pub fn other_join(&self, model: &Model) -> Option<String> {
+        let is_matched = |at: usize| self.joins.iter().any(|&(other, _)| other == at);
+        let is_outside = |at: usize| {
+            let mut tables = self
+                .outside(model)
+                .filter_map(|relation| relation.table.as_ref());
+            tables.any(|table| table.oid == model.tables[at + 1].oid)
+        };
+        let at = (0..model.joins.len()).find(|&at| !is_matched(at) && is_outside(at))?;
+        let Join { keys, validity, .. } = &model.joins[at];
+        let keys = keys.iter().map(|(a, b)| a.clone().eq(b.clone()));
+        let on = keys.chain(validity.clone()).map(|c| model.sql_text(&c));
+        Some(format!(
+            "the query does not join {} on just {}, as cube {} does",
+            quote(&model.tables[at + 1].name),
+            on.format(" AND "),
+            quote(model.name()),
+        ))
     }
 
     pub fn outside(&self, model: &Model) -> impl Iterator<Item = &Relation> {

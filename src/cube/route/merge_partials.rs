@@ -15,9 +15,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Column, DFSchema, ScalarValue};
 use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::logical_expr::expr::AggregateFunction;
-use datafusion::logical_expr::{
-    Expr, ExprSchemable, GroupingSet, LogicalPlan, LogicalPlanBuilder, lit,
-};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, lit};
 use itertools::Itertools;
 
 use super::split_aggregate::Split;
@@ -27,11 +25,12 @@ use crate::cube::{Cubes, Edition};
 use crate::sql;
 use crate::types::{Result, Tz};
 
-fn key(at: usize) -> Column {
+/// The column of partial rows that has this key.
+pub fn key(at: usize) -> Column {
     Column::from_name(format!("k{at}"))
 }
 
-fn partial(at: usize) -> Column {
+pub fn partial(at: usize) -> Column {
     Column::from_name(format!("p{at}"))
 }
 
@@ -95,33 +94,13 @@ pub fn raw_partials(
     )
 }
 
-/// Groups partial rows as `groups` does, whose distinct expressions are `keys`.
+/// Groups partial rows by `groups`, which are over their keys.
 pub fn merge(
     rows: LogicalPlanBuilder,
     groups: &[Expr],
-    keys: &[Expr],
     splits: &[Split],
     wanted: &DFSchema,
 ) -> Result<LogicalPlan> {
-    let by_name = |expr: &Expr| {
-        Expr::from(key(keys
-            .iter()
-            .position(|key| key == expr)
-            .unwrap_or_default()))
-    };
-    let all = |exprs: &Vec<Expr>| exprs.iter().map(by_name).collect_vec();
-    let groups = groups.iter().map(|group| match group {
-        Expr::GroupingSet(GroupingSet::Rollup(exprs)) => {
-            Expr::GroupingSet(GroupingSet::Rollup(all(exprs)))
-        }
-        Expr::GroupingSet(GroupingSet::Cube(exprs)) => {
-            Expr::GroupingSet(GroupingSet::Cube(all(exprs)))
-        }
-        Expr::GroupingSet(GroupingSet::GroupingSets(sets)) => {
-            Expr::GroupingSet(GroupingSet::GroupingSets(sets.iter().map(all).collect()))
-        }
-        plain => by_name(plain),
-    });
     let aggregates = splits.iter().enumerate().map(|(at, split)| {
         let distinct = split.kind.is_none() && split.aggregate.params.distinct;
         let call = AggregateFunction::new_udf(
@@ -134,7 +113,7 @@ pub fn merge(
         );
         Expr::AggregateFunction(call)
     });
-    let merged = rows.aggregate(groups.collect_vec(), aggregates.collect_vec())?;
+    let merged = rows.aggregate(groups.to_vec(), aggregates.collect_vec())?;
     let mut columns = merged
         .schema()
         .columns()

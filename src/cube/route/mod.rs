@@ -4,12 +4,13 @@
 //!
 //! | File | Condition |
 //! |---|---|
-//! | `match_joins` | The query reads the fact table, joins lookups as the cube does, and has the cube's `WHERE`. |
+//! | `match_joins` | The query reads the fact table, joins lookups as the cube does, and implies the cube's `WHERE`. |
 //! | `cover_expression` | Every key and condition is a function of dimensions, and of tables outside the cube. |
+//! | `cover_period` | A function of a time has one value throughout each stored period. |
 //! | `split_aggregate` | Every aggregate can be merged from stored states. |
 //! | `bound_values` | A sum that is taken apart has no NULL and no overflow in any row. |
 //! | `choose_cuboid` | One cuboid has all the dimensions that are used. |
-//! | `rewrite_aggregate` | Some segment holds rows that the query can ask for. |
+//! | `read_cube` | Some segment holds rows that the query can ask for. |
 //!
 //! The router runs before DataFusion's optimizer and looks at no parameter's value, except to see
 //! which rows must be read raw. So a plan that reads only cuboids can be kept and bound again.
@@ -18,15 +19,22 @@ mod assemble_joins;
 mod bound_values;
 mod choose_cuboid;
 mod cover_expression;
+mod cover_period;
+mod grouping;
 mod match_joins;
 mod merge_partials;
+mod pad_partials;
+mod place_conditions;
+mod propose_cube;
 mod push_filter;
+mod read_cube;
 mod read_raw;
 mod refusal;
 mod report;
-mod rewrite_aggregate;
+mod routed;
 mod router;
 mod split_aggregate;
 
 pub use report::{FactRead, Route};
-pub use router::{Routed, Router};
+pub use routed::Routed;
+pub use router::Router;

@@ -1,6 +1,8 @@
 //! Why a cube cannot answer an aggregate.
 
+use datafusion::common::Column;
 use datafusion::error::DataFusionError;
+use datafusion::logical_expr::Expr;
 
 use crate::cube::Model;
 use crate::sql::statement::quote;
@@ -21,8 +23,8 @@ pub enum Stage {
 pub struct Refusal {
     pub stage: Stage,
     pub reason: String,
-    /// The relations whose columns the cube lacks. If they are lookups, they can be joined after.
-    pub relations: Vec<usize>,
+    /// The columns of what the cube lacks. If they are lookups', those can be joined after.
+    pub columns: Vec<Column>,
 }
 
 impl Refusal {
@@ -30,17 +32,17 @@ impl Refusal {
         Self {
             stage,
             reason: reason.into(),
-            relations: Vec::new(),
+            columns: Vec::new(),
         }
     }
 
-    /// `text` is not among the cube's dimensions or measures, whichever `stage` is.
-    pub fn lacks(
-        stage: Stage,
-        model: &Model,
-        text: &str,
-        relations: impl IntoIterator<Item = usize>,
-    ) -> Self {
+    pub fn unmergeable(text: &str) -> Self {
+        let reason = format!("{text} cannot be merged from a cube's groups");
+        Self::new(Stage::Measure, reason)
+    }
+
+    /// `text`, which reads the columns of `expr`, is not among the cube's dimensions or measures, whichever `stage` is.
+    pub fn lacks(stage: Stage, model: &Model, text: &str, expr: &Expr) -> Self {
         let (noun, name) = (
             if stage == Stage::Measure {
                 "measure"
@@ -54,7 +56,7 @@ impl Refusal {
         Self {
             stage,
             reason,
-            relations: relations.into_iter().collect(),
+            columns: expr.column_refs().into_iter().cloned().collect(),
         }
     }
 }

@@ -88,8 +88,21 @@ fn listed(bound: &BoundScan, ranges: impl IntoIterator<Item = TimeRange>) -> Res
         .join(", "))
 }
 
+/// Why no segment is of use to a read, and the statement that would change that.
+pub fn why_unread(bound: &BoundScan) -> Result<String> {
+    let (model, reason) = (&bound.scan.edition.model, why_incomplete(bound)?);
+    Ok(match bound.edges().next() {
+        Some((ragged, _)) if bound.coverage.holds(bound.window) => format!(
+            "{reason}; to store the time itself: ALTER CUBE {} ADD DIMENSION {}",
+            quote(model.name()),
+            model.sql_text(&ragged.time)
+        ),
+        _ => reason,
+    })
+}
+
 /// Names the rows that must be read raw, and the statement that would put them in the cube.
-pub fn why_incomplete(bound: &BoundScan) -> Result<String> {
+fn why_incomplete(bound: &BoundScan) -> Result<String> {
     let (edition, coverage) = (&bound.scan.edition, &bound.coverage);
     let (model, name) = (&edition.model, quote(edition.model.name()));
     let occupied = coverage.unheld.iter().flat_map(|unheld| &unheld.occupied);
@@ -126,18 +139,18 @@ pub fn why_incomplete(bound: &BoundScan) -> Result<String> {
         }
     }
     let mut reasons = Vec::new();
-    if !causes.is_empty() {
-        reasons.push(format!(
-            "cube {name}: {}; to bring it up to date: BUILD CUBE {name}",
-            causes.join(", ")
-        ));
-    }
     for (ragged, _) in bound.edges() {
         let (time, dimension) = (
             model.sql_text(&ragged.time),
             model.labels([ragged.dimension]),
         );
         reasons.push(format!("a bound on {time} falls inside a period of dimension {dimension}, so that period is read raw"));
+    }
+    if !causes.is_empty() {
+        reasons.push(format!(
+            "cube {name}: {}; to bring it up to date: BUILD CUBE {name}",
+            causes.join(", ")
+        ));
     }
     Ok(reasons.join("; "))
 }

@@ -1,22 +1,22 @@
 //! Walks a plan, and tries each cube on each aggregate.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
-use datafusion::logical_expr::{Distinct, Expr, LogicalPlan};
-use itertools::Itertools;
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::{Distinct, JoinType, LogicalPlan};
 
+use super::grouping::Grouping;
+use super::pad_partials::Padded;
+use super::propose_cube::propose_cube;
 use super::push_filter::push_filter;
+use super::read_cube::CubeRead;
 use super::refusal::{Refusal, Stage};
-use super::report::FactRead;
-use super::rewrite_aggregate::{Grouping, Rewrite};
-use crate::catalog::{Cube, Snapshot, Table};
+use super::routed::{Refusals, Routed, cubes_on};
+use crate::catalog::{Cube, Snapshot};
 use crate::cube::Cubes;
-use crate::cube::algebra::{Block, can_move, substitute};
-use crate::cube::scan::CuboidRead;
+use crate::cube::algebra::{Relation, can_move};
 use crate::ops::Parameters;
-use crate::sql::statement::quote;
 use crate::storage::ParquetTable;
 use crate::types::Result;
 
@@ -26,26 +26,8 @@ pub struct Router<'a> {
     pub parameters: Arc<Parameters>,
 }
 
-pub struct Routed {
-    pub plan: LogicalPlan,
-    /// By the address of a scanned table's source: the closest cube, and why it was not read.
-    refusals: HashMap<usize, (String, Refusal)>,
-}
-
-fn address(scan: &LogicalPlan) -> usize {
-    match scan {
-        LogicalPlan::TableScan(scan) => Arc::as_ptr(&scan.source).addr(),
-        _ => 0,
-    }
-}
-
-fn cubes_on<'a>(
-    snapshot: &'a Snapshot,
-    table: &Table,
-) -> impl Iterator<Item = &'a Arc<Cube>> + use<'a> {
-    let oid = table.oid;
-    snapshot.cubes().filter(move |cube| cube.tables[0] == oid)
-}
+/// What a rewrite reads: the bytes of whole tables, whether raw facts too, and cuboid rows.
+type Cost = (u64, bool, u64);
 
 impl Router<'_> {
     /// Rewrites an analyzed plan. Inner aggregates go first, so an outer one sees them as tables.
@@ -58,170 +40,114 @@ impl Router<'_> {
         {
             return Ok(routed);
         }
-        let plan = routed
-            .plan
-            .transform_down_with_subqueries(push_filter)?
-            .data;
-        let plan = plan.transform_up_with_subqueries(|node| {
+        let plan = routed.plan.transform_down_with_subqueries(push_filter)?;
+        let plan = plan.data.transform_up_with_subqueries(|node| {
             Ok(match self.aggregate(&node, &mut routed.refusals)? {
                 Some(rewritten) => Transformed::yes(rewritten),
                 None => Transformed::no(node),
             })
         })?;
-        Ok(Routed {
-            plan: plan.data,
-            refusals: routed.refusals,
-        })
+        routed.plan = plan.data;
+        Ok(routed)
     }
 
     fn aggregate(
         &self,
         node: &LogicalPlan,
-        refusals: &mut HashMap<usize, (String, Refusal)>,
+        refusals: &mut Refusals,
     ) -> Result<Option<LogicalPlan>> {
-        let every_column: Vec<Expr>;
-        let (input, groups, aggregates) = match node {
-            LogicalPlan::Aggregate(aggregate) => (
-                &aggregate.input,
-                &aggregate.group_expr,
-                aggregate.aggr_expr.as_slice(),
-            ),
-            LogicalPlan::Distinct(Distinct::All(input)) => {
-                every_column = input
-                    .schema()
-                    .columns()
-                    .into_iter()
-                    .map(Expr::from)
-                    .collect();
-                (input, &every_column, [].as_slice())
-            }
-            _ => return Ok(None),
+        let Some(grouping) = Grouping::of(node)? else {
+            return Ok(None);
         };
-        let (block, columns) = Block::of(input)?;
-        let lowered = |exprs: &[Expr]| {
-            exprs
-                .iter()
-                .map(|expr| substitute(expr, input.schema(), &columns))
-                .try_collect()
-        };
-        let grouping = Grouping {
-            block,
-            groups: lowered(groups)?,
-            aggregates: lowered(aggregates)?,
-            schema: node.schema().clone(),
-        };
-
-        let mut found: Vec<Rewrite> = Vec::new();
+        let mut found = Vec::new();
         for relation in &grouping.block.relations {
-            for cube in relation
-                .table
-                .iter()
-                .flat_map(|table| cubes_on(self.snapshot, table))
-            {
-                let attempt = if relation.left_on.is_some() {
-                    Err(Refusal::new(
-                        Stage::Shape,
-                        "the fact table is on the side of an outer join that is padded with NULLs; aggregate it before the join",
-                    ))
-                } else if !groups
-                    .iter()
-                    .chain(aggregates)
-                    .all(|expr| can_move(expr) && !expr.contains_outer())
-                {
-                    Err(Refusal::new(
-                        Stage::Shape,
-                        "the query aggregates a volatile function, a correlated subquery or an outer column",
-                    ))
-                } else {
-                    let edition = self
-                        .cubes
-                        .edition(self.snapshot, cube)
-                        .map_err(Refusal::from);
-                    edition.and_then(|edition| self.rewrite(&grouping, relation.number, &edition))
+            let padded = relation.left_on.as_ref().map(|_| Padded::of(relation));
+            let padded = padded.transpose()?;
+            let facts = match &padded {
+                Some(padded) => padded.block.relations.as_slice(),
+                None => std::slice::from_ref(relation),
+            };
+            for fact in facts {
+                let Some(table) = fact.table.as_ref().filter(|_| fact.left_on.is_none()) else {
+                    self.refuse_below(fact, refusals)?;
+                    continue;
                 };
-                match (attempt, refusals.get(&address(&relation.plan))) {
-                    (Ok(rewrite), _) => found.push(rewrite),
-                    (Err(refusal), Some((_, closer))) if closer.stage >= refusal.stage => {}
-                    (Err(refusal), _) => {
-                        drop(refusals.insert(address(&relation.plan), (cube.name.clone(), refusal)))
+                for cube in cubes_on(self.snapshot, table) {
+                    match self.rewrite(&grouping, padded.as_ref(), fact, cube, node.schema()) {
+                        Ok(rewrite) => found.push(rewrite),
+                        Err(mut refusal) => {
+                            if refusal.stage == Stage::Filter
+                                && let Some(cure) = propose_cube(&grouping, relation, self.snapshot)
+                            {
+                                refusal.reason += &format!("; to make one of all rows: {cure}");
+                            }
+                            refusals.add(&fact.plan, cube, refusal);
+                        }
                     }
                 }
             }
         }
-        let cost = |Rewrite { bound, outside, .. }: &Rewrite| {
-            (
-                *outside,
-                !bound.is_complete(),
-                bound.scan.edition.rows(bound.scan.cuboid),
-            )
-        };
-        Ok(found
-            .into_iter()
-            .min_by_key(cost)
-            .map(|rewrite| rewrite.plan))
+        let cheapest = found.into_iter().min_by_key(|(cost, _)| *cost);
+        Ok(cheapest.map(|(_, plan)| plan))
     }
-}
 
-impl Routed {
-    pub fn unrouted(plan: LogicalPlan) -> Self {
-        Self {
-            plan,
-            refusals: HashMap::new(),
+    fn rewrite(
+        &self,
+        grouping: &Grouping,
+        padded: Option<&Padded>,
+        fact: &Relation,
+        cube: &Arc<Cube>,
+        wanted: &DFSchema,
+    ) -> Result<(Cost, LogicalPlan), Refusal> {
+        let mut computed = grouping.keys.iter().chain(&grouping.aggregates);
+        if !computed.all(|expr| can_move(expr) && !expr.contains_outer()) {
+            return Err(Refusal::new(
+                Stage::Shape,
+                "the query aggregates a volatile function, a correlated subquery or an outer column",
+            ));
         }
+        let edition = self.cubes.edition(self.snapshot, cube)?;
+        let read = match padded {
+            Some(padded) => self.read_padded(grouping, padded, fact.number, &edition)?,
+            None => self.read(grouping, fact.number, &edition)?,
+        };
+        Ok((self.cost(&read)?, read.finish(grouping, wanted)?))
     }
 
-    /// The scans of whole tables, each with its address.
-    fn raw_tables(&self) -> Result<Vec<(usize, Arc<Table>)>> {
-        let mut tables = Vec::new();
-        self.plan.apply_with_subqueries(|node| {
-            tables.extend(ParquetTable::unbound(node).map(|table| (address(node), table)));
+    fn cost(&self, CubeRead { bound, outside, .. }: &CubeRead) -> Result<Cost> {
+        let mut bytes = 0;
+        for table in outside {
+            let list = self.cubes.store.list(self.snapshot, table)?;
+            bytes += list.files.iter().map(|file| file.bytes).sum::<u64>();
+        }
+        let rows = bound.scan.edition.rows(bound.scan.cuboid);
+        Ok((bytes, !bound.is_complete(), rows))
+    }
+
+    /// Records what stands between an aggregate and the tables below one of its relations.
+    fn refuse_below(&self, relation: &Relation, refusals: &mut Refusals) -> Result<()> {
+        let obstacle = match &relation.plan {
+            LogicalPlan::Limit(_) | LogicalPlan::Sort(_) => "a LIMIT",
+            LogicalPlan::Window(_) => "a window function",
+            LogicalPlan::Distinct(Distinct::On(_)) => "DISTINCT ON",
+            LogicalPlan::Join(join) if join.join_type == JoinType::Full => "a full join",
+            LogicalPlan::Union(_) => "a set operation",
+            LogicalPlan::TableScan(_) => "an outer join within an outer join",
+            plan if plan.expressions().iter().all(can_move) => "a set operation",
+            _ => "a volatile function or a correlated subquery",
+        };
+        relation.plan.apply(|node| {
+            if let LogicalPlan::Aggregate(_) | LogicalPlan::Distinct(Distinct::All(_)) = node {
+                return Ok(TreeNodeRecursion::Jump);
+            }
+            let table = ParquetTable::unbound(node);
+            if let Some(cube) = table.and_then(|table| cubes_on(self.snapshot, &table).next()) {
+                let reason =
+                    format!("{obstacle} needs the table's rows rather than aggregates of them");
+                refusals.add(node, cube, Refusal::new(Stage::Shape, reason));
+            }
             Ok(TreeNodeRecursion::Continue)
         })?;
-        Ok(tables)
-    }
-
-    /// Each read of a table that has a cube. `otherwise` is why one that no aggregate reads is raw.
-    pub fn fact_reads(&self, snapshot: &Snapshot, otherwise: &str) -> Result<Vec<FactRead>> {
-        let mut cuboids = Vec::new();
-        self.plan.apply_with_subqueries(|node| {
-            cuboids.extend(CuboidRead::of(node).map(|read| read.bound));
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-        let mut reads: Vec<FactRead> = cuboids
-            .iter()
-            .unique_by(|bound| Arc::as_ptr(bound))
-            .map(|bound| FactRead::of(bound))
-            .try_collect()?;
-        for (address, table) in self
-            .raw_tables()?
-            .into_iter()
-            .unique_by(|(address, _)| *address)
-        {
-            let Some(cube) = cubes_on(snapshot, &table).next() else {
-                continue;
-            };
-            reads.push(match self.refusals.get(&address) {
-                Some((cube, refusal)) => FactRead::raw(Some(cube.clone()), refusal.reason.clone()),
-                None => FactRead::raw(Some(cube.name.clone()), otherwise.into()),
-            });
-        }
-        Ok(reads)
-    }
-
-    /// For a query that reads no table with a cube, a row for each table that it does read.
-    pub fn reads_without_cubes(&self) -> Result<Vec<FactRead>> {
-        let read = |(_, table): (usize, Arc<Table>)| {
-            let name = quote(&table.name);
-            FactRead::raw(
-                None,
-                format!("table {name} has no cube; to make one: CREATE CUBE ... FROM {name}"),
-            )
-        };
-        Ok(self
-            .raw_tables()?
-            .into_iter()
-            .unique_by(|(_, table)| table.oid)
-            .map(read)
-            .collect())
+        Ok(())
     }
 }

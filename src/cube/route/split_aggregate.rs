@@ -10,18 +10,18 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::ScalarValue;
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{AggregateUDF, Case, Expr, ExprSchemable, Operator, lit};
 
 use super::cover_expression::Cover;
 use super::refusal::{Refusal, Stage};
-use crate::cube::algebra::{filtered_argument, is_exact, relations_of, without_lossless_casts};
+use crate::cube::algebra::{filtered_argument, is_exact, without_lossless_casts};
 use crate::cube::measure::{Kind, bitmap_union, ignores_repeats};
 use crate::cube::scan::Reading;
-use crate::sql::{self, as_arithmetic, sum_function};
-use crate::types::Tz;
+use crate::sql::{self, as_arithmetic, as_conversion, sum_function};
+use crate::types::{PgType, Tz};
 
 pub struct Split {
     pub aggregate: AggregateFunction,
@@ -57,47 +57,85 @@ impl Split {
 
 type Partial = Result<Expr, Refusal>;
 
+/// Whether an aggregate can be worked out from its arguments' distinct values.
+pub fn once_is_enough(aggregate: &AggregateFunction) -> bool {
+    let name = aggregate.func.name();
+    ignores_repeats(name) || (aggregate.params.distinct && matches!(name, "count" | "sum"))
+}
+
+/// The count, or else the sum of type `to`, of a value that `rows` facts share.
+pub fn repeated(
+    kind: &Kind,
+    common: Expr,
+    rows: Expr,
+    to: &DataType,
+    schema: &DFSchema,
+) -> Partial {
+    match (kind, common.as_literal()) {
+        (Kind::Nulls, Some(value)) if !value.is_null() => Ok(rows),
+        (Kind::Nulls, _) => Ok(only_if(common.is_not_null(), rows)),
+        _ => arithmetic(
+            Operator::Multiply,
+            cast(common, to, schema)?,
+            rows,
+            to,
+            schema,
+        ),
+    }
+}
+
+pub fn cast(expr: Expr, to: &DataType, schema: &DFSchema) -> Partial {
+    if expr.get_type(schema)? == *to {
+        return Ok(expr);
+    }
+    Ok(sql::cast(expr, to, schema, Tz::UTC)?)
+}
+
+fn only_if(condition: Expr, value: Expr) -> Expr {
+    Expr::Case(Case::new(
+        None,
+        vec![(condition.into(), value.into())],
+        None,
+    ))
+}
+
+/// Arithmetic whose result has room for a sum of type `to`.
+fn arithmetic(op: Operator, left: Expr, right: Expr, to: &DataType, schema: &DFSchema) -> Partial {
+    let widen = |operand: Expr| match (operand.get_type(schema)?.is_integer(), to) {
+        (true, DataType::Decimal128(..)) => cast(operand, &DataType::Decimal128(38, 0), schema),
+        (true, DataType::Float32) => cast(operand, to, schema),
+        _ => Ok(operand),
+    };
+    Ok(sql::arithmetic(op, widen(left)?, widen(right)?, schema)?)
+}
+
 impl Cover<'_> {
     pub fn split(&self, expr: &Expr) -> Result<Split, Refusal> {
-        let unmergeable = || {
-            let text = self.model.sql_text(expr);
-            Refusal::new(
-                Stage::Measure,
-                format!("{text} cannot be merged from a cube's groups"),
-            )
-        };
+        let unmergeable = || Refusal::unmergeable(&self.model.sql_text(expr));
         let Expr::AggregateFunction(aggregate) = expr else {
             return Err(unmergeable());
         };
         let argument = filtered_argument(aggregate).ok_or_else(unmergeable)?;
-        let (name, data_type) = (aggregate.func.name(), expr.get_type(&self.schema)?);
         let stored = Kind::of(aggregate)
             .ok_or_else(unmergeable)
             .and_then(|kind| {
-                let partial = Splitter {
+                let splitter = Splitter {
                     cover: self,
                     aggregate,
                     kind: &kind,
-                }
-                .partial(&argument)?;
+                };
+                let partial = splitter.partial(&argument)?;
                 // The ids of two distinct counts are unrelated, so their sets cannot be united.
                 let states = Reading::all_in([&partial])
                     .into_iter()
                     .filter(|r| r.dimension().is_none());
                 if kind == Kind::Set && states.count() != 1 {
-                    return Err(Splitter {
-                        cover: self,
-                        aggregate,
-                        kind: &kind,
-                    }
-                    .lacks(&argument));
+                    return Err(splitter.lacks(&argument));
                 }
                 Ok((partial, Some(kind)))
             });
-        let once_is_enough =
-            ignores_repeats(name) || (aggregate.params.distinct && matches!(name, "count" | "sum"));
         let (partial, kind) = match stored {
-            Err(refusal) if once_is_enough => {
+            Err(refusal) if once_is_enough(aggregate) => {
                 (self.expression(&argument).map_err(|_| refusal)?, None)
             }
             other => other?,
@@ -105,17 +143,14 @@ impl Cover<'_> {
         Ok(Split {
             aggregate: aggregate.clone(),
             argument,
-            data_type,
+            data_type: expr.get_type(&self.schema)?,
             partial,
             kind,
         })
     }
 
-    pub fn cast(&self, expr: Expr, to: &DataType) -> Partial {
-        if expr.get_type(&self.schema)? == *to {
-            return Ok(expr);
-        }
-        Ok(sql::cast(expr, to, &self.schema, Tz::UTC)?)
+    fn cast(&self, expr: Expr, to: &DataType) -> Partial {
+        cast(expr, to, &self.schema)
     }
 }
 
@@ -170,8 +205,9 @@ impl Splitter<'_> {
         let partial = match (self.stored(argument, bare), self.kind, bare) {
             (Some(state), ..) => Reading::State(state).column().into(),
             (_, Kind::Sum | Kind::Nulls, _) if let Ok(common) = cover.expression(argument) => {
-                self.repeated(common, &data_type)?
+                repeated(self.kind, common, rows(), &data_type, &cover.schema)?
             }
+            _ if let Some(exact) = self.exact_operand(bare) => self.partial(exact)?,
             (_, _, Expr::Case(case)) if let Some(split) = self.by_branch(case, bare) => split?,
             (_, Kind::Sum | Kind::Nulls, _) => self.by_term(bare)?,
             _ => return Err(self.lacks(argument)),
@@ -194,22 +230,21 @@ impl Splitter<'_> {
         }
     }
 
-    /// The sum or count of a value that all of a cuboid row's facts share.
-    fn repeated(&self, common: Expr, data_type: &DataType) -> Partial {
-        match (self.kind, common.as_literal()) {
-            (Kind::Nulls, Some(_)) => Ok(rows()),
-            (Kind::Nulls, None) => Ok(Expr::Case(Case::new(
-                None,
-                vec![(common.is_not_null().into(), rows().into())],
-                None,
-            ))),
-            _ => self.arithmetic(
-                Operator::Multiply,
-                self.cover.cast(common, data_type)?,
-                rows(),
-                data_type,
-            ),
-        }
+    /// The exact value that `argument` casts to a float, if the aggregate can be cast instead.
+    ///
+    /// The cast keeps order and NULLs. Up to 2^53 units, it is off by no more than one addition of
+    /// floats may be, so a sum differs from the raw one only as another order of rows could make it.
+    fn exact_operand<'e>(&self, argument: &'e Expr) -> Option<&'e Expr> {
+        let (exact, PgType::Float8, _) = as_conversion(argument)? else {
+            return None;
+        };
+        let commutes = match self.kind {
+            Kind::Sum => self.cover.bounds(exact)?.fits_float(),
+            Kind::Nulls => true,
+            Kind::Merged { update, .. } => matches!(update.name(), "min" | "max"),
+            _ => false,
+        };
+        (commutes && is_exact(&exact.get_type(&self.cover.schema).ok()?)).then_some(exact)
     }
 
     /// Moves the aggregate inside a `CASE` whose conditions read only dimensions.
@@ -277,7 +312,7 @@ impl Splitter<'_> {
                     return Err(refuse("a term is NULL in some rows"));
                 }
                 if is_sum {
-                    self.arithmetic(op, left, right, &data_type)?
+                    arithmetic(op, left, right, &data_type, &cover.schema)?
                 } else {
                     rows()
                 }
@@ -289,12 +324,10 @@ impl Splitter<'_> {
                     _ => return Err(self.lacks(whole)),
                 };
                 match is_sum {
-                    true => self.arithmetic(Operator::Multiply, factor, other, &data_type)?,
-                    false => Expr::Case(Case::new(
-                        None,
-                        vec![(factor.is_not_null().into(), other.into())],
-                        None,
-                    )),
+                    true => {
+                        arithmetic(Operator::Multiply, factor, other, &data_type, &cover.schema)?
+                    }
+                    false => only_if(factor.is_not_null(), other),
                 }
             }
             _ => return Err(self.lacks(whole)),
@@ -305,32 +338,15 @@ impl Splitter<'_> {
             .ok_or_else(|| refuse("it may overflow in some row"))
     }
 
-    /// Arithmetic whose result has room for a sum of type `to`.
-    fn arithmetic(&self, op: Operator, left: Expr, right: Expr, to: &DataType) -> Partial {
-        let widen = |operand: Expr| match (operand.get_type(&self.cover.schema)?.is_integer(), to) {
-            (true, DataType::Decimal128(..)) => {
-                self.cover.cast(operand, &DataType::Decimal128(38, 0))
-            }
-            (true, DataType::Float32) => self.cover.cast(operand, to),
-            _ => Ok(operand),
-        };
-        Ok(sql::arithmetic(
-            op,
-            widen(left)?,
-            widen(right)?,
-            &self.cover.schema,
-        )?)
-    }
-
     fn lacks(&self, argument: &Expr) -> Refusal {
         let mut needed = self.aggregate.clone();
         (needed.params.args, needed.params.filter) = (vec![argument.clone()], None);
         let text = self.cover.model.sql_text(&Expr::AggregateFunction(needed));
-        Refusal::lacks(
-            Stage::Measure,
-            self.cover.model,
-            &text,
-            relations_of(argument),
-        )
+        if self.cover.can_store(argument) {
+            return Refusal::lacks(Stage::Measure, self.cover.model, &text, argument);
+        }
+        // No measure can read what is outside the cube, but its dimensions can be joined to that.
+        let lacking = self.cover.expression(argument).err();
+        lacking.unwrap_or_else(|| Refusal::unmergeable(&text))
     }
 }

@@ -10,9 +10,8 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator};
 use itertools::Itertools;
 
-use super::window::{as_comparison, is_constant};
 use crate::catalog::TimeRange;
-use crate::cube::algebra::{conjuncts, without_lossless_casts};
+use crate::cube::algebra::{as_comparison, conjuncts, is_constant, without_lossless_casts};
 use crate::cube::cuboid::{Merged, Ordered};
 use crate::cube::time::times;
 use crate::ops::{Formula, Parameters};

@@ -2,116 +2,91 @@
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
-use datafusion::common::tree_node::TreeNode;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator};
+use datafusion::logical_expr::{Expr, ExprSchemable, Operator};
 
 use crate::catalog::TimeRange;
 use crate::cube::Model;
-use crate::cube::algebra::{relations_of, without_lossless_casts};
-use crate::cube::time::{Calendar, Truncation, is_time, time_of};
+use crate::cube::algebra::{as_comparison, relations_of, without_lossless_casts};
+use crate::cube::time::{is_time, time_of};
+use crate::cube::truncation::{Shift, Span, Truncation};
 use crate::ops::{Formula, Parameters};
 use crate::types::Result;
 
-/// A comparison of something that reads columns with something that does not, in that order.
-pub fn as_comparison(condition: &Expr) -> Option<(&Expr, Operator, &Expr)> {
-    use Operator::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
-    let Expr::BinaryExpr(BinaryExpr {
-        left,
-        op: op @ (Eq | NotEq | Lt | LtEq | Gt | GtEq),
-        right,
-    }) = condition
-    else {
-        return None;
-    };
-    match (is_constant(left), is_constant(right)) {
-        (false, true) => Some((left, *op, right)),
-        (true, false) => Some((right, op.swap()?, left)),
-        _ => None,
-    }
+/// A function that keeps the order of a time.
+enum Step {
+    Shift(Shift),
+    Truncation(Truncation),
 }
 
-/// Whether `expr` has one value for a whole execution, known before it starts.
-pub fn is_constant(expr: &Expr) -> bool {
-    let varies = |node: &Expr| {
-        Ok(matches!(
-            node,
-            Expr::Column(_) | Expr::OuterReferenceColumn(..)
-        ))
-    };
-    !crate::cube::algebra::has_subquery(expr) && matches!(expr.exists(varies), Ok(false))
-}
-
-/// One comparison of a time with a constant.
+/// One comparison of a constant with a time, or with a function that keeps the time's order.
 struct Bound {
     op: Operator,
     operand: Formula,
-    of_date: bool,
+    /// From the comparison down to the time.
+    steps: Vec<Step>,
 }
 
 impl Bound {
-    /// The bound that `condition` is, and the time that it bounds.
-    fn of<'a>(
+    /// The bound that `condition` puts on the outermost fact's time that `wanted` has a use for.
+    fn of<'a, T>(
         condition: &'a Expr,
         schema: &DFSchema,
         state: &SessionState,
-    ) -> Result<Option<(Self, &'a Expr)>> {
-        let Some((time, op, operand)) = as_comparison(condition) else {
+        wanted: impl Fn(&'a Expr) -> Option<T>,
+    ) -> Result<Option<(Self, T)>> {
+        let Some((mut time, op, operand)) = as_comparison(condition) else {
             return Ok(None);
         };
-        if op == Operator::NotEq || !is_time(&operand.get_type(schema)?) {
+        if op == Operator::NotEq
+            || relations_of(time) != [0].into()
+            || !is_time(&operand.get_type(schema)?)
+        {
             return Ok(None);
         }
-        let time = without_lossless_casts(time, schema);
-        let of_date = time.get_type(schema)? == DataType::Date32;
-        Ok(Some((
-            Self {
-                op,
-                operand: Formula::compile(operand, schema, state)?,
-                of_date,
-            },
-            time,
-        )))
+        let mut steps = Vec::new();
+        loop {
+            time = without_lossless_casts(time, schema);
+            if time.get_type(schema)? == DataType::Date32 {
+                steps.push(Step::Truncation(Truncation::DAYS));
+            }
+            if let Some(found) = wanted(time) {
+                let operand = Formula::compile(operand, schema, state)?;
+                return Ok(Some((Self { op, operand, steps }, found)));
+            }
+            let (step, input) = match (Truncation::of(time, schema), Shift::of(time, schema)) {
+                (Some((truncation, input)), _) => (Step::Truncation(truncation), input),
+                (_, Some((shift, input))) => (Step::Shift(shift), input),
+                _ => return Ok(None),
+            };
+            steps.push(step);
+            time = input;
+        }
     }
 
-    fn range(&self, parameters: &Parameters) -> Result<TimeRange> {
+    fn span(&self, parameters: &Parameters) -> Result<Span> {
         let Some(time) = time_of(&self.operand.constant(parameters)?) else {
-            return Ok(TimeRange { start: 0, end: 0 });
+            return Ok(Span::exact(TimeRange { start: 0, end: 0 }));
         };
         let all = TimeRange::NOT_NULL;
-        let range = match self.op {
-            Operator::Gt => TimeRange {
-                start: time + 1,
-                ..all
-            },
-            Operator::GtEq => TimeRange { start: time, ..all },
-            Operator::Lt => TimeRange { end: time, ..all },
-            Operator::LtEq => TimeRange {
-                end: time + 1,
-                ..all
-            },
-            _ => TimeRange {
-                start: time,
-                end: time + 1,
-            },
+        let (start, end) = match self.op {
+            Operator::Gt => (time + 1, all.end),
+            Operator::GtEq => (time, all.end),
+            Operator::Lt => (all.start, time),
+            Operator::LtEq => (all.start, time + 1),
+            _ => (time, time + 1),
         };
-        Ok(if self.of_date {
-            range.map(|time| Calendar::DAYS.ceil(time))
-        } else {
-            range
-        })
+        let results = Span::exact(TimeRange { start, end });
+        Ok(self.steps.iter().fold(results, |results, step| match step {
+            Step::Shift(shift) => shift.preimage(results),
+            Step::Truncation(truncation) => truncation.preimage(results),
+        }))
     }
 }
 
-/// How a bounded time is related to the one that segments are cut by.
-enum Relation {
-    Same,
-    Coarser(Truncation),
-    Finer(Truncation),
-}
-
-/// The `SEGMENT BY` times that can pass a query's conditions.
-pub struct Window(Vec<(Bound, Relation)>);
+/// The `SEGMENT BY` times that can pass a query's conditions. Each bound is on that time, or on
+/// one that the truncation cuts down to it.
+pub struct Window(Vec<(Bound, Option<Truncation>)>);
 
 impl Window {
     pub fn compile(model: &Model, conditions: &[Expr], state: &SessionState) -> Result<Self> {
@@ -120,40 +95,26 @@ impl Window {
             return Ok(Self(Vec::new()));
         };
         let segment_by = without_lossless_casts(segment_by, schema);
-        let cuts = |outer, inner| {
-            let (truncation, input) = Truncation::of(outer, schema)?;
-            (without_lossless_casts(input, schema) == inner).then_some(truncation)
+        let cut = Truncation::of(segment_by, schema);
+        let wanted = |time: &Expr| match cut {
+            _ if time == segment_by => Some(None),
+            Some((truncation, input)) if time == input => Some(Some(truncation)),
+            _ => None,
         };
         let mut bounds = Vec::new();
-        for condition in conditions
-            .iter()
-            .filter(|condition| relations_of(condition) == [0].into())
-        {
-            let Some((bound, time)) = Bound::of(condition, schema, state)? else {
-                continue;
-            };
-            let relation = (time == segment_by).then_some(Relation::Same);
-            let relation = relation.or(cuts(time, segment_by).map(Relation::Coarser));
-            bounds.extend(
-                relation
-                    .or(cuts(segment_by, time).map(Relation::Finer))
-                    .map(|r| (bound, r)),
-            );
+        for condition in conditions {
+            bounds.extend(Bound::of(condition, schema, state, wanted)?);
         }
         Ok(Self(bounds))
     }
 
     pub fn range(&self, parameters: &Parameters) -> Result<TimeRange> {
-        self.0
-            .iter()
-            .try_fold(TimeRange::ALL, |window, (bound, relation)| {
-                let range = bound.range(parameters)?;
-                Ok(window.intersect(match relation {
-                    Relation::Same => range,
-                    Relation::Coarser(truncation) => truncation.preimage(range),
-                    Relation::Finer(truncation) => truncation.image(range),
-                }))
-            })
+        let mut window = TimeRange::ALL;
+        for (bound, truncation) in &self.0 {
+            let range = bound.span(parameters)?.possible;
+            window = window.intersect(truncation.map_or(range, |cut| cut.image(range)));
+        }
+        Ok(window)
     }
 }
 
@@ -174,22 +135,19 @@ impl Ragged {
         model: &Model,
         state: &SessionState,
     ) -> Result<bool> {
-        if relations_of(condition) != [0].into() {
-            return Ok(false);
-        }
-        let Some((bound, time)) = Bound::of(condition, &model.schema, state)? else {
+        let finest = |time| {
+            let truncations = model.truncations(time);
+            Some((time, truncations.min_by_key(|(_, t)| t.calendar.grain)?))
+        };
+        let Some((bound, (time, (dimension, truncation)))) =
+            Bound::of(condition, &model.schema, state, finest)?
+        else {
             return Ok(false);
         };
         if let Some(same) = found.iter_mut().find(|other| other.time == *time) {
             same.bounds.push(bound);
             return Ok(true);
         }
-        let Some((dimension, truncation)) = model
-            .truncations(time)
-            .min_by_key(|(_, t)| t.calendar.grain)
-        else {
-            return Ok(false);
-        };
         found.push(Self {
             time: time.clone(),
             dimension,
@@ -201,15 +159,16 @@ impl Ragged {
 
     /// The dimension's values for the whole periods, and the times at the edges.
     pub(super) fn split(&self, parameters: &Parameters) -> Result<(TimeRange, Vec<TimeRange>)> {
-        let mut range = TimeRange::NOT_NULL;
+        let (mut sure, mut possible) = (TimeRange::NOT_NULL, TimeRange::NOT_NULL);
         for bound in &self.bounds {
-            range = range.intersect(bound.range(parameters)?);
+            let span = bound.span(parameters)?;
+            (sure, possible) = (sure.intersect(span.sure), possible.intersect(span.possible));
         }
         let calendar = self.truncation.calendar;
         let whole = TimeRange {
-            start: calendar.ceil(range.start),
-            end: calendar.floor(range.end),
+            start: calendar.ceil(sure.start),
+            end: calendar.floor(sure.end),
         };
-        Ok((self.truncation.results(whole), range.subtract([whole])))
+        Ok((self.truncation.results(whole), possible.subtract([whole])))
     }
 }

@@ -2,9 +2,11 @@
 
 mod build;
 mod definition;
+mod faults;
 mod freshness;
 mod plan_cache;
 mod random;
+mod reasons;
 mod routing;
 mod time;
 

@@ -49,6 +49,7 @@ async fn joins_in_any_spelling() {
         &format!("SELECT city, sum(qty) FROM sales f LEFT JOIN {STORES} AND city <> 'Oslo' GROUP BY 1"),
         "SELECT fee, sum(qty), sum(fee), count(*), count(DISTINCT buyer) FROM sales JOIN fees USING (channel) GROUP BY 1",
         "SELECT count(fee), min(fee) FROM sales LEFT JOIN fees USING (channel)",
+        "SELECT city, count(qty), count(*), sum(cost) FROM stores s LEFT JOIN sales f USING (store_id) GROUP BY 1",
     ])
     .await;
 }
@@ -72,7 +73,7 @@ async fn aggregates_at_any_depth() {
 }
 
 #[tokio::test]
-async fn a_correlated_aggregate_needs_a_complete_cube() {
+async fn a_correlated_aggregate_counts_nothing_as_zero() {
     let (_server, client) = built_shop().await;
     client.run("INSERT INTO stores (store_id) VALUES (6)").await;
     let sql = "SELECT s.store_id, (SELECT count(*) FROM sales f WHERE f.store_id = s.store_id) FROM stores s";
@@ -81,7 +82,7 @@ async fn a_correlated_aggregate_needs_a_complete_cube() {
         ["1|2", "2|1", "3|1", "4|1", "5|1", "6|0"]
     );
     client.run("INSERT INTO sales (store_id) VALUES (6)").await;
-    missed(&client, sql, "BUILD CUBE").await;
+    assert_eq!(client.routed("hybrid", sql).await[5], "6|1");
 }
 
 #[tokio::test]
@@ -176,8 +177,8 @@ async fn near_misses_are_read_raw_with_a_reason() {
             "qty is not a dimension",
         ),
         (
-            "SELECT city, count(qty) FROM stores s LEFT JOIN sales f USING (store_id) GROUP BY 1",
-            "outer join",
+            "SELECT city, count(qty) FROM stores s FULL JOIN sales f USING (store_id) GROUP BY 1",
+            "full join",
         ),
     ] {
         missed(&client, sql, words).await;

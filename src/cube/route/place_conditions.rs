@@ -1,0 +1,76 @@
+//! Decides where each of a query's conditions is applied.
+
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::utils::conjunction;
+use itertools::Itertools;
+
+use super::cover_expression::Cover;
+use super::refusal::Refusal;
+use crate::cube::algebra::{
+    arms, as_comparison, has_subquery, is_constant, relations_of, without_lossless_casts,
+};
+use crate::cube::scan::{Ragged, Reading};
+
+#[derive(Default)]
+pub struct Placed {
+    /// Each on one dimension, inside the scan.
+    pub filters: Vec<(usize, Expr)>,
+    pub ragged: Vec<Ragged>,
+    /// On the scan's rows, once they are joined to the outside relations.
+    pub after: Vec<Expr>,
+}
+
+impl Cover<'_> {
+    pub fn place<'e>(&self, conditions: impl Iterator<Item = &'e Expr>) -> Result<Placed, Refusal> {
+        let (mut placed, state) = (Placed::default(), &self.cubes.state);
+        for condition in conditions {
+            let covered = match self.expression(condition) {
+                Ok(covered) => covered,
+                Err(_) if Ragged::add(&mut placed.ragged, condition, self.model, state)? => {
+                    continue;
+                }
+                Err(refusal) => return Err(refusal),
+            };
+            let is_local = relations_of(&covered).is_empty() && !has_subquery(&covered);
+            match Reading::all_in([&covered]).into_iter().exactly_one() {
+                Ok(Reading::Dimension(at)) if is_local => placed.filters.push((at, covered)),
+                _ => {
+                    placed.filters.extend(self.filters_of_arms(&covered));
+                    placed.after.push(covered);
+                }
+            }
+        }
+        Ok(placed)
+    }
+
+    /// What an `OR` requires of single dimensions: `a = 1 AND b = 2 OR a = 3` needs `a IN (1, 3)`.
+    fn filters_of_arms(&self, condition: &Expr) -> Vec<(usize, Expr)> {
+        // Only plain comparisons are taken, since another condition may guard one that can fail.
+        let compared = |part: &Expr| {
+            let subject = match part {
+                Expr::InList(list) if list.list.iter().all(is_constant) => &list.expr,
+                _ => as_comparison(part)?.0,
+            };
+            Reading::of(without_lossless_casts(subject, &self.schema).try_as_col()?)
+        };
+        let arms = arms(condition);
+        let filter = |reading: Reading| {
+            let of_arm = |arm: &Vec<Expr>| {
+                conjunction(
+                    arm.iter()
+                        .filter(|part| compared(part) == Some(reading))
+                        .cloned(),
+                )
+            };
+            let each: Vec<Expr> = arms.iter().map(of_arm).collect::<Option<_>>()?;
+            Some((
+                reading.dimension()?,
+                each.into_iter().tree_reduce(Expr::or)?,
+            ))
+        };
+        Reading::all_in([condition])
+            .into_iter()
+            .filter_map(filter)
+            .collect()
+    }
+}

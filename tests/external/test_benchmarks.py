@@ -1,0 +1,18 @@
+"""On small data, the benchmarks' queries take the routes and give the answers that they must."""
+
+from pathlib import Path
+
+import pytest
+
+from orthant_bench import shapes, tpch
+from orthant_bench.setup import Setup
+
+
+def test_tpch(binary: Path, tmp_path: Path, capsys: pytest.CaptureFixture[str]) -> None:
+    tpch.run(Setup(binary, tmp_path, rounds=1), 0.01)
+    assert "all 22 equal DuckDB's" in capsys.readouterr().out
+
+
+def test_shapes(binary: Path, tmp_path: Path, capsys: pytest.CaptureFixture[str]) -> None:
+    shapes.run(Setup(binary, tmp_path, rounds=1), 0.001)
+    assert "| approx_top_n | cube |" in capsys.readouterr().out
