@@ -4,8 +4,6 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
-use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::TableSource;
 
 use super::namespace::undefined_relation;
 use super::system_views::{SYSTEM_SCHEMA, SystemView};
@@ -13,7 +11,7 @@ use super::{Database, Routing};
 use crate::catalog::{Oid, Snapshot};
 use crate::ops::Parameters;
 use crate::sql::statement::RelationName;
-use crate::sql::{Planner, Relations};
+use crate::sql::{Planner, Relations, Typed};
 use crate::types::{Result, Tz};
 
 /// The snapshot and settings of one statement.
@@ -50,20 +48,16 @@ impl Context {
     }
 
     /// One of the server's own relations. These come before a user's of the same name.
-    pub(super) fn built_in(
-        &self,
-        schema: Option<&str>,
-        name: &str,
-    ) -> Option<Arc<dyn TableSource>> {
+    pub(super) fn built_in(&self, schema: Option<&str>, name: &str) -> Option<Result<Typed>> {
         let view = SystemView::named(name).filter(|_| schema == Some(SYSTEM_SCHEMA))?;
-        Some(provider_as_source(Arc::new(view)))
+        Some(view.into_plan(name))
     }
 }
 
 impl Relations for Context {
-    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Arc<dyn TableSource>> {
-        if let Some(source) = self.built_in(schema, name) {
-            return Ok(source);
+    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Typed> {
+        if let Some(rows) = self.built_in(schema, name) {
+            return rows;
         }
         let relation = self.find(schema, name).ok_or_else(|| {
             undefined_relation(&RelationName {

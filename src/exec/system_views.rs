@@ -70,6 +70,15 @@ impl SystemView {
         })
     }
 
+    pub fn into_plan(self, name: &str) -> Result<crate::sql::Typed> {
+        Ok(crate::sql::Typed {
+            types: std::iter::once(Text)
+                .chain(self.columns.iter().map(|column| column.1))
+                .collect(),
+            plan: crate::sql::scan(name.to_owned(), Arc::new(self))?.build()?,
+        })
+    }
+
     /// The view that `plan` scans.
     pub fn of(plan: &LogicalPlan) -> Option<Self> {
         let LogicalPlan::TableScan(scan) = plan else {

@@ -4,11 +4,9 @@
 //! has since had `a` renamed to `b` and gained `c`, then inside the view it is `SELECT b AS a FROM t`.
 
 use std::cell::{Cell, RefCell};
-use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableSource, lit};
 use foldhash::HashSet;
 
@@ -17,7 +15,7 @@ use super::origin::{Origin, origin_below, view_qualifier};
 use crate::catalog::{Column, Relation, Use, UsedColumn};
 use crate::limits::MAX_INLINED_VIEWS;
 use crate::sql::statement::parse_query;
-use crate::sql::{Planned, Planner, Relations};
+use crate::sql::{Planned, Planner, Relations, Typed};
 use crate::storage::ParquetTable;
 use crate::types::{Result, SqlState};
 
@@ -42,18 +40,9 @@ impl Context {
     }
 
     /// A relation as the planner takes it. `inlined` counts the views planned for the outermost one.
-    pub(super) fn source(
-        &self,
-        relation: Relation,
-        inlined: &Cell<usize>,
-    ) -> Result<Arc<dyn TableSource>> {
+    pub(super) fn source(&self, relation: Relation, inlined: &Cell<usize>) -> Result<Typed> {
         let view = match relation {
-            Relation::Table(table) => {
-                return Ok(provider_as_source(Arc::new(ParquetTable::new(
-                    table.clone(),
-                    None,
-                ))));
-            }
+            Relation::Table(table) => return ParquetTable::new(table.clone(), None).into_plan(),
             Relation::View(view) => view,
         };
         if inlined.replace(inlined.get() + 1) > MAX_INLINED_VIEWS {
@@ -69,7 +58,10 @@ impl Context {
         let plan = self.plan_with(&names, &view.query)?.plan;
         let columns = plan.schema().columns().into_iter().zip(&view.columns);
         let named = columns.map(|(planned, column)| {
-            Expr::Column(planned).alias_qualified(Some(view_qualifier(view.oid)), &column.name)
+            (
+                Expr::Column(planned).alias_qualified(Some(view_qualifier(view.oid)), &column.name),
+                column.pg_type,
+            )
         });
         inline(plan, named.collect())
     }
@@ -91,7 +83,7 @@ struct NewNames<'a> {
 }
 
 impl Relations for NewNames<'_> {
-    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Arc<dyn TableSource>> {
+    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Typed> {
         let context = self.context;
         let (None, Some(relation)) = (context.built_in(schema, name), context.find(schema, name))
         else {
@@ -123,7 +115,7 @@ struct KeptNames<'a> {
 }
 
 impl Relations for KeptNames<'_> {
-    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Arc<dyn TableSource>> {
+    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Typed> {
         let Some(used) = find_use(self.uses, schema, name) else {
             return self.context.relation(schema, name);
         };
@@ -148,16 +140,21 @@ impl Relations for KeptNames<'_> {
         {
             return Ok(source);
         }
-        let scan = LogicalPlanBuilder::scan("altered", source, None)?.build()?;
-        let fields = scan.schema().columns();
+        let fields = source.plan.schema().columns();
         let as_then = then.map(|(number, name)| {
             match now.iter().position(|column| column.number == number) {
-                Some(at) => Expr::Column(fields[at].clone()).alias(name),
+                Some(at) => (
+                    Expr::Column(fields[at].clone()).alias(name),
+                    source.types[at],
+                ),
                 // A dropped column is never read, but it keeps its place for lists of aliases.
-                None => lit(ScalarValue::Boolean(None)).alias(name),
+                None => (
+                    lit(ScalarValue::Boolean(None)).alias(name),
+                    crate::types::PgType::Bool,
+                ),
             }
         });
-        inline(scan, as_then.collect())
+        inline(source.plan.clone(), as_then.collect())
     }
 }
 
@@ -166,9 +163,10 @@ fn find_use<'a>(uses: &'a [Use], schema: Option<&str>, name: &str) -> Option<&'a
         .find(|used| used.schema.as_deref() == schema && used.name == name)
 }
 
-fn inline(plan: LogicalPlan, columns: Vec<Expr>) -> Result<Arc<dyn TableSource>> {
+fn inline(plan: LogicalPlan, columns: Vec<(Expr, crate::types::PgType)>) -> Result<Typed> {
+    let (columns, types): (Vec<_>, _) = columns.into_iter().unzip();
     let plan = LogicalPlanBuilder::from(plan).project(columns)?.build()?;
-    Ok(provider_as_source(Arc::new(ViewTable::new(plan, None))))
+    Ok(Typed { plan, types })
 }
 
 #[derive(PartialEq, Eq, Hash)]

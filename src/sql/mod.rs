@@ -14,7 +14,7 @@ mod type_name;
 pub use aggregate::{aggregate_text, merge_function, sum_function};
 pub use column_name::column_name;
 pub use parameters::{NOW, bind, parameter_index};
-pub use plan::{Planned, Planner, Relations};
+pub use plan::{Planned, Planner, Relations, Typed, scan};
 pub use scalar::{
     Grain, SERVER_VERSION, TimeFunction, arithmetic, as_arithmetic, as_conversion,
     as_time_function, cast, monotone_input,

@@ -7,7 +7,10 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::optimizer::{Optimizer, OptimizerRule};
 use datafusion::prelude::SessionConfig;
 
-use super::optimize::{GuardFiltered, SplitDistinct};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+
+use super::optimize::{GuardFiltered, PushProjection, SplitDistinct};
 
 /// The state that all sessions of a server share.
 pub fn session_state(runtime: Arc<RuntimeEnv>) -> SessionState {
@@ -27,10 +30,16 @@ pub fn session_state(runtime: Arc<RuntimeEnv>) -> SessionState {
             rule
         }
     });
+    let physical = PhysicalOptimizer::new().rules.into_iter();
+    let physical = physical.map(|rule| match rule.name() == PushProjection.name() {
+        true => Arc::new(PushProjection),
+        false => rule,
+    });
     SessionStateBuilder::new()
         .with_config(config)
         .with_runtime_env(runtime)
         .with_default_features()
+        .with_physical_optimizer_rules(physical.collect())
         .with_optimizer_rules(
             std::iter::once(Arc::new(GuardFiltered) as _)
                 .chain(rules)

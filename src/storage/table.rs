@@ -34,6 +34,7 @@ use futures::future::{BoxFuture, ready};
 
 use super::{DataFile, FileList};
 use crate::catalog::{Column, Table};
+use crate::sql::{self, Typed};
 use crate::types::{Error, Result, SqlState};
 
 /// The Arrow schema of a table's rows.
@@ -68,6 +69,21 @@ impl ParquetTable {
             table,
             files,
         }
+    }
+
+    /// A scan of the table.
+    pub fn into_plan(self) -> Result<Typed> {
+        let files = self.files.as_ref().map_or(0, |files| files.version);
+        let identity = format!("{}:{files}", self.table.oid.0);
+        Ok(Typed {
+            types: self
+                .table
+                .columns
+                .iter()
+                .map(|column| column.pg_type)
+                .collect(),
+            plan: sql::scan(identity, Arc::new(self))?.build()?,
+        })
     }
 
     /// The table that `plan` scans, if it is a scan that has no files yet.

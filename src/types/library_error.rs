@@ -26,6 +26,10 @@ const PHRASES: &[(&str, SqlState)] = &[
     ("invalid qualifier", SqlState::UNDEFINED_TABLE),
     ("placeholder", SqlState::UNDEFINED_PARAMETER),
     ("more than one row", SqlState::CARDINALITY_VIOLATION),
+    (
+        "field position must not be zero",
+        SqlState::INVALID_PARAMETER_VALUE,
+    ),
     ("divide by zero", SqlState::DIVISION_BY_ZERO),
     ("overflow", SqlState::NUMERIC_OUT_OF_RANGE),
     ("too large to store", SqlState::NUMERIC_OUT_OF_RANGE),

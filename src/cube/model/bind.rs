@@ -6,7 +6,6 @@ use std::sync::atomic::AtomicU64;
 
 use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::common::DFSchema;
-use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, TableSource};
 use datafusion::sql::sqlparser::ast;
@@ -110,17 +109,14 @@ struct Binder<'a> {
 }
 
 impl Relations for Binder<'_> {
-    fn relation(&self, _: Option<&str>, name: &str) -> Result<Arc<dyn TableSource>> {
+    fn relation(&self, _: Option<&str>, name: &str) -> Result<crate::sql::Typed> {
         let at = name
             .strip_prefix(TABLE_PREFIX)
             .and_then(|at| at.parse::<usize>().ok());
         let table = at
             .and_then(|at| self.tables.get(at))
             .ok_or_else(no_subquery)?;
-        Ok(provider_as_source(Arc::new(ParquetTable::new(
-            table.clone(),
-            None,
-        ))))
+        ParquetTable::new(table.clone(), None).into_plan()
     }
 }
 

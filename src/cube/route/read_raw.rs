@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::utils::{conjunction, disjunction};
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, lit};
 use itertools::Itertools;
@@ -43,8 +42,7 @@ pub fn uncounted_facts(bound: &BoundScan) -> Result<LogicalPlan> {
     let mut all: Option<LogicalPlanBuilder> = None;
     for (ranges, files) in alike {
         let table = ParquetTable::new(model.tables[0].clone(), Some(FileList::of(files)));
-        let mut scan =
-            LogicalPlanBuilder::scan(relation.clone(), provider_as_source(Arc::new(table)), None)?;
+        let mut scan = LogicalPlanBuilder::from(table.into_plan()?.plan).alias(relation.clone())?;
         if ranges != [TimeRange::ALL] {
             let unheld = model
                 .segment_by

@@ -10,9 +10,9 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result as PlanResult, Statistics};
-use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::datasource::source_as_provider;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableType};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -46,7 +46,10 @@ impl CuboidRead {
     }
 
     pub fn into_plan(self) -> Result<LogicalPlan> {
-        Ok(LogicalPlanBuilder::scan(CUBOID, provider_as_source(Arc::new(self)), None)?.build()?)
+        let identity = format!("{CUBOID}:{:p}", self.tail);
+        Ok(crate::sql::scan(identity, Arc::new(self))?
+            .alias(CUBOID)?
+            .build()?)
     }
 
     /// The read that `plan` is.

@@ -82,7 +82,25 @@ pub fn alter(session: &mut Session, name: &str, addition: &Addition) -> Result<O
             definition.dimensions.push(dimension);
         }
         Addition::Measure(measure) => definition.measures.push(measure),
-        Addition::Group(group) => definition.groups.push(group),
+        Addition::Group(group) => {
+            // The first group ends the default cuboids, so each dimension needs another to be in.
+            if definition.groups.is_empty() {
+                definition
+                    .groups
+                    .push(crate::sql::statement::AggregationGroup {
+                        includes: definition
+                            .dimensions
+                            .iter()
+                            .map(|dimension| dimension.expr.clone())
+                            .collect(),
+                        mandatory: Vec::new(),
+                        hierarchies: Vec::new(),
+                        joints: Vec::new(),
+                        max_dimensions: Some(1),
+                    });
+            }
+            definition.groups.push(group);
+        }
     }
     let new = define(&context, definition, context.snapshot.tables_of(old))?;
     session.add_change(Change::Drop(old.oid), None)?;

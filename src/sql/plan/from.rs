@@ -11,7 +11,7 @@ use super::relation::{Output, Relation, field};
 use super::scope::{Scope, Visible, find};
 use crate::sql::scalar::{Term, coalesce, unify, unsupported};
 use crate::sql::statement::identifier;
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{Result, SqlState};
 
 /// The rows that a `FROM` clause, or a part of one, yields.
 pub struct Source {
@@ -197,20 +197,8 @@ impl Scope<'_> {
             self.count_reads(named.reads)?;
             return expose(named.relation.clone(), table, alias);
         }
-        let source = self.statement.planner.relations.relation(schema, table)?;
-        let fields = source.schema();
-        let plan = LogicalPlanBuilder::scan(TableReference::bare(table.as_str()), source, None)?
-            .build()?;
-        let columns = fields.fields().iter().enumerate().map(|(index, declared)| {
-            let mut term = Term::of(field(&plan, index), plan.schema())?;
-            if let Some(varchar @ PgType::Varchar(_)) = PgType::of_field(declared) {
-                term.pg_type = Some(varchar);
-            }
-            let name = declared.name().clone();
-            Ok(Output { name, term })
-        });
-        let columns = columns.collect::<Result<_>>()?;
-        expose(Relation { plan, columns }, table, alias)
+        let rows = self.statement.planner.relations.relation(schema, table)?;
+        expose(rows.into(), table, alias)
     }
 
     /// A subquery as a table.
@@ -234,13 +222,9 @@ pub fn expose(
         rename(&mut relation.columns, alias)?;
     }
     let reference = TableReference::bare(table.as_str());
-    let plan = match &relation.plan {
-        LogicalPlan::TableScan(scan) if scan.table_name == reference => relation.plan,
-        LogicalPlan::SubqueryAlias(view) if view.alias == reference => relation.plan,
-        _ => LogicalPlanBuilder::from(relation.plan)
-            .alias(reference)?
-            .build()?,
-    };
+    let plan = LogicalPlanBuilder::from(relation.plan)
+        .alias(reference)?
+        .build()?;
     let columns = relation
         .columns
         .into_iter()

@@ -18,4 +18,4 @@ mod series;
 mod set_operation;
 mod window;
 
-pub use planner::{Planned, Planner, Relations};
+pub use planner::{Planned, Planner, Relations, Typed, scan};

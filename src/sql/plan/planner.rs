@@ -3,10 +3,14 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::datasource::provider_as_source;
 use datafusion::error::DataFusionError;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
+use datafusion::logical_expr::LogicalPlanBuilder;
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::sql::sqlparser::ast;
 
 use super::relation::Relation;
@@ -17,8 +21,23 @@ use crate::types::{Error, PgType, Result, ResultColumn, SqlState, Tz};
 
 /// The tables and views that a query can name.
 pub trait Relations {
-    /// A source that has a logical plan is a view, and is inlined.
-    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Arc<dyn TableSource>>;
+    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Typed>;
+}
+
+/// The rows of a table or view, with PostgreSQL's type for each column.
+pub struct Typed {
+    pub plan: LogicalPlan,
+    pub types: Vec<PgType>,
+}
+
+/// A scan of `provider`. DataFusion takes two scans of one name for equal and may run only one, so
+/// `identity` must differ wherever the rows do.
+pub fn scan(identity: String, provider: Arc<dyn TableProvider>) -> Result<LogicalPlanBuilder> {
+    Ok(LogicalPlanBuilder::scan(
+        TableReference::bare(identity),
+        provider_as_source(provider),
+        None,
+    )?)
 }
 
 /// Plans queries for one session.

@@ -63,6 +63,20 @@ impl Relation {
     }
 }
 
+impl From<super::Typed> for Relation {
+    fn from(super::Typed { plan, types }: super::Typed) -> Self {
+        let columns = types
+            .into_iter()
+            .enumerate()
+            .map(|(index, pg_type)| Output {
+                name: plan.schema().field(index).name().clone(),
+                term: Term::new(field(&plan, index), pg_type),
+            });
+        let columns = columns.collect();
+        Self { plan, columns }
+    }
+}
+
 /// A reference to a field of a plan.
 pub fn field(plan: &LogicalPlan, index: usize) -> Expr {
     Expr::Column(Column::from(plan.schema().qualified_field(index)))

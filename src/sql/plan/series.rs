@@ -2,9 +2,8 @@
 
 use datafusion::catalog::TableFunctionArgs;
 use datafusion::common::DFSchema;
-use datafusion::datasource::provider_as_source;
 use datafusion::functions_table::generate_series;
-use datafusion::logical_expr::{LogicalPlanBuilder, lit};
+use datafusion::logical_expr::lit;
 use datafusion::sql::sqlparser::ast;
 
 use super::call::{function_name, positional};
@@ -43,7 +42,7 @@ impl Scope<'_> {
         let bounds: Vec<_> = bounds.into_iter().map(lit).collect();
         let call = TableFunctionArgs::new(&bounds, self.statement.planner.state);
         let series = generate_series().create_table_provider_with_args(call)?;
-        let plan = LogicalPlanBuilder::scan(NAME, provider_as_source(series), None)?.build()?;
+        let plan = super::scan(format!("{NAME}{bounds:?}"), series)?.build()?;
         let column = Output {
             name: alias.map_or(name, |alias| identifier(&alias.name)),
             term: Term::new(field(&plan, 0), PgType::Int8).cast(pg_type, zone)?,

@@ -92,7 +92,7 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
         ("split_part", _) => (string::split_part(), &[Text, Text, Int8], 0, Text),
         ("starts_with", _) => (string::starts_with(), &[Text; 2], 0, Bool),
         ("ascii", _) => (string::ascii(), &[Text], 0, Int4),
-        ("chr", _) => (string::chr(), &[Int8], 0, Text),
+        ("chr", _) => return own(Plain("chr", character), &[Int4], 0),
         ("md5", _) => (crypto::md5(), &[Text], 0, Text),
         _ => return Ok(None),
     };
@@ -157,6 +157,18 @@ fn overlay(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
         let end = start.checked_add(count).ok_or_else(|| out_of_range(Int4))?;
         let [head, covered] = [start, end].map(|at| first_chars(text, at.max(1) as usize - 1));
         Ok([head, patch, &text[covered.len()..]].concat())
+    })
+}
+
+fn character(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
+    each_row(args, |row| {
+        let code = u32::try_from(args[0].as_primitive::<Int32Type>().value(row)).map_err(|_| {
+            SqlState::INVALID_PARAMETER_VALUE.error("character number must be positive")
+        })?;
+        let found = char::from_u32(code).filter(|_| code != 0).map(String::from);
+        found.ok_or_else(|| {
+            SqlState::LIMIT_EXCEEDED.error(format!("text cannot hold character number {code}"))
+        })
     })
 }
 

@@ -20,25 +20,53 @@ fn zeros(count: usize, out: &mut Vec<u8>) {
 }
 
 pub fn float4(value: f32, out: &mut Vec<u8>) {
+    let (mut buffer, size) = (ryu::Buffer::new(), value.abs());
+    let text = buffer.format(value);
+    let around = || [value.next_down(), value, value.next_up()].map(f64::from);
+    let closer = (1e7..1e20)
+        .contains(&size)
+        .then(|| off_the_edge(text, around()))
+        .flatten();
     float(
-        value,
-        value == 0.0 || (1e-4..1e6).contains(&value.abs()),
+        closer.as_deref().unwrap_or(text),
+        value == 0.0 || (1e-4..1e6).contains(&size),
         out,
     );
 }
 
 pub fn float8(value: f64, out: &mut Vec<u8>) {
+    let (mut buffer, size) = (ryu::Buffer::new(), value.abs());
+    let text = buffer.format(value);
+    let around = || [value.next_down(), value, value.next_up()];
+    let closer = (9e15..1e42)
+        .contains(&size)
+        .then(|| off_the_edge(text, around()))
+        .flatten();
     float(
-        value,
-        value == 0.0 || (1e-4..1e15).contains(&value.abs()),
+        closer.as_deref().unwrap_or(text),
+        value == 0.0 || (1e-4..1e15).contains(&size),
         out,
     );
 }
 
-/// Writes the shortest digits that read back as `value`, with an exponent unless `plain`.
-fn float(value: impl ryu::Float, plain: bool, out: &mut Vec<u8>) {
-    let mut buffer = ryu::Buffer::new();
-    let text = buffer.format(value);
+/// More digits for the middle float, if `shortest` lies just halfway to a neighbour, which
+/// PostgreSQL never prints. That happens only in a band of whole numbers.
+fn off_the_edge(shortest: &str, floats: [f64; 3]) -> Option<String> {
+    let [below, exact, above] =
+        floats.map(|float| bigdecimal::BigDecimal::try_from(float).unwrap_or_default());
+    let (low, high) = (below + &exact, above + exact);
+    let is_inside = |text: &str| {
+        let twice = text
+            .parse()
+            .map(|decimal: bigdecimal::BigDecimal| decimal.double());
+        twice.is_ok_and(|twice| low < twice && twice < high)
+    };
+    let mut longer = (0..17).map(|places| format!("{:.places$e}", floats[1]));
+    (!is_inside(shortest)).then(|| longer.find(|text| is_inside(text)))?
+}
+
+/// Writes a float's digits with an exponent, unless `plain`.
+fn float(text: &str, plain: bool, out: &mut Vec<u8>) {
     if plain || text == "NaN" {
         return out.extend_from_slice(text.strip_suffix(".0").unwrap_or(text).as_bytes());
     }

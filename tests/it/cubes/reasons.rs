@@ -40,7 +40,10 @@ async fn a_missing_dimension_or_measure() {
             "SELECT approx_count_distinct(cost) FROM sales",
             "MEASURE approx_count_distinct(cost)",
         ),
-        ("SELECT stddev(weight) FROM sales", "MEASURE stddev(weight)"),
+        (
+            "SELECT stddev(weight)::real FROM sales",
+            "MEASURE stddev(weight)",
+        ),
     ] {
         assert_eq!(
             cures(&client, sql).await,
