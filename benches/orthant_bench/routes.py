@@ -6,7 +6,9 @@ from .server import Server
 from .workload import Template
 
 
-def compare(server: Server, templates: list[Template], rounds: int) -> tuple[list[str], list[Series]]:
+def compare(
+    server: Server, templates: list[Template], rounds: int
+) -> tuple[list[str], list[Series]]:
     """Prints the speed-ups. Returns each query's routes, and the raw and the routed answers."""
     client = server.connect()
     routes = []
@@ -18,7 +20,9 @@ def compare(server: Server, templates: list[Template], rounds: int) -> tuple[lis
     raw = measure("Orthant with routing off", client.simple, templates, rounds)
     rows = [
         [name, route, f"{slow * 1000:.1f}", f"{fast * 1000:.2f}", f"{slow / fast:,.1f}x"]
-        for route, (name, slow), fast in zip(routes, raw.medians().items(), routed.medians().values(), strict=True)
+        for route, (name, slow), fast in zip(
+            routes, raw.medians().items(), routed.medians().values(), strict=True
+        )
     ]
     report.table(["Query", "Routes", "Raw, ms", "Routed, ms", "Speed-up"], rows)
     return routes, [raw, routed]

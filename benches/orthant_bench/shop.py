@@ -1,20 +1,13 @@
 """The shop: building its cubes, and three reports with one client."""
 
-import random
-
 from . import orthant, report
 from .measure import measure
 from .peers import open_duckdb
 from .setup import Setup
-from .workload import Literals, templates
+from .shop_literals import draw
+from .workload import templates
 
-STORES = 20_000
 SORT_KEYS = {"events": "store_id, day"}
-
-
-def draw(generator: random.Random) -> Literals:
-    """A store, as often as it has traffic, and a window within the 90 days."""
-    return {"store": int((STORES + 1) ** generator.random()), "offset": generator.randrange(60)}
 
 
 def run(setup: Setup, scale: float) -> None:

@@ -60,7 +60,12 @@ def queries() -> list[Template]:
 
 def generate(setup: Setup, scale: float) -> Data:
     command = [str(Path(sys.executable).with_name("tpchgen-cli")), "parquet", "-s", f"{scale:g}"]
-    return Data(cached(setup.cache / f"tpch-{scale:g}", lambda out: subprocess.check_call([*command, f"--output-dir={out}"])))
+    return Data(
+        cached(
+            setup.cache / f"tpch-{scale:g}",
+            lambda out: subprocess.check_call([*command, f"--output-dir={out}"]),
+        )
+    )
 
 
 def agrees(ours: Rows, theirs: list[tuple[object, ...]]) -> bool:
@@ -71,7 +76,9 @@ def agrees(ours: Rows, theirs: list[tuple[object, ...]]) -> bool:
             return math.isclose(float(a), b, rel_tol=1e-12)
         return a == (None if b is None else str(b))
 
-    return len(ours) == len(theirs) and all(all(map(same, a, b)) for a, b in zip(ours, theirs, strict=True))
+    return len(ours) == len(theirs) and all(
+        all(map(same, a, b)) for a, b in zip(ours, theirs, strict=True)
+    )
 
 
 def run(setup: Setup, scale: float) -> None:

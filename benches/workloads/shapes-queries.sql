@@ -36,7 +36,7 @@ union all select 'store', sum(clicks) from events where store_id = {store} order
 select chain, sum(revenue) from events join stores using (store_id) where day >= DATE '2026-01-01' + {offset} group by 1 order by 1;
 
 -- table outside the cube
-select day, sum(orders * fee) from events join fees using (device) where day >= DATE '2026-01-01' + {offset} group by 1 order by 1;
+select day, sum(orders * fee::bigint) from events join fees using (device) where day >= DATE '2026-01-01' + {offset} group by 1 order by 1;
 
 -- top N
 select day, e.store_id, sum(revenue)

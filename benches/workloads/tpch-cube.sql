@@ -22,7 +22,7 @@ DIMENSIONS (
   c_mktsegment, l_returnflag, sr.r_name AS seller_region, c_nationkey = s_nationkey AS domestic,
   date_trunc('month', l_shipdate) AS shipped, p_type, cr.r_name AS buyer_region, o_orderdate,
   l_shipdate, sn.n_name AS seller, cn.n_name AS buyer, l_shipinstruct, l_shipmode, p_brand,
-  p_container, p_size, l_quantity, l_orderkey, o_shippriority, c_custkey, l_suppkey)
+  p_container, p_size, l_quantity, l_orderkey, o_shippriority, o_custkey, l_suppkey)
 MEASURES (sum(l_extendedprice * (1 - l_discount)))
 -- Q3
 AGGREGATION GROUP (
@@ -40,7 +40,7 @@ AGGREGATION GROUP (
   JOINT (p_type, buyer_region, o_orderdate, seller))
 -- Q10
 AGGREGATION GROUP (
-  INCLUDES (l_returnflag, o_orderdate, c_custkey) JOINT (l_returnflag, o_orderdate, c_custkey))
+  INCLUDES (l_returnflag, o_orderdate, o_custkey) JOINT (l_returnflag, o_orderdate, o_custkey))
 -- Q14
 AGGREGATION GROUP (INCLUDES (shipped, p_type) JOINT (shipped, p_type))
 -- Q15

@@ -60,7 +60,9 @@ def time(rng: random.Random) -> str:
 
 def interval(rng: random.Random) -> str:
     units = ["years", "mons", "days", "hours", "mins", "secs"]
-    return " ".join(f"{rng.randint(-9, 40)} {unit}" for unit in rng.sample(units, rng.randint(1, 3)))
+    return " ".join(
+        f"{rng.randint(-9, 40)} {unit}" for unit in rng.sample(units, rng.randint(1, 3))
+    )
 
 
 MOMENTS = (

@@ -8,11 +8,11 @@ from orthant_bench import shapes, tpch
 from orthant_bench.setup import Setup
 
 
-def test_tpch(binary: Path, tmp_path: Path, capsys: pytest.CaptureFixture[str]) -> None:
+def test_tpch(binary: Path, tmp_path: Path, capfd: pytest.CaptureFixture[str]) -> None:
     tpch.run(Setup(binary, tmp_path, rounds=1), 0.01)
-    assert "all 22 equal DuckDB's" in capsys.readouterr().out
+    assert "all 22 equal DuckDB's" in capfd.readouterr().out
 
 
-def test_shapes(binary: Path, tmp_path: Path, capsys: pytest.CaptureFixture[str]) -> None:
+def test_shapes(binary: Path, tmp_path: Path, capfd: pytest.CaptureFixture[str]) -> None:
     shapes.run(Setup(binary, tmp_path, rounds=1), 0.001)
-    assert "| approx_top_n | cube |" in capsys.readouterr().out
+    assert "| approx_top_n | cube |" in capfd.readouterr().out

@@ -26,7 +26,8 @@ RESULTS += ["timestamptz", "interval", "aggregate", "window", *["text", "bool"] 
 
 GRAMMAR = Path(__file__).with_name("expression_forms.txt").read_text()
 FORMS = {
-    kind: forms.splitlines() for kind, forms in re.findall(r"^\[(\w+)\]\n((?:.+\n)+)", GRAMMAR, re.M)
+    kind: forms.splitlines()
+    for kind, forms in re.findall(r"^\[(\w+)\]\n((?:.+\n)+)", GRAMMAR, re.M)
 }
 
 

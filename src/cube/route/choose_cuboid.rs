@@ -22,9 +22,10 @@ pub fn choose_cuboid(
             let cure = format!(
                 "ALTER CUBE {name} ADD AGGREGATION GROUP (INCLUDES ({list}) MANDATORY ({list}))"
             );
-            Refusal::new(
-                Stage::Cuboid,
-                format!("no cuboid of cube {name} has all of {list}; to add one: {cure}"),
-            )
+            let reason = format!("no cuboid of cube {name} has all of {list}; to add one: {cure}");
+            Refusal {
+                dimensions: needed.iter().collect(),
+                ..Refusal::new(Stage::Cuboid, reason)
+            }
         })
 }

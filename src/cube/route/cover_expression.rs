@@ -24,12 +24,19 @@ pub struct Cover<'a> {
     pub model: &'a Model,
     /// The query's columns, and everything that a scan of the cube can give.
     pub schema: DFSchema,
+    /// A dimension to do without.
+    pub avoided: Option<usize>,
     /// Pairs that an inner join has made equal, each way round.
     equal: Vec<(&'a Expr, &'a Expr)>,
 }
 
 impl<'a> Cover<'a> {
-    pub fn new(cubes: &'a Cubes, edition: &'a Edition, matched: &Matched) -> Result<Self, Refusal> {
+    pub fn new(
+        cubes: &'a Cubes,
+        edition: &'a Edition,
+        matched: &Matched,
+        avoided: Option<usize>,
+    ) -> Result<Self, Refusal> {
         let model = edition.model.as_ref();
         let states =
             (0..model.states.len()).flat_map(|at| [Reading::State(at), Reading::Distinct(at)]);
@@ -39,6 +46,7 @@ impl<'a> Cover<'a> {
         let inner = matched.joins.iter().filter(|(_, is_inner)| *is_inner);
         let keys = inner.flat_map(|&(at, _)| &model.joins[at].keys);
         Ok(Self {
+            avoided,
             cubes,
             edition,
             model,
@@ -96,7 +104,7 @@ impl<'a> Cover<'a> {
                 .dimensions
                 .iter()
                 .position(|d| d.canonical == expr && d.data_type == data_type)?;
-            Some(Reading::Dimension(at).column().into())
+            (self.avoided != Some(at)).then(|| Reading::Dimension(at).column().into())
         })
     }
 }

@@ -73,6 +73,7 @@ impl Cover<'_> {
                 stored.extend(self.model.truncations(time).map(periods));
             }
         }
+        stored.retain(|periods| self.avoided != Some(periods.dimension));
         stored.sort_by_key(|periods| Reverse(periods.truncation.calendar.grain));
         let periods = stored.iter().find(|periods| {
             let own = periods.truncation.calendar;

@@ -26,7 +26,15 @@ impl Cover<'_> {
         for condition in conditions {
             let covered = match self.expression(condition) {
                 Ok(covered) => covered,
-                Err(_) if Ragged::add(&mut placed.ragged, condition, self.model, state)? => {
+                Err(_)
+                    if Ragged::add(
+                        &mut placed.ragged,
+                        condition,
+                        self.model,
+                        self.avoided,
+                        state,
+                    )? =>
+                {
                     continue;
                 }
                 Err(refusal) => return Err(refusal),

@@ -59,16 +59,23 @@ impl Router<'_> {
         let (model, state) = (&edition.model, &self.cubes.state);
         let attempt = |left_out: &BTreeSet<usize>| {
             let matched = Matched::new(&grouping.block, fact, model, left_out, state)?;
-            self.read_matched(grouping, &matched, edition)
-                .map_err(|mut refusal| {
-                    if left_out.is_empty()
-                        && refusal.stage == Stage::Dimension
-                        && let Some(other) = matched.other_join(model)
-                    {
-                        refusal.reason = format!("{other}, and {}", refusal.reason);
-                    }
-                    refusal
-                })
+            let read = |avoided| self.read_matched(grouping, &matched, edition, avoided);
+            let or_another = |refusal: Refusal| {
+                let found = refusal
+                    .dimensions
+                    .iter()
+                    .find_map(|&at| read(Some(at)).ok());
+                found.ok_or(refusal)
+            };
+            read(None).or_else(or_another).map_err(|mut refusal| {
+                if left_out.is_empty()
+                    && refusal.stage == Stage::Dimension
+                    && let Some(other) = matched.other_join(model)
+                {
+                    refusal.reason = format!("{other}, and {}", refusal.reason);
+                }
+                refusal
+            })
         };
         let (mut left_out, mut best) = (BTreeSet::new(), None);
         loop {
@@ -99,8 +106,9 @@ impl Router<'_> {
         grouping: &Grouping,
         matched: &Matched,
         edition: &Arc<Edition>,
+        avoided: Option<usize>,
     ) -> Result<CubeRead, Refusal> {
-        let cover = Cover::new(self.cubes, edition, matched)?;
+        let cover = Cover::new(self.cubes, edition, matched, avoided)?;
         let renumbered = |exprs: &[Expr]| -> Result<Vec<_>, _> {
             exprs
                 .iter()

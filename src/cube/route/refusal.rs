@@ -25,6 +25,8 @@ pub struct Refusal {
     pub reason: String,
     /// The columns of what the cube lacks. If they are lookups', those can be joined after.
     pub columns: Vec<Column>,
+    /// The dimensions that no one cuboid has. Another may be able to stand in for one.
+    pub dimensions: Vec<usize>,
 }
 
 impl Refusal {
@@ -33,6 +35,7 @@ impl Refusal {
             stage,
             reason: reason.into(),
             columns: Vec::new(),
+            dimensions: Vec::new(),
         }
     }
 
@@ -54,9 +57,8 @@ impl Refusal {
         let cure = format!("ALTER CUBE {name} ADD {} {text}", noun.to_uppercase());
         let reason = format!("{text} is not a {noun} of cube {name}; to add it: {cure}");
         Self {
-            stage,
-            reason,
             columns: expr.column_refs().into_iter().cloned().collect(),
+            ..Self::new(stage, reason)
         }
     }
 }

@@ -37,10 +37,9 @@ pub struct CuboidRead {
 impl CuboidRead {
     /// A read that gives the scan's readings as they are.
     pub fn new(bound: Arc<BoundScan>) -> Result<Self> {
-        let schema = &bound.scan.schema;
-        let tail = TailPlan::new(schema.columns().into_iter().map(Expr::from).collect());
+        let tail = TailPlan::whole(&bound.scan).compile(&bound.scan, &bound.scan.schema)?;
         Ok(Self {
-            tail: Arc::new(tail.compile(&bound.scan, schema)?),
+            tail: Arc::new(tail),
             bound,
         })
     }
@@ -67,16 +66,8 @@ impl CuboidRead {
     pub fn absorbing(plan: &LogicalPlan) -> Result<Option<Self>> {
         fn tail_of(plan: &LogicalPlan) -> Result<Option<(CuboidRead, TailPlan)>> {
             if let Some(read) = CuboidRead::of(plan) {
-                return Ok(Some((
-                    read,
-                    TailPlan::new(
-                        plan.schema()
-                            .columns()
-                            .into_iter()
-                            .map(Expr::from)
-                            .collect(),
-                    ),
-                )));
+                let tail = TailPlan::whole(&read.bound.scan);
+                return Ok(Some((read, tail)));
             }
             let [input] = plan.inputs()[..] else {
                 return Ok(None);

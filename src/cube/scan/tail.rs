@@ -32,9 +32,10 @@ pub struct TailPlan {
 }
 
 impl TailPlan {
-    pub fn new(columns: Vec<Expr>) -> Self {
+    /// Every reading of `scan`, as it is.
+    pub fn whole(scan: &Scan) -> Self {
         Self {
-            columns,
+            columns: scan.schema.columns().into_iter().map(Expr::from).collect(),
             ..Self::default()
         }
     }

@@ -128,15 +128,19 @@ pub struct Ragged {
 }
 
 impl Ragged {
-    /// Adds `condition` to `found` if it is such a bound, and says whether it is.
+    /// Adds `condition` to `found` if it is such a bound, and says whether it is. The periods are
+    /// the finest but for those of the `avoided` dimension.
     pub fn add(
         found: &mut Vec<Self>,
         condition: &Expr,
         model: &Model,
+        avoided: Option<usize>,
         state: &SessionState,
     ) -> Result<bool> {
         let finest = |time| {
-            let truncations = model.truncations(time);
+            let truncations = model
+                .truncations(time)
+                .filter(|(at, _)| Some(*at) != avoided);
             Some((time, truncations.min_by_key(|(_, t)| t.calendar.grain)?))
         };
         let Some((bound, (time, (dimension, truncation)))) =

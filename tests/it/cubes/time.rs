@@ -99,3 +99,22 @@ async fn another_zone_is_not_answered_from_the_wrong_days() {
         )
         .await;
 }
+
+#[tokio::test]
+async fn months_stand_in_where_no_cuboid_has_the_days() {
+    let (_server, client) = super::shop().await;
+    client.run(
+        "CREATE CUBE c FROM sales DIMENSIONS (day, date_trunc('month', day) AS month, buyer) MEASURES (sum(qty))
+         AGGREGATION GROUP (INCLUDES (day)) AGGREGATION GROUP (INCLUDES (month, buyer)) WITH (base_cuboid = false)",
+    ).await;
+    client.run("BUILD CUBE c").await;
+    let since = |day| format!("SELECT buyer, sum(qty) FROM sales WHERE day >= '{day}' GROUP BY 1");
+    client.routed("cube", &since("2026-02-01")).await;
+    client.routed("hybrid", &since("2026-01-06")).await;
+    client
+        .routed(
+            "raw",
+            "SELECT buyer, day, sum(qty) FROM sales GROUP BY 1, 2",
+        )
+        .await;
+}
