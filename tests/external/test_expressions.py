@@ -31,24 +31,25 @@ FORMS = {
 }
 
 
-def expand(form: str, rng: random.Random, depth: int) -> str:
-    """`form`, with expressions of at most `depth` levels in its places."""
+def expand(form: str, rng: random.Random, depth: int, parts: list[str]) -> str:
+    """`form`, with expressions of at most `depth` levels in its places. Each is added to `parts`."""
     form = re.sub(r"\{([a-z_]+)\}", lambda found: rng.choice(FORMS[found[1]]), form)
     while "«" in form:
         form = re.sub("«([^«»]*)»", lambda found: rng.choice(found[1].split("|")), form)
-    return re.sub(
-        r"<([a-z\d|]+)>",
-        lambda found: expression(rng.choice(found[1].split("|")), rng, depth),
-        form.replace("¦", "|"),
-    )
+
+    def fill(found: re.Match[str]) -> str:
+        parts.append(expression(rng.choice(found[1].split("|")), rng, depth, parts))
+        return parts[-1]
+
+    return re.sub(r"<([a-z\d|]+)>", fill, form.replace("¦", "|"))
 
 
-def expression(kind: str, rng: random.Random, depth: int) -> str:
+def expression(kind: str, rng: random.Random, depth: int, parts: list[str]) -> str:
     if kind in FORMS and depth > 0 and rng.random() < 0.7:
-        return expand(rng.choice(FORMS[kind]), rng, depth - 1)
+        return expand(rng.choice(FORMS[kind]), rng, depth - 1, parts)
     if kind not in KINDS:
         plain = [form for form in FORMS[kind] if re.fullmatch(r"<[\w|]+>", form)]
-        return expand(rng.choice(plain), rng, depth)
+        return expand(rng.choice(plain), rng, depth, parts)
     if kind in COLUMNS and rng.random() < 0.75:
         return rng.choice(COLUMNS[kind])
     return f"CAST({literal(KINDS[kind].value(rng))} AS {KINDS[kind].sql_type})"
@@ -102,16 +103,21 @@ def cases(
 ) -> Iterator[tuple[str, int, str]]:
     """The verdicts on one expression, each with its number of cases and an account of it."""
     kind, first = rng.choice(RESULTS), rng.randrange(TABLE_ROWS - QUERY_ROWS)
-    sql = expand(rng.choice(FORMS[kind]), rng, rng.choice([0, 0, 1, 1, 2]))
+    parts: list[str] = []
+    sql = expand(rng.choice(FORMS[kind]), rng, rng.choice([0, 0, 1, 1, 2]), parts)
     order = "" if kind == "aggregate" else " ORDER BY id"
     waiting = [(first, QUERY_ROWS)]
     while waiting:
         first, rows = waiting.pop()
-        query = f"SELECT {sql} FROM v WHERE id >= {first} AND id < {first + rows}{order}"
+        source = f"FROM v WHERE id >= {first} AND id < {first + rows}"
+        query = f"SELECT {sql} {source}{order}"
         a, b = ask(ours, query), ask(theirs, query)
         # An error may be one row's, and hide the values of the others.
         if rows > 1 and (a.error or b.error or "").startswith("22"):
             waiting += [(row, 1) for row in range(first, first + rows)]
+        elif b.error and not a.error and any(ask(ours, f"SELECT {part} {source}").error == b.error for part in parts):
+            # SQL leaves it open whether a part that cannot change the answer is worked out.
+            yield "unneeded part", rows, query
         else:
             yield verdict(a, b, kind), rows, f"{query}\n  Orthant:    {a}\n  PostgreSQL: {b}"
 
@@ -136,5 +142,6 @@ def test_no_silent_difference(
                         print(f"{outcome} in {zone}: {account}")
     print(dict(counts))
     assert counts["DIFFERENT"] == counts["BROKEN"] == 0
+    assert counts["unneeded part"] <= 0.001 * wanted
     assert counts["equal"] >= 0.8 * wanted
     assert counts["refused"] + counts["other error"] <= 0.03 * wanted

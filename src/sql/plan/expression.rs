@@ -185,8 +185,10 @@ impl Scope<'_> {
                 tests.collect::<Result<_>>()?
             }
         };
-        let results = self.terms(arms.iter().map(|arm| &arm.result).chain(otherwise))?;
-        let (results, pg_type) = unify("CASE", results, self.zone())?;
+        // Between types that convert both ways, that of ELSE decides.
+let results = self.terms(otherwise.into_iter().chain(arms.iter().map(|arm| &arm.result)))?;
+let (mut results, pg_type) = unify("CASE", results, self.zone())?;
+results.rotate_left(otherwise.iter().len());
         let boxed = |terms| exprs(terms).into_iter().map(Box::new);
         let (mut tests, mut results) = (boxed(tests), boxed(results));
         let operand = operand.and_then(|_| tests.next());

@@ -189,7 +189,16 @@ impl Scope<'_> {
             return Ok(lit(negated));
         }
         list.insert(0, value);
-        let mut list = exprs(comparable("=", list, self.zone())?);
+        // A long list is searched by bits, and adding zero makes -0 the zero that it equals.
+let one_zero = |term: Term| match term.pg_type {
+    Some(float @ (PgType::Float4 | PgType::Float8)) => {
+        let zero = Term::integer(0).cast(float, self.zone())?;
+        term.arithmetic(Operator::Plus, zero, self.zone())
+    }
+    _ => Ok(term),
+};
+let list = comparable("=", list, self.zone())?.into_iter().map(one_zero);
+let mut list = exprs(list.collect::<Result<_>>()?);
         Ok(list.remove(0).in_list(list, negated))
     }
 

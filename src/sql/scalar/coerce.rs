@@ -61,7 +61,7 @@ pub fn wider(a: PgType, b: PgType) -> Option<PgType> {
     let high = if rank_a >= rank_b { a } else { b };
     Some(match (digits(a), digits(b)) {
         _ if a == b => a,
-        _ if is_text(a) => PgType::Text,
+        _ if is_text(a) => a.with_typmod(-1),
         _ if !is_numeric(high) => high,
         (Some(a), Some(b)) => with_digits(a.0.max(b.0), a.1.max(b.1)),
         _ => PgType::AnyNumeric,

@@ -3,7 +3,9 @@
 use std::fmt::Debug;
 use std::hash::{Hash, Hasher};
 
-use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::compute::{cast, min};
+use datafusion::arrow::datatypes::{Date32Type, TimestampMicrosecondType};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Result as DfResult, ScalarValue};
 use datafusion::logical_expr::{
@@ -12,6 +14,7 @@ use datafusion::logical_expr::{
 use itertools::Itertools;
 
 use super::term::{Term, exprs};
+use crate::types::calendar::{DAY, EARLIEST};
 use crate::types::{PgType, Result};
 
 /// An immutable function. Its fields are its settings, so equal kernels give equal values.
@@ -26,6 +29,20 @@ pub trait Kernel: Debug + Eq + Hash + Send + Sync + Sized + 'static {
 
     /// Computes a column of type `result` from columns of one length.
     fn evaluate(&self, args: &[ArrayRef], result: PgType) -> Result<ArrayRef>;
+
+    /// [`Self::evaluate`], failing for a time before the first that PostgreSQL has.
+    fn checked(&self, args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
+        let array = self.evaluate(args, result)?;
+        let earliest = match result {
+            PgType::Date => min(array.as_primitive::<Date32Type>()).map(|days| i64::from(days).saturating_mul(DAY)),
+            PgType::Timestamp | PgType::Timestamptz => min(array.as_primitive::<TimestampMicrosecondType>()),
+            _ => None,
+        };
+        match earliest.is_some_and(|earliest| earliest < EARLIEST) {
+            true => Err(super::out_of_range(result)),
+            false => Ok(array),
+        }
+    }
 
     /// A call of this function, or its value if the arguments are literals.
     ///
@@ -48,7 +65,7 @@ pub trait Kernel: Debug + Eq + Hash + Send + Sync + Sized + 'static {
         let values: Vec<_> = args.iter().map(Term::as_literal).collect::<Option<_>>()?;
         let value = || {
             let arrays: Vec<_> = values.iter().map(|value| value.to_array()).try_collect()?;
-            let array = self.evaluate(&arrays, result)?;
+            let array = self.checked(&arrays, result)?;
             Ok(ScalarValue::try_from_array(&array, 0)?)
         };
         Some(value())
@@ -123,8 +140,12 @@ impl<K: Kernel> ScalarUDFImpl for Function<K> {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DfResult<ColumnarValue> {
-        let arrays = ColumnarValue::values_to_arrays(&call.args)?;
-        let array = self.kernel.evaluate(&arrays, self.result)?;
+        let mut arrays = ColumnarValue::values_to_arrays(&call.args)?;
+// The optimizer makes strings of its own, and not as views.
+for array in arrays.iter_mut().filter(|array| *array.data_type() == DataType::Utf8) {
+    *array = cast(array, &DataType::Utf8View)?;
+}
+let array = self.kernel.checked(&arrays, self.result)?;
         let is_scalar = |arg| matches!(arg, &ColumnarValue::Scalar(_));
         Ok(match call.args.iter().all(is_scalar) {
             true => ColumnarValue::Scalar(ScalarValue::try_from_array(&array, 0)?),
