@@ -56,6 +56,15 @@ pub const MAX_REPEATED_NODES: usize = 10_000;
 /// Operators such as `+` in one chain. DataFusion takes time cubic in the depth of nested calls.
 pub const MAX_CALL_DEPTH: usize = 128;
 
+/// Rows that `generate_series` makes for one batch, unless its bounds are constants and it streams.
+pub const MAX_SERIES_ROWS: usize = 10_000_000;
+
+/// Bytes in the rows of a subquery that cannot be joined, which are held whole.
+pub const MAX_SUBQUERY_BYTES: usize = 256 << 20;
+
+/// Bytes of such a subquery's answers that are kept for outer values that come again.
+pub const SUBQUERY_CACHE_BYTES: usize = 64 << 20;
+
 /// Compiled regular expressions that are kept. One may take some megabytes.
 pub const CACHED_REGEXES: usize = 64;
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use datafusion::common::ScalarValue;
 
 use super::namespace::undefined_relation;
-use super::system_views::{SYSTEM_SCHEMA, SystemView};
+use super::settings::{Assignments, Values};
+use super::system::SystemView;
 use super::{Database, Routing};
 use crate::catalog::{Oid, Snapshot};
 use crate::ops::Parameters;
@@ -25,6 +26,13 @@ pub struct Context {
     pub search_path: Arc<[String]>,
     /// The session's own schema, if it has ever made one.
     pub temporary_schema: Option<Oid>,
+    pub(super) settings: Arc<Values>,
+    /// What `set_config` has asked for. The session applies it when the statement ends.
+    pub(super) assignments: Assignments,
+    /// The number by which a client cancels the session's statements.
+    pub process: i32,
+    /// Held for as long as someone waits for the statement's rows.
+    pub(super) awaited: Arc<()>,
     /// When the transaction began, in microseconds since 1970.
     pub now: i64,
 }
@@ -49,8 +57,7 @@ impl Context {
 
     /// One of the server's own relations. These come before a user's of the same name.
     pub(super) fn built_in(&self, schema: Option<&str>, name: &str) -> Option<Result<Typed>> {
-        let view = SystemView::named(name).filter(|_| schema == Some(SYSTEM_SCHEMA))?;
-        Some(view.into_plan(name))
+        self.find_built_in(schema, name).map(SystemView::plan)
     }
 }
 

@@ -43,6 +43,8 @@ pub struct Database {
     pub(super) tasks: Arc<TaskContext>,
     pub(super) cubes: Arc<Cubes>,
     pub(super) plans: PlanCache,
+    /// The catalog's relations for the snapshot that last asked for them.
+    pub(super) inventory: parking_lot::Mutex<Option<Arc<super::system::Inventory>>>,
     /// Held by the build that is running, which uses every core and most of the memory.
     pub(super) building: Arc<tokio::sync::Mutex<()>>,
 }
@@ -59,6 +61,7 @@ impl Database {
             cubes: Arc::new(Cubes::new(store.clone(), state.clone(), config.cache_size)?),
             plans: PlanCache::new(&state),
             tasks: state.task_ctx(),
+            inventory: Default::default(),
             building: Arc::default(),
             config,
             catalog,

@@ -33,7 +33,8 @@ impl Context {
         if !planned.parameters.is_empty() {
             return Err(refuse(SqlState::UNDEFINED_PARAMETER, "parameter"));
         }
-        let mut plan = &planned.plan;
+        let bound = self.answer_inquiries(planned.plan)?;
+        let mut plan = &bound;
         let mut expr = Expr::from(plan.schema().qualified_field(0));
         while let LogicalPlan::Projection(projection) = plan {
             let inline = |part| match &part {

@@ -21,7 +21,7 @@ mod prepared;
 mod query;
 mod session;
 mod settings;
-mod system_views;
+mod system;
 mod transaction;
 mod views;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::system_views::SYSTEM_SCHEMA;
+use super::system::{SystemView, is_built_in};
 use super::{Context, Session};
 use crate::catalog::{Change, Oid, Relation, Schema, Table};
 use crate::sql::statement::RelationName;
@@ -11,10 +11,23 @@ use crate::types::{Error, Result, SqlState};
 /// What each session calls its own temporary schema.
 const TEMPORARY: &str = "pg_temp";
 
-/// The schemas that hold the server's own relations, and have no record.
-pub(super) const BUILT_IN_SCHEMAS: [&str; 3] = ["pg_catalog", "information_schema", SYSTEM_SCHEMA];
-
 impl Context {
+    /// The server's own relation that a name stands for. `pg_catalog` is always searched first.
+    pub(super) fn find_built_in(
+        &self,
+        schema: Option<&str>,
+        name: &str,
+    ) -> Option<&'static SystemView> {
+        let listed = self.search_path.iter().map(String::as_str);
+        match schema {
+            Some(schema) => SystemView::named(schema, name),
+            None => SystemView::named("pg_catalog", name).or_else(|| {
+                let mut earlier =
+                    listed.take_while(|schema| self.find(Some(schema), name).is_none());
+                earlier.find_map(|schema| SystemView::named(schema, name))
+            }),
+        }
+    }
     /// The schemas that this session can see: all but other sessions' temporary ones.
     pub(super) fn schemas(&self) -> impl Iterator<Item = &Arc<Schema>> {
         let is_seen =
@@ -127,7 +140,7 @@ impl Session {
 
 /// The error for a schema that has no record.
 pub(super) fn unusable_schema(name: &str) -> Error {
-    match BUILT_IN_SCHEMAS.contains(&name) {
+    match is_built_in(name) {
         true => SqlState::INSUFFICIENT_PRIVILEGE
             .error(format!("permission denied for system schema {name}")),
         false => SqlState::INVALID_SCHEMA_NAME.error(format!("schema \"{name}\" does not exist")),

@@ -12,7 +12,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use super::portal::Portals;
 use super::prepared::{Body, Prepared};
 use super::query::QueryText;
-use super::settings::Settings;
+use super::settings::{Assignments, Settings, assign};
 use super::transaction::{Isolation, Transaction};
 use super::{Context, DATABASE, Database, Notice, Notifier, Outcome, Status, control, dispatch};
 use crate::catalog::{Change, Oid, Table};
@@ -31,6 +31,8 @@ pub struct Session {
     pub(super) portals: Portals,
     /// Whether the message under way holds more than one statement.
     pub(super) has_several_statements: bool,
+    assignments: Assignments,
+    process: i32,
     /// Begun by the first statement that needs it.
     transaction: Option<Transaction>,
     notices: UnboundedSender<Notice>,
@@ -43,6 +45,7 @@ impl Session {
         user: &str,
         database_name: &str,
         options: &[(String, String)],
+        process: i32,
     ) -> Result<Self> {
         if database_name != DATABASE {
             return Err(SqlState::INVALID_CATALOG_NAME
@@ -56,6 +59,8 @@ impl Session {
             statements: HashMap::default(),
             portals: Portals::default(),
             has_several_statements: false,
+            assignments: Assignments::default(),
+            process,
             transaction: None,
             notices: unbounded_channel().0,
         })
@@ -128,6 +133,7 @@ impl Session {
 
     /// Ends a message's statements: commits them, unless `BEGIN` is in force.
     pub async fn sync(&mut self) -> Result<()> {
+        self.apply_assignments()?;
         self.has_several_statements = false;
         match self.status() {
             Status::Idle => self.commit(),
@@ -137,6 +143,7 @@ impl Session {
 
     /// Follows any error: rolls back, or inside `BEGIN` waits for the client to.
     pub fn fail(&mut self) {
+        self.assignments.lock().clear();
         self.has_several_statements = false;
         match &mut self.transaction {
             Some(transaction) if transaction.status != Status::Idle => {
@@ -194,6 +201,10 @@ impl Session {
             routing: settings.routing,
             search_path: settings.search_path.clone(),
             temporary_schema: self.temporary_schema,
+            settings: settings.clone(),
+            assignments: self.assignments.clone(),
+            process: self.process,
+            awaited: Arc::default(),
             now,
         }
     }
@@ -292,8 +303,16 @@ impl Session {
         Ok(())
     }
 
+    fn apply_assignments(&mut self) -> Result<()> {
+        let assignments = std::mem::take(&mut *self.assignments.lock());
+        assignments
+            .into_iter()
+            .try_for_each(|(name, value, local)| assign(self, &name, value.as_deref(), local))
+    }
+
     /// Gives a statement the snapshot that the isolation level calls for.
     fn start_statement(&mut self, body: &Body) -> Result<()> {
+        self.apply_assignments()?;
         let statement = match body {
             Body::Statement(statement) => Some(statement),
             _ => None,

@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::ast::{self, Expr, SelectItem, SetExpr, TrimWhereField};
 
 use super::statement::identifier;
-use super::type_name::{internal_name, pg_type};
+use super::type_name::pg_type;
 
 /// The name of the column that `expr` makes.
 pub fn column_name(expr: &Expr) -> String {
@@ -24,6 +24,14 @@ fn own_name(expr: &Expr) -> Option<String> {
         Expr::Case { else_result, .. } => return own_name(else_result.as_ref()?),
         Expr::Subquery(query) => return first_column(&query.body),
         Expr::Exists { negated: false, .. } => "exists",
+        Expr::CompoundFieldAccess { root, access_chain } => {
+            let field = access_chain.iter().rev().find_map(|step| match step {
+                ast::AccessExpr::Dot(field) => Some(field),
+                ast::AccessExpr::Subscript(_) => None,
+            });
+            return own_name(field.unwrap_or(root));
+        }
+        Expr::Array(_) => "array",
         Expr::Extract { .. } => "extract",
         Expr::AtTimeZone { .. } => "timezone",
         Expr::Ceil { .. } => "ceil",
@@ -44,7 +52,11 @@ fn fallback_name(expr: &Expr) -> Option<String> {
     match expr {
         Expr::Nested(expr) | Expr::Collate { expr, .. } => fallback_name(expr),
         Expr::Cast { data_type, .. } | Expr::TypedString(ast::TypedString { data_type, .. }) => {
-            internal_name(pg_type(data_type).ok()?).map(String::from)
+            let pg_type = pg_type(data_type).ok()?;
+            let element = pg_type
+                .element()
+                .filter(|_| matches!(pg_type, crate::types::PgType::Array(_)));
+            Some(element.unwrap_or(pg_type).internal_name())
         }
         Expr::Interval(_) => Some("interval".into()),
         Expr::Case { .. } => Some("case".into()),

@@ -13,11 +13,13 @@ mod type_name;
 
 pub use aggregate::{aggregate_text, merge_function, sum_function};
 pub use column_name::column_name;
+pub use optimize::{Runner, physical, plan_subqueries};
 pub use parameters::{NOW, bind, parameter_index};
 pub use plan::{Planned, Planner, Relations, Typed, scan};
 pub use scalar::{
-    Grain, SERVER_VERSION, TimeFunction, arithmetic, as_arithmetic, as_conversion,
-    as_time_function, cast, monotone_input,
+    Grain, Informant, Inquiry, SERVER_VERSION, TimeFunction, arithmetic, as_arithmetic,
+    as_conversion, as_time_function, bind_inquiries, cast, has_inquiries, monotone_input,
+    quote_ident,
 };
 pub use session::session_state;
 pub use type_name::pg_type;

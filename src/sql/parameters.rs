@@ -38,28 +38,33 @@ pub fn bind(plan: LogicalPlan, parameters: &[ScalarValue], now: i64) -> Result<L
             _ => Ok(value.clone()),
         }
     };
-    let bound = plan.transform_up_with_subqueries(|node| {
-        let names = NamePreserver::new(&node);
-        node.map_expressions(|expr| bind_expr(expr, &names, &value))
-    });
-    Ok(bound?.data)
+    let value = |part: &Expr| match part {
+        Expr::Placeholder(placeholder) => value(placeholder).map(Some),
+        _ => Ok(None),
+    };
+    Ok(plan
+        .transform_up_with_subqueries(|node| put_values(node, &value))?
+        .data)
 }
 
-fn bind_expr(
-    expr: Expr,
-    names: &NamePreserver,
-    value: &impl Fn(&Placeholder) -> DfResult<ScalarValue>,
-) -> DfResult<Transformed<Expr>> {
+type Valuer<'a> = &'a dyn Fn(&Expr) -> DfResult<Option<ScalarValue>>;
+
+/// Replaces each part of a node's expressions that has a `value`, keeping the node's names.
+pub fn put_values(node: LogicalPlan, value: Valuer) -> DfResult<Transformed<LogicalPlan>> {
+    let names = NamePreserver::new(&node);
+    node.map_expressions(|expr| put_in(expr, &names, value))
+}
+
+fn put_in(expr: Expr, names: &NamePreserver, value: Valuer) -> DfResult<Transformed<Expr>> {
     if let Expr::GroupingSet(_) = expr {
-        return expr.map_children(|key| bind_expr(key, names, value));
+        return expr.map_children(|key| put_in(key, names, value));
     }
-    if !expr.exists(|part| Ok(matches!(part, Expr::Placeholder(_))))? {
+    if !expr.exists(|part| Ok(value(part)?.is_some()))? {
         return Ok(Transformed::no(expr));
     }
     let name = names.save(&expr);
-    let bound = expr.transform_up(|part| match &part {
-        Expr::Placeholder(placeholder) => Ok(Transformed::yes(lit(value(placeholder)?))),
-        _ => Ok(Transformed::no(part)),
+    let bound = expr.transform_up(|part| {
+        Ok(value(&part)?.map_or(Transformed::no(part), |value| Transformed::yes(lit(value))))
     })?;
     Ok(bound.update_data(|expr| name.restore(expr)))
 }

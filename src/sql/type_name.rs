@@ -37,10 +37,13 @@ pub fn pg_type(name: &ast::DataType) -> Result<PgType> {
         | DataType::CharVarying(length) => {
             PgType::Varchar(length.as_ref().map(varchar_length).transpose()?)
         }
-        DataType::Char(_) | DataType::Character(_) => {
-            return Err(
-                unsupported("type character").hint("Use varchar or text, which are not padded.")
-            );
+        DataType::Char(length) | DataType::Character(length) => {
+            PgType::Bpchar(Some(length.as_ref().map_or(Ok(1), varchar_length)?))
+        }
+        DataType::JSON => PgType::Json,
+        DataType::Regclass => PgType::Reg(crate::types::Reg::Class),
+        DataType::Array(ast::ArrayElemTypeDef::SquareBracket(element, _)) => {
+            pg_type(element)?.array()?
         }
         DataType::Bytea => PgType::Bytea,
         DataType::Date => PgType::Date,
@@ -63,38 +66,12 @@ pub fn pg_type(name: &ast::DataType) -> Result<PgType> {
     })
 }
 
-/// The names in `pg_type`, as in `pg_catalog.int4`.
-const INTERNAL_NAMES: [(&str, PgType); 15] = [
-    ("bool", PgType::Bool),
-    ("int2", PgType::Int2),
-    ("int4", PgType::Int4),
-    ("int8", PgType::Int8),
-    ("float4", PgType::Float4),
-    ("float8", PgType::Float8),
-    ("numeric", PgType::AnyNumeric),
-    ("text", PgType::Text),
-    ("varchar", PgType::Varchar(None)),
-    ("bytea", PgType::Bytea),
-    ("date", PgType::Date),
-    ("time", PgType::Time),
-    ("timestamp", PgType::Timestamp),
-    ("timestamptz", PgType::Timestamptz),
-    ("interval", PgType::Interval),
-];
-
-pub(super) fn internal_name(pg_type: PgType) -> Option<&'static str> {
-    let found = INTERNAL_NAMES
-        .iter()
-        .find(|known| known.1.oid() == pg_type.oid());
-    found.map(|known| known.0)
-}
-
+/// By its name in `pg_type`, as in `pg_catalog.int4`.
 fn by_internal_name(name: &ast::ObjectName) -> Result<PgType> {
     let last = name.0.last().and_then(|part| part.as_ident());
     let name = last.map(identifier).unwrap_or_default();
-    let found = INTERNAL_NAMES.iter().find(|known| known.0 == name);
-    found
-        .map(|known| known.1)
+    PgType::all()
+        .find(|known| known.internal_name() == name)
         .ok_or_else(|| SqlState::UNDEFINED_OBJECT.error(format!("type \"{name}\" does not exist")))
 }
 

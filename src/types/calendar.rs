@@ -11,6 +11,9 @@ pub const MINUTE: i64 = 60 * SECOND;
 pub const HOUR: i64 = 60 * MINUTE;
 pub const DAY: i64 = 24 * HOUR;
 
+/// PostgreSQL's first day, in 4714 BC.
+pub const EARLIEST: i64 = -2_440_588 * DAY;
+
 /// The first day of 2000, from which the binary forms count.
 pub(super) const BINARY_EPOCH: i32 = 10_957;
 

@@ -24,6 +24,7 @@ impl SqlState {
     pub const INVALID_REGEX: Self = Self("2201B");
     pub const INVALID_BUCKETS: Self = Self("2201G");
     pub const NULL_NOT_ALLOWED: Self = Self("22004");
+    pub const INVALID_SAMPLE: Self = Self("2202H");
     pub const INVALID_POWER: Self = Self("2201F");
     pub const INTERVAL_OVERFLOW: Self = Self("22015");
     pub const INVALID_ENCODING: Self = Self("22021");
@@ -71,6 +72,8 @@ impl SqlState {
     pub const INVALID_COLUMN_REFERENCE: Self = Self("42P10");
     pub const INVALID_TABLE_DEFINITION: Self = Self("42P16");
     pub const INVALID_DEFINITION: Self = Self("42P17");
+    pub const INDETERMINATE_DATATYPE: Self = Self("42P18");
+    pub const INVALID_RECURSION: Self = Self("42P19");
     pub const WINDOWING_ERROR: Self = Self("42P20");
     pub const DISK_FULL: Self = Self("53100");
     pub const OUT_OF_MEMORY: Self = Self("53200");

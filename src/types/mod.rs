@@ -3,12 +3,16 @@
 pub mod calendar;
 mod error;
 mod input;
+mod known;
 mod library_error;
 mod output;
 mod pg_type;
+mod reg;
 
 pub use chrono_tz::Tz;
 pub use error::{Error, Result, SqlState};
-pub use input::{ColumnParser, parse_value, utf8};
+pub use input::{ColumnParser, array_elements, lists, oid, parse_column, parse_value, utf8};
+pub use known::Element;
 pub use output::{ColumnPrinter, to_text};
 pub use pg_type::{Format, Formats, PgType, ResultColumn};
+pub use reg::Reg;

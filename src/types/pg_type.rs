@@ -1,12 +1,15 @@
 //! The PostgreSQL types that Orthant has, and the Arrow type that holds each.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use datafusion::arrow::datatypes::{DataType, Field, IntervalUnit, TimeUnit};
 use serde::{Deserialize, Serialize};
 
-/// The field metadata that marks a string column as `varchar`. Its value is the length, or empty.
-const VARCHAR_KEY: &str = "orthant.varchar";
+use super::{Element, Reg};
+
+/// The field metadata that names a type which its Arrow type does not tell.
+const TYPE_KEY: &str = "orthant.type";
 
 /// One column of a result, as a client sees it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +63,23 @@ pub enum PgType {
     Timestamp,
     Timestamptz,
     Interval,
+    /// `character(n)`, held with its padding.
+    Bpchar(Option<u32>),
+    /// `"char"`: one character, or none.
+    Char,
+    Name,
+    /// Held as its text.
+    Json,
+    /// Held as a `bigint`, so that it compares with integers as it is.
+    Oid,
+    Reg(Reg),
+    Void,
+    /// Of one dimension, with subscripts from 1.
+    Array(Element),
+    /// `int2vector` or `oidvector`, with subscripts from 0.
+    Vector(Element),
+    /// The record `(x, n)` of an array's element and its place.
+    Indexed(Element),
 }
 
 impl PgType {
@@ -69,12 +89,31 @@ impl PgType {
             Self::Bool => DataType::Boolean,
             Self::Int2 => DataType::Int16,
             Self::Int4 => DataType::Int32,
-            Self::Int8 => DataType::Int64,
+            Self::Int8 | Self::Oid => DataType::Int64,
             Self::Float4 => DataType::Float32,
             Self::Float8 => DataType::Float64,
             Self::Numeric(precision, scale) => DataType::Decimal128(precision, scale),
             Self::AnyNumeric => DataType::Decimal256(76, 38),
-            Self::Text | Self::Varchar(_) => DataType::Utf8View,
+            Self::Text
+            | Self::Varchar(_)
+            | Self::Bpchar(_)
+            | Self::Char
+            | Self::Name
+            | Self::Json
+            | Self::Reg(_)
+            | Self::Void => DataType::Utf8View,
+            Self::Array(element) | Self::Vector(element) => {
+                DataType::new_list(element.pg_type().arrow(), true)
+            }
+            Self::Indexed(element) => {
+                let fields = [("x", element.pg_type()), ("n", Self::Int4)];
+                DataType::Struct(
+                    fields
+                        .iter()
+                        .map(|(name, of)| Field::new(name.to_owned(), of.arrow(), true))
+                        .collect(),
+                )
+            }
             Self::Bytea => DataType::Binary,
             Self::Date => DataType::Date32,
             Self::Time => DataType::Time64(TimeUnit::Microsecond),
@@ -117,66 +156,61 @@ impl PgType {
     /// An Arrow field of this type, from which [`Self::of_field`] recovers it.
     pub fn field(self, name: &str, nullable: bool) -> Field {
         let field = Field::new(name, self.arrow(), nullable);
-        let Self::Varchar(length) = self else {
-            return field;
-        };
-        let length = length.map(|length| length.to_string()).unwrap_or_default();
-        field.with_metadata([(VARCHAR_KEY.to_owned(), length)].into())
+        match Self::from_arrow(field.data_type()) == Some(self) {
+            true => field,
+            false => field.with_metadata(self.metadata()),
+        }
+    }
+
+    /// The metadata that marks a field as being of this type.
+    pub fn metadata(self) -> HashMap<String, String> {
+        let text = serde_json::to_string(&self).expect("a type is plain data");
+        [(TYPE_KEY.to_owned(), text)].into()
     }
 
     /// The type of a field's values.
     pub fn of_field(field: &Field) -> Option<Self> {
-        match (
-            Self::from_arrow(field.data_type())?,
-            field.metadata().get(VARCHAR_KEY),
-        ) {
-            (Self::Text, Some(length)) => Some(Self::Varchar(length.parse().ok())),
-            (pg_type, _) => Some(pg_type),
-        }
+        let marked = field.metadata().get(TYPE_KEY);
+        let marked = marked.and_then(|text| serde_json::from_str::<Self>(text).ok());
+        let marked = marked.filter(|marked| marked.arrow() == *field.data_type());
+        marked.or_else(|| Self::from_arrow(field.data_type()))
     }
 
-    /// The type's number in `pg_type`.
-    pub fn oid(self) -> u32 {
+    /// Whether a table's column can have this type.
+    pub fn is_storable(self) -> bool {
+        !matches!(
+            self,
+            Self::Reg(_) | Self::Void | Self::Array(_) | Self::Vector(_) | Self::Indexed(_)
+        )
+    }
+
+    /// The subscript of an array's first element.
+    pub fn lower_bound(self) -> i32 {
+        i32::from(!matches!(self, Self::Vector(_)))
+    }
+
+    /// The same type with a modifier as the protocol encodes it; -1 for none.
+    pub fn with_typmod(self, typmod: i32) -> Self {
+        let value = u32::try_from(typmod.saturating_sub(4)).ok();
         match self {
-            Self::Bool => 16,
-            Self::Bytea => 17,
-            Self::Int8 => 20,
-            Self::Int2 => 21,
-            Self::Int4 => 23,
-            Self::Text => 25,
-            Self::Float4 => 700,
-            Self::Float8 => 701,
-            Self::Varchar(_) => 1043,
-            Self::Date => 1082,
-            Self::Time => 1083,
-            Self::Timestamp => 1114,
-            Self::Timestamptz => 1184,
-            Self::Interval => 1186,
-            Self::Numeric(..) | Self::AnyNumeric => 1700,
+            Self::Numeric(..) | Self::AnyNumeric => value.map_or(Self::AnyNumeric, |value| {
+                Self::Numeric((value >> 16) as u8, value as i8)
+            }),
+            Self::Varchar(_) => Self::Varchar(value),
+            Self::Bpchar(_) => Self::Bpchar(value),
+            Self::Array(element) if value.is_none() => {
+                element.pg_type().with_typmod(-1).array().unwrap_or(self)
+            }
+            other => other,
         }
     }
 
-    /// The type with this number, without a modifier.
-    pub fn from_oid(oid: u32) -> Option<Self> {
-        use PgType::*;
-        let types = [
-            Bool,
-            Bytea,
-            Int8,
-            Int2,
-            Int4,
-            Text,
-            Float4,
-            Float8,
-            Varchar(None),
-            Date,
-            Time,
-            Timestamp,
-            Timestamptz,
-            Interval,
-            AnyNumeric,
-        ];
-        types.into_iter().find(|pg_type| pg_type.oid() == oid)
+    /// The type as clients are told of a computed value: room for every digit is no precision.
+    pub fn as_computed(self) -> Self {
+        match self {
+            Self::Numeric(38, _) => Self::AnyNumeric,
+            other => other,
+        }
     }
 
     /// The modifier as the protocol encodes it; -1 for none.
@@ -185,22 +219,23 @@ impl PgType {
             Self::Numeric(precision, scale) => {
                 (i32::from(precision) << 16 | i32::from(scale) & 0x7ff) + 4
             }
-            Self::Varchar(Some(length)) => (length as i32).saturating_add(4),
+            Self::Varchar(Some(length)) | Self::Bpchar(Some(length)) => {
+                (length as i32).saturating_add(4)
+            }
             _ => -1,
         }
     }
 
-    /// The bytes in each value's binary form; -1 if that varies.
+    /// The bytes that PostgreSQL keeps each value in; -1 if that varies.
     pub fn size(self) -> i16 {
         match self {
-            Self::Bool => 1,
+            Self::Bool | Self::Char => 1,
             Self::Int2 => 2,
-            Self::Int4 | Self::Float4 | Self::Date => 4,
+            Self::Int4 | Self::Float4 | Self::Date | Self::Oid | Self::Reg(_) | Self::Void => 4,
             Self::Int8 | Self::Float8 | Self::Time | Self::Timestamp | Self::Timestamptz => 8,
             Self::Interval => 16,
-            Self::Numeric(..) | Self::AnyNumeric | Self::Text | Self::Varchar(_) | Self::Bytea => {
-                -1
-            }
+            Self::Name => 64,
+            _ => -1,
         }
     }
 
@@ -222,16 +257,30 @@ impl PgType {
             Self::Timestamp => "timestamp without time zone",
             Self::Timestamptz => "timestamp with time zone",
             Self::Interval => "interval",
+            Self::Bpchar(_) => "character",
+            Self::Char => "\"char\"",
+            Self::Name => "name",
+            Self::Json => "json",
+            Self::Oid => "oid",
+            Self::Reg(kind) => kind.type_name(),
+            Self::Void => "void",
+            Self::Array(_) => "ARRAY",
+            Self::INT2_VECTOR => "int2vector",
+            Self::Vector(_) => "oidvector",
+            Self::Indexed(_) => "record",
         }
     }
 }
 
 impl fmt::Display for PgType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Self::Array(element) = self {
+            return write!(f, "{}[]", element.pg_type().with_typmod(-1));
+        }
         f.write_str(self.name())?;
         match self {
             Self::Numeric(precision, scale) => write!(f, "({precision},{scale})"),
-            Self::Varchar(Some(length)) => write!(f, "({length})"),
+            Self::Varchar(Some(length)) | Self::Bpchar(Some(length)) => write!(f, "({length})"),
             _ => Ok(()),
         }
     }

@@ -34,9 +34,10 @@ pub async fn send(
 
 /// The header shares the first message, as it does in PostgreSQL.
 async fn send_binary(client: &mut Client, rows: &mut Rows, zone: Tz) -> Step<u64> {
-    let mut header = BINARY_COPY_HEADER;
+    let no_extension = 0_u32.to_be_bytes();
+    let mut header = [BINARY_COPY_HEADER, &no_extension].concat();
     let write = |printers: &[ColumnPrinter], row, out: &mut Vec<u8>| {
-        out.extend_from_slice(std::mem::take(&mut header));
+        out.append(&mut header);
         write_cells(printers, row, out);
     };
     let count = send_each(

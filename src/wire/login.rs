@@ -43,9 +43,9 @@ pub async fn login(
     } = negotiate(socket, Body(&packet[4..]))?;
     authenticate(socket, database, &user).await?;
     let name = if name.is_empty() { &user } else { &name };
-    let session = Session::new(database.clone(), &user, name, &settings)?;
     let registration = registry.register()?;
     let CancelKey { process, secret } = registration.key;
+    let session = Session::new(database.clone(), &user, name, &settings, process)?;
     socket.send(BackendKeyData::new(process, SecretKey::I32(secret)));
     Ok((session, registration))
 }

@@ -62,7 +62,7 @@ pub fn row_description(columns: &[ResultColumn], formats: &Formats) -> Result<Ro
                 number,
                 pg_type.oid(),
                 pg_type.size(),
-                pg_type.typmod(),
+                origin.map_or(pg_type.as_computed(), |_| *pg_type).typmod(),
                 binary.into(),
             )
         },

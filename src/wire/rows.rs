@@ -6,7 +6,7 @@ use futures::TryStreamExt;
 use super::client::Client;
 use super::socket::Step;
 use crate::exec::Rows;
-use crate::types::{ColumnPrinter, Format, Formats, PgType, Result, ResultColumn, SqlState, Tz};
+use crate::types::{ColumnPrinter, Formats, Result, ResultColumn, Tz};
 
 /// Sends every row as a DataRow, and counts them.
 pub async fn send_rows(
@@ -52,28 +52,14 @@ fn printers(
 ) -> Result<Vec<ColumnPrinter>> {
     let mut printers = Vec::with_capacity(columns.len());
     for (index, (array, column)) in batch.columns().iter().zip(columns).enumerate() {
-        let format = formats.get(index);
-        if format == Format::Binary
-            && !same_binary_form(PgType::from_arrow(array.data_type()), column.pg_type)
-        {
-            return Err(SqlState::INTERNAL.error(format!(
-                "column \"{}\" was described as {} but holds {}",
-                column.name,
-                column.pg_type,
-                array.data_type()
-            )));
-        }
-        printers.push(ColumnPrinter::new(array, format, zone)?);
+        printers.push(ColumnPrinter::of_type(
+            array,
+            column.pg_type,
+            formats.get(index),
+            zone,
+        )?);
     }
     Ok(printers)
-}
-
-/// A client would read the bytes of one type as another's without noticing.
-fn same_binary_form(held: Option<PgType>, described: PgType) -> bool {
-    match (held, described) {
-        (Some(PgType::Text), PgType::Varchar(_)) => true,
-        _ => held.map(PgType::oid) == Some(described.oid()),
-    }
 }
 
 /// Appends the number of values, then each after its length.
@@ -81,12 +67,6 @@ fn same_binary_form(held: Option<PgType>, described: PgType) -> bool {
 pub fn write_cells(printers: &[ColumnPrinter], row: usize, out: &mut Vec<u8>) {
     out.extend_from_slice(&(printers.len() as u16).to_be_bytes());
     for printer in printers {
-        let cell = out.len();
-        out.extend_from_slice(&(-1_i32).to_be_bytes());
-        if !printer.is_null(row) {
-            printer.write(row, out);
-            let length = (out.len() - cell - 4) as u32;
-            out[cell..cell + 4].copy_from_slice(&length.to_be_bytes());
-        }
+        printer.write_sized(row, out);
     }
 }

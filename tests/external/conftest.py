@@ -10,6 +10,7 @@ import pytest
 
 from orthant_bench.server import build
 from servers import Database, run_orthant, run_postgres
+from shop import Pair
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -54,3 +55,11 @@ def postgres(postgres_server: Database) -> Database:
     with postgres_server.connect() as connection:
         connection.execute(f"CREATE DATABASE {name}".encode())
     return dataclasses.replace(postgres_server, name=name)
+
+
+@pytest.fixture(scope="module")
+def pair(orthant: Database, postgres: Database) -> Pair:
+    """Both databases, with the shop's tables."""
+    both = Pair(orthant, postgres)
+    both.load()
+    return both

@@ -24,6 +24,8 @@ class Database:
     user: str
     password: str
     host: str = "127.0.0.1"
+    process: int | None = None
+    """Orthant's one process."""
 
     @property
     def url(self) -> str:
@@ -41,7 +43,7 @@ def run_orthant(binary: Path, allowed: Path) -> Iterator[Database]:
         server = Server(binary, Path(folder), allowed)
         try:
             server.connect()
-            yield Database(server.port, "orthant", "admin", PASSWORD)
+            yield Database(server.port, "orthant", "admin", PASSWORD, process=server.process.pid)
         finally:
             server.kill()
 

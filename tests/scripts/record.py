@@ -22,6 +22,10 @@ def cell(value: bytes | None, oid: int) -> str:
     return text or "(empty)"
 
 
+def type_name(connection: psycopg.Connection, oid: int) -> str:
+    return str(connection.execute("SELECT typname FROM pg_type WHERE oid = %s", [oid]).fetchall()[0][0])
+
+
 def answer(connection: psycopg.Connection, sql: str) -> str:
     """The whole record for one statement: its outcome, its text and its rows."""
     try:
@@ -32,8 +36,7 @@ def answer(connection: psycopg.Connection, sql: str) -> str:
     columns, result = cursor.description, cursor.pgresult
     if columns is None or result is None:
         return f"statement ok\n{sql}"
-    types = connection.adapters.types
-    rows = [[f"{column.name}:{types[column.type_code].name}" for column in columns]]
+    rows = [[f"{column.name}:{type_name(connection, column.type_code)}" for column in columns]]
     rows += [
         [cell(result.get_value(row, at), column.type_code) for at, column in enumerate(columns)]
         for row in range(result.ntuples)

@@ -1,13 +1,14 @@
 //! `CREATE SCHEMA` and `ALTER SCHEMA`.
 
 use crate::catalog::{Change, Schema};
-use crate::exec::namespace::{BUILT_IN_SCHEMAS, unusable_schema};
+use crate::exec::namespace::unusable_schema;
+use crate::exec::system::is_built_in;
 use crate::exec::{Context, Session};
 use crate::types::{Result, SqlState};
 
 pub(super) fn create(session: &mut Session, name: &str, if_not_exists: bool) -> Result<()> {
     let context = session.context();
-    if if_not_exists && (context.schema(name).is_some() || BUILT_IN_SCHEMAS.contains(&name)) {
+    if if_not_exists && (context.schema(name).is_some() || is_built_in(name)) {
         session
             .notifier()
             .notice(format!("schema \"{name}\" already exists, skipping"));
@@ -42,7 +43,7 @@ fn check_name(name: &str) -> Result<()> {
             .error(format!("unacceptable schema name \"{name}\""))
             .detail("The prefix \"pg_\" is reserved for system schemas."));
     }
-    if BUILT_IN_SCHEMAS.contains(&name) {
+    if is_built_in(name) {
         return Err(SqlState::DUPLICATE_SCHEMA.error(format!("schema \"{name}\" already exists")));
     }
     Ok(())

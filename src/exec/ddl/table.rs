@@ -184,6 +184,7 @@ fn check_storable(column: &Column) -> Result<()> {
     let Column { name, pg_type, .. } = column;
     let hint = match *pg_type {
         PgType::Interval => "Store a number instead, such as extract(epoch FROM ...).",
+        other if !other.is_storable() => "Store it as text.",
         PgType::Numeric(precision, scale) if !(0..=precision as i8).contains(&scale) => {
             "Use a scale between 0 and the precision."
         }

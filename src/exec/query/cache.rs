@@ -17,6 +17,8 @@ use crate::types::ResultColumn;
 pub struct Plan {
     pub planned: Planned,
     pub columns: Arc<[ResultColumn]>,
+    /// Whether it asks about the catalog or the session, and so is routed for each execution.
+    pub has_inquiries: bool,
     /// Set by the first execution that reads nothing but cuboids. Later ones bind it again.
     pub ready: OnceLock<Ready>,
     /// Set once a cube has refused it, since the lifted literals may be what the cube needs to see.
@@ -27,6 +29,7 @@ impl Plan {
     pub fn new(planned: Planned) -> Self {
         Self {
             columns: described(&planned),
+            has_inquiries: crate::sql::has_inquiries(&planned.plan),
             planned,
             ready: OnceLock::new(),
             needs_literals: AtomicBool::new(false),
@@ -50,7 +53,7 @@ pub struct PlanCache {
     pub plans: Cache<Vec<u8>, Arc<Plan>, ByText>,
     /// For plans over cuboids alone, which are small and are run again: one partition, and no
     /// filters that operators pass to each other as they run.
-    pub reusable: SessionState,
+    pub reusable: Arc<SessionState>,
 }
 
 impl PlanCache {
@@ -64,7 +67,7 @@ impl PlanCache {
         Self {
             lifted: Cache::with_weighter(1024, PLAN_CACHE_SQL_BYTES, ByText),
             plans: Cache::with_weighter(1024, PLAN_CACHE_SQL_BYTES, ByText),
-            reusable,
+            reusable: Arc::new(reusable),
         }
     }
 }

@@ -56,10 +56,10 @@ pub(super) fn stream(
     context: &Context,
     plan: Arc<dyn ExecutionPlan>,
 ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-    let snapshot = context.snapshot.clone();
+    let held = (context.snapshot.clone(), context.awaited.clone());
     let batches = execute_stream(plan, context.database.tasks.clone())?;
     let batches = AssertUnwindSafe(batches).catch_unwind().map(move |batch| {
-        let _held = &snapshot;
+        let _held = &held;
         Ok(batch.map_err(Error::from_panic)??)
     });
     Ok(batches.boxed())

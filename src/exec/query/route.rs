@@ -7,13 +7,14 @@ use std::sync::atomic::Ordering;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan};
-use datafusion::physical_plan::ExecutionPlan;
-use tokio::runtime::Handle;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::{ExecutionPlan, Partitioning};
 use tokio::task::block_in_place;
 
 use super::cache::Plan;
 use crate::cube::{CuboidRead, Route, Routed, Router, rebind};
-use crate::exec::system_views::SystemView;
+use crate::exec::Database;
+use crate::exec::system::SystemView;
 use crate::exec::{Context, Routing};
 use crate::ops::Parameters;
 use crate::sql;
@@ -40,6 +41,14 @@ impl Ready {
         parameters: &Arc<Parameters>,
         as_written: Option<AsWritten>,
     ) -> Result<Self> {
+        if plan.has_inquiries {
+            return block_in_place(|| {
+                Self::once(
+                    context,
+                    route_bound(context, plan.planned.plan.clone(), parameters)?,
+                )
+            });
+        }
         let with_literals = |plan: AsWritten| Self::of(context, &*plan()?, parameters, None);
         if let Some(as_written) = as_written.filter(|_| plan.needs_literals.load(Ordering::Relaxed))
         {
@@ -74,14 +83,19 @@ impl Ready {
             } else {
                 routed.plan = sql::bind(routed.plan, &parameters.values, parameters.now)?;
             }
-            if context.routing == Routing::Required {
-                require_cubes(context, &routed)?;
-            }
-            match CuboidRead::absorbing(&routed.plan)? {
-                Some(read) => Ok(Self::Scan(read)),
-                None => operators(context, routed.plan).map(Self::Operators),
-            }
+            Self::once(context, routed)
         })
+    }
+
+    /// For one execution of a plan that is bound.
+    fn once(context: &Context, routed: Routed) -> Result<Self> {
+        if context.routing == Routing::Required {
+            require_cubes(context, &routed)?;
+        }
+        match CuboidRead::absorbing(&routed.plan)? {
+            Some(read) => Ok(Self::Scan(read)),
+            None => operators(context, routed.plan).map(Self::Operators),
+        }
     }
 
     /// A plan that reads only cuboids, and whose placeholders are all inside its scans.
@@ -141,11 +155,8 @@ pub fn route_bound(
     plan: LogicalPlan,
     parameters: &Arc<Parameters>,
 ) -> Result<Routed> {
-    route(
-        context,
-        sql::bind(plan, &parameters.values, parameters.now)?,
-        parameters,
-    )
+    let plan = sql::bind(plan, &parameters.values, parameters.now)?;
+    route(context, context.answer_inquiries(plan)?, parameters)
 }
 
 fn require_cubes(context: &Context, routed: &Routed) -> Result<()> {
@@ -164,9 +175,12 @@ fn require_cubes(context: &Context, routed: &Routed) -> Result<()> {
 /// Optimizes a bound plan and makes its operators. Call it where blocking is allowed.
 pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
     let mut sources = foldhash::HashMap::default();
-    let mut only_cuboids = true;
+    let mut is_small = true;
     let plan = plan.transform_up_with_subqueries(|mut node| {
-        only_cuboids &= !node.inputs().is_empty() || CuboidRead::of(&node).is_some();
+        is_small &= !node.inputs().is_empty()
+            || matches!(node, LogicalPlan::EmptyRelation(_) | LogicalPlan::Values(_))
+            || CuboidRead::of(&node).is_some()
+            || SystemView::of(&node).is_some();
         let source = if let Some(table) = ParquetTable::unbound(&node) {
             // Every scan of one table gets the same list of files.
             match sources.entry(table.oid) {
@@ -190,11 +204,26 @@ pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn Executi
         }
         Ok(Transformed::yes(node))
     })?;
-    let state = if only_cuboids {
-        &context.database.plans.reusable
-    } else {
-        &context.database.state
+    let Database {
+        state,
+        plans,
+        tasks,
+        ..
+    } = &*context.database;
+    let runner = sql::Runner {
+        state: plans.reusable.clone(),
+        tasks: tasks.clone(),
+        awaited: Arc::downgrade(&context.awaited),
     };
-    let plan = state.optimizer().optimize(plan.data, state, |_, _| {})?;
-    Ok(Handle::current().block_on(state.query_planner().create_physical_plan(&plan, state))?)
+    let (plan, runs_per_row) = sql::plan_subqueries(plan.data, &runner)?;
+    let state = if is_small { &plans.reusable } else { state };
+    let operators = sql::physical(state, &state.optimizer().optimize(plan, state, |_, _| {})?)?;
+    // Such subqueries block, so they run on a task of their own while the session heeds a cancel.
+    Ok(match runs_per_row {
+        true => Arc::new(RepartitionExec::try_new(
+            operators,
+            Partitioning::RoundRobinBatch(1),
+        )?),
+        false => operators,
+    })
 }

@@ -12,6 +12,18 @@ use crate::sql::statement::{identifier, quote};
 use crate::types::{Result, ResultColumn, SqlState};
 
 pub fn set(session: &mut Session, set: &Set) -> Result<Outcome> {
+    if let Set::SingleAssignment {
+        scope: Some(ContextModifier::Local),
+        ..
+    }
+    | Set::SetTimeZone { local: true, .. } = set
+        && !session.is_in_block()
+    {
+        let message = "SET LOCAL can only be used in transaction blocks";
+        session
+            .notifier()
+            .warning(SqlState::NO_ACTIVE_TRANSACTION, message);
+    }
     match set {
         Set::SingleAssignment {
             scope: scope @ (None | Some(ContextModifier::Session | ContextModifier::Local)),
@@ -93,7 +105,7 @@ pub fn reset(session: &mut Session, reset: &ast::Reset) -> Result<Outcome> {
     Ok(Outcome::done("RESET"))
 }
 
-fn assign(session: &mut Session, name: &str, value: Option<&str>, local: bool) -> Result<()> {
+pub fn assign(session: &mut Session, name: &str, value: Option<&str>, local: bool) -> Result<()> {
     let modes = |session: &Session| {
         let current = session.settings.current();
         (current.isolation, current.read_only)
@@ -108,11 +120,6 @@ fn assign(session: &mut Session, name: &str, value: Option<&str>, local: bool) -
         return Err(SqlState::ACTIVE_TRANSACTION.error(format!(
             "{name} must be set before the transaction's first query"
         )));
-    }
-    if local && !session.is_in_block() {
-        let message = "SET LOCAL can only be used in transaction blocks";
-        let notifier = session.notifier();
-        notifier.warning(SqlState::NO_ACTIVE_TRANSACTION, message);
     }
     Ok(())
 }

@@ -35,7 +35,27 @@ pub struct Values {
     pub idle_timeout: Option<Duration>,
 }
 
+/// Settings to change: each a name, a value unless it is reset, and whether it is local.
+pub type Assignments = Arc<parking_lot::Mutex<Vec<(String, Option<String>, bool)>>>;
+
 impl Values {
+    /// Every setting's name and value.
+    pub fn all(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        SETTINGS
+            .iter()
+            .zip(&self.texts)
+            .map(|(setting, text)| (setting.name, text.as_str()))
+    }
+
+    pub fn get(&self, name: &str) -> Result<&str> {
+        Ok(&self.texts[position(name)?])
+    }
+
+    /// What a setting would show after it is given `value`, or its default.
+    pub fn accept(name: &str, value: Option<&str>) -> Result<String> {
+        let setting = &SETTINGS[position(name)?];
+        setting.accept(value.unwrap_or(setting.default))
+    }
     /// Stores a value that its setting has accepted.
     fn put(&mut self, index: usize, text: &str) {
         self.texts[index] = text.to_owned();
@@ -122,7 +142,7 @@ impl Settings {
         })
     }
 
-    pub fn current(&self) -> &Values {
+    pub fn current(&self) -> &Arc<Values> {
         &self.scopes.current
     }
 

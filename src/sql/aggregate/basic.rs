@@ -63,6 +63,8 @@ pub fn extreme(call: &Call) -> Result<Term> {
     let result = match value.type_or_text() {
         PgType::Bool if call.name == "any_value" => return boolean(call),
         PgType::Bool => return Err(call.mismatch()),
+        PgType::Bpchar(_) => PgType::Bpchar(None),
+        PgType::Json | PgType::Array(_) | PgType::Vector(_) => return Err(call.mismatch()),
         text if is_text(text) => PgType::Text,
         other => other,
     };
@@ -98,6 +100,14 @@ pub fn string_agg(call: &Call) -> Result<Term> {
     let args = exprs(arguments_of::<2>(call, PgType::Text)?.into());
     let joined = (call.primitive)(string_agg_udaf(), args, call.order_by.clone());
     Ok(Term::new(cast(joined, PgType::Text.arrow()), PgType::Text))
+}
+
+pub fn array_agg(call: &Call) -> Result<Term> {
+    let [value] = call.arguments()?;
+    let (result, args) = (value.type_or_text().array()?, vec![value.or_text()?.expr]);
+    let function = datafusion::functions_aggregate::array_agg::array_agg_udaf();
+    let array = (call.primitive)(function, args, call.order_by.clone());
+    Ok(Term::new(cast(array, result.arrow()), result))
 }
 
 pub fn grouping(call: &Call) -> Result<Term> {

@@ -34,6 +34,7 @@ pub fn named(name: &str) -> Option<Rule> {
         "min" | "max" | "any_value" => basic::extreme,
         "bool_and" | "bool_or" | "every" => basic::boolean,
         "string_agg" => basic::string_agg,
+        "array_agg" => basic::array_agg,
         "grouping" => basic::grouping,
         "corr" | "covar_pop" | "covar_samp" | "regr_slope" | "regr_intercept" | "regr_r2" => {
             basic::bivariate

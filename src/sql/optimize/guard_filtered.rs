@@ -53,11 +53,15 @@ impl OptimizerRule for GuardFiltered {
 
 fn guard(mut expr: Expr) -> Result<Transformed<Expr>> {
     let (args, filter) = match &mut expr {
-        // The keys of an ordered aggregate must stay equal to its arguments.
-        Expr::AggregateFunction(call) if call.params.order_by.is_empty() => {
+        // The keys of an ordered aggregate must stay equal to its arguments, and an array keeps NULLs.
+        Expr::AggregateFunction(call)
+            if call.params.order_by.is_empty() && call.func.name() != "array_agg" =>
+        {
             (&mut call.params.args, &mut call.params.filter)
         }
-        Expr::WindowFunction(call) => (&mut call.params.args, &mut call.params.filter),
+        Expr::WindowFunction(call) if call.fun.name() != "array_agg" => {
+            (&mut call.params.args, &mut call.params.filter)
+        }
         _ => return Ok(Transformed::no(expr)),
     };
     let mut guarded = false;

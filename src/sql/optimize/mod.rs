@@ -1,9 +1,15 @@
 //! Optimizer rules that keep DataFusion to PostgreSQL's meaning. They run after routing.
 
+mod correlation;
 mod guard_filtered;
+mod per_row;
+mod plan_subqueries;
 mod push_projection;
 mod split_distinct;
 
+pub use correlation::{outer_references, refers_to};
 pub use guard_filtered::GuardFiltered;
+pub use per_row::{Runner, physical};
+pub use plan_subqueries::{plan_subqueries, rows_of};
 pub use push_projection::PushProjection;
 pub use split_distinct::SplitDistinct;

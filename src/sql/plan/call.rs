@@ -36,6 +36,9 @@ impl Scope<'_> {
                 let distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
                 (&list.args[..], distinct, &list.clauses[..])
             }
+            FunctionArguments::Subquery(query) if name == "array" => {
+                return self.array_subquery(query);
+            }
             FunctionArguments::Subquery(_) => {
                 return Err(unsupported(format!("{name} of a subquery")));
             }

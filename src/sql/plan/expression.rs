@@ -36,7 +36,16 @@ impl Scope<'_> {
     fn any_term(&self, sql: &Sql) -> Result<Term> {
         let zone = self.zone();
         match sql {
+            Sql::Identifier(name)
+                if name.quote_style.is_none()
+                    && let word @ ("current_schema" | "current_role") =
+                        &*name.value.to_lowercase() =>
+            {
+                scalar::call(word, Vec::new(), zone)
+            }
             Sql::Identifier(name) => self.column(std::slice::from_ref(name)),
+            Sql::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
+            Sql::Array(array) => scalar::construct(self.terms(&array.elem)?, zone),
             Sql::CompoundIdentifier(parts) => self.column(parts),
             Sql::Value(value) => self.literal(&value.value),
             Sql::Interval(interval) => self.interval(interval),
@@ -50,7 +59,12 @@ impl Scope<'_> {
                 data_type,
                 array: false,
                 format: None,
-            } => self.cast(self.term(expr)?, data_type),
+            } => match (&**expr, pg_type(data_type)) {
+                (Sql::Array(array), Ok(to @ PgType::Array(element))) => {
+                    self.typed_array(&array.elem, to, element.pg_type())
+                }
+                _ => self.cast(self.term(expr)?, data_type),
+            },
             Sql::UnaryOp { op, expr } => self.unary(*op, expr),
             Sql::BinaryOp { left, op, right } => self.binary(left, op, right),
             Sql::Function(function) => self.call(function),
@@ -151,6 +165,12 @@ impl Scope<'_> {
             BinaryOperator::Multiply => Operator::Multiply,
             BinaryOperator::Divide => Operator::Divide,
             BinaryOperator::Modulo => Operator::Modulo,
+            BinaryOperator::PGCustomBinaryOperator(name) => {
+                return self.binary(left, &built_in_operator(name)?, right);
+            }
+            BinaryOperator::AtArrow => return call("@>"),
+            BinaryOperator::ArrowAt => return call("<@"),
+            BinaryOperator::PGOverlap => return call("&&"),
             BinaryOperator::PGExp => return call("power"),
             BinaryOperator::PGStartsWith => return call("starts_with"),
             BinaryOperator::StringConcat => return call("||"),
@@ -186,9 +206,13 @@ impl Scope<'_> {
             }
         };
         // Between types that convert both ways, that of ELSE decides.
-let results = self.terms(otherwise.into_iter().chain(arms.iter().map(|arm| &arm.result)))?;
-let (mut results, pg_type) = unify("CASE", results, self.zone())?;
-results.rotate_left(otherwise.iter().len());
+        let results = self.terms(
+            otherwise
+                .into_iter()
+                .chain(arms.iter().map(|arm| &arm.result)),
+        )?;
+        let (mut results, pg_type) = unify("CASE", results, self.zone())?;
+        results.rotate_left(otherwise.iter().len());
         let boxed = |terms| exprs(terms).into_iter().map(Box::new);
         let (mut tests, mut results) = (boxed(tests), boxed(results));
         let operand = operand.and_then(|_| tests.next());
@@ -267,8 +291,39 @@ results.rotate_left(otherwise.iter().len());
     }
 }
 
-/// Refuses aggregates and window functions in a clause that sees one row at a time.
+/// The operator that `OPERATOR(pg_catalog.~)` or the like stands for.
+fn built_in_operator(name: &[String]) -> Result<BinaryOperator> {
+    use BinaryOperator::*;
+    let known = [
+        Eq,
+        NotEq,
+        Lt,
+        LtEq,
+        Gt,
+        GtEq,
+        Plus,
+        Minus,
+        Multiply,
+        Divide,
+        StringConcat,
+        PGRegexMatch,
+        PGRegexIMatch,
+        PGRegexNotMatch,
+        PGRegexNotIMatch,
+        PGLikeMatch,
+        PGNotLikeMatch,
+    ];
+    let name = name.join(".");
+    let symbol = name.strip_prefix("pg_catalog.").unwrap_or(&name);
+    let found = known.into_iter().find(|op| op.to_string() == symbol);
+    found.ok_or_else(|| unsupported(format!("operator {name}")))
+}
+
+/// Refuses aggregates, window functions and sets in a clause that sees one row at a time.
 pub fn forbid(expr: &Expr, clause: &str) -> Result<()> {
+    if expr.exists(|part| Ok(matches!(part, Expr::Unnest(_))))? {
+        return Err(unsupported(format!("a set-returning function in {clause}")));
+    }
     if expr.exists(|part| Ok(matches!(part, Expr::WindowFunction(_))))? {
         return Err(SqlState::WINDOWING_ERROR
             .error(format!("window functions are not allowed in {clause}")));

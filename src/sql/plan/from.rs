@@ -6,9 +6,12 @@ use datafusion::sql::sqlparser::ast::{self, JoinConstraint, JoinOperator, TableF
 use itertools::Itertools;
 use recursive::recursive;
 
+use super::call::{function_name, positional};
+use super::lateral::Item;
 use super::query::refuse;
 use super::relation::{Output, Relation, field};
 use super::scope::{Scope, Visible, find};
+use super::table_function::TableFunction;
 use crate::sql::scalar::{Term, coalesce, unify, unsupported};
 use crate::sql::statement::identifier;
 use crate::types::{Result, SqlState};
@@ -21,37 +24,56 @@ pub struct Source {
 
 impl Scope<'_> {
     pub fn from(&self, from: &[ast::TableWithJoins]) -> Result<Source> {
-        let mut sources = from.iter().map(|item| self.joins(item));
-        let Some(first) = sources.next() else {
+        let Some((first, rest)) = from.split_first() else {
             self.count_reads(1)?;
-            let plan = LogicalPlanBuilder::empty(true).build()?;
-            let columns = Vec::new();
-            return Ok(Source { plan, columns });
+            return nothing();
         };
-        sources.try_fold(first?, |left, right| {
-            self.join(left, right?, JoinType::Inner, &JoinConstraint::None)
-        })
+        rest.iter()
+            .try_fold(self.joins(first, &nothing()?)?, |left, item| {
+                let (inner, always) = (JoinType::Inner, &JoinConstraint::None);
+                match self.factor(&item.relation, &left)? {
+                    Item::Apart(first) => {
+                        self.join(left, self.join_all(first, &item.joins)?, inner, always)
+                    }
+                    Item::Lateral { table, columns } => self.join_all(
+                        self.join_lateral(left, (table, columns), inner, always)?,
+                        &item.joins,
+                    ),
+                }
+            })
     }
 
     #[recursive]
-    fn joins(&self, item: &ast::TableWithJoins) -> Result<Source> {
-        item.joins
-            .iter()
-            .try_fold(self.factor(&item.relation)?, |left, join| {
-                let (kind, constraint) = match &join.join_operator {
-                    JoinOperator::CrossJoin(on @ JoinConstraint::None) => (JoinType::Inner, on),
-                    JoinOperator::Join(on) | JoinOperator::Inner(on) => (JoinType::Inner, on),
-                    JoinOperator::Left(on) | JoinOperator::LeftOuter(on) => (JoinType::Left, on),
-                    JoinOperator::Right(on) | JoinOperator::RightOuter(on) => (JoinType::Right, on),
-                    JoinOperator::FullOuter(on) => (JoinType::Full, on),
-                    _ => return Err(unsupported(join.to_string().trim())),
-                };
-                let is_cross = matches!(join.join_operator, JoinOperator::CrossJoin(_));
-                if *constraint == JoinConstraint::None && !is_cross {
-                    return Err(SqlState::SYNTAX_ERROR.error("JOIN needs an ON or USING clause"));
+    fn joins(&self, item: &ast::TableWithJoins, nothing: &Source) -> Result<Source> {
+        match self.factor(&item.relation, nothing)? {
+            Item::Apart(first) => self.join_all(first, &item.joins),
+            Item::Lateral { .. } => {
+                Err(SqlState::INTERNAL.error("the first table names one before it"))
+            }
+        }
+    }
+
+    fn join_all(&self, first: Source, joins: &[ast::Join]) -> Result<Source> {
+        joins.iter().try_fold(first, |left, join| {
+            let (kind, constraint) = match &join.join_operator {
+                JoinOperator::CrossJoin(on @ JoinConstraint::None) => (JoinType::Inner, on),
+                JoinOperator::Join(on) | JoinOperator::Inner(on) => (JoinType::Inner, on),
+                JoinOperator::Left(on) | JoinOperator::LeftOuter(on) => (JoinType::Left, on),
+                JoinOperator::Right(on) | JoinOperator::RightOuter(on) => (JoinType::Right, on),
+                JoinOperator::FullOuter(on) => (JoinType::Full, on),
+                _ => return Err(unsupported(join.to_string().trim())),
+            };
+            let is_cross = matches!(join.join_operator, JoinOperator::CrossJoin(_));
+            if *constraint == JoinConstraint::None && !is_cross {
+                return Err(SqlState::SYNTAX_ERROR.error("JOIN needs an ON or USING clause"));
+            }
+            match self.factor(&join.relation, &left)? {
+                Item::Apart(right) => self.join(left, right, kind, constraint),
+                Item::Lateral { table, columns } => {
+                    self.join_lateral(left, (table, columns), kind, constraint)
                 }
-                self.join(left, self.factor(&join.relation)?, kind, constraint)
-            })
+            }
+        })
     }
 
     fn join(
@@ -65,12 +87,9 @@ impl Scope<'_> {
             .columns
             .iter()
             .filter_map(|column| column.table.as_ref());
-        let on_left =
-            |table: &&String| left.columns.iter().any(|c| c.table.as_ref() == Some(table));
-        if let Some(table) = tables.dedup().find(on_left) {
-            return Err(SqlState::DUPLICATE_ALIAS
-                .error(format!("table name \"{table}\" specified more than once")));
-        }
+        tables
+            .dedup()
+            .try_for_each(|table| check_unused(table, &left))?;
         let split = left.columns.len();
         let mut columns = left.columns;
         columns.extend(right.columns);
@@ -143,8 +162,20 @@ impl Scope<'_> {
             .unwrap_or(lit(true)))
     }
 
-    fn factor(&self, factor: &TableFactor) -> Result<Source> {
+    /// One item, which may name the columns of `left` if it is lateral or a function.
+    fn factor(&self, factor: &TableFactor, left: &Source) -> Result<Item> {
         self.count_reads(1)?;
+        let call = |name, args, with_ordinality, alias| {
+            self.table_function(
+                TableFunction {
+                    name,
+                    args,
+                    with_ordinality,
+                    alias,
+                },
+                left,
+            )
+        };
         match factor {
             TableFactor::Table {
                 name,
@@ -158,28 +189,62 @@ impl Scope<'_> {
                 sample,
                 index_hints,
             } if with_hints.is_empty() && partitions.is_empty() && index_hints.is_empty() => {
-                refuse(&[
-                    (sample.is_some(), "TABLESAMPLE"),
-                    (*with_ordinality, "WITH ORDINALITY"),
-                ])?;
-                match args {
-                    Some(args) => self.table_function(name, &args.args, alias.as_ref()),
-                    None => self.table(name, alias.as_ref()),
+                match (args, sample, with_ordinality) {
+                    (Some(args), None, _) => call(
+                        function_name(name)?,
+                        positional(&args.args)?,
+                        *with_ordinality,
+                        alias.as_ref(),
+                    ),
+                    (None, None, false) => self.table(name, alias.as_ref()).map(Item::Apart),
+                    (None, Some(sample), false) => self
+                        .sample(self.table(name, alias.as_ref())?, sample)
+                        .map(Item::Apart),
+                    _ => Err(unsupported(format!("\"{factor}\" in FROM"))),
                 }
             }
+            TableFactor::Function {
+                name,
+                args,
+                with_ordinality,
+                alias,
+                ..
+            } => call(
+                function_name(name)?,
+                positional(args)?,
+                *with_ordinality,
+                alias.as_ref(),
+            ),
+            TableFactor::UNNEST {
+                alias,
+                array_exprs,
+                with_offset: false,
+                with_ordinality,
+                ..
+            } => call(
+                "unnest".into(),
+                array_exprs.iter().collect(),
+                *with_ordinality,
+                alias.as_ref(),
+            ),
             TableFactor::Derived {
-                lateral,
+                lateral: true,
                 subquery,
                 alias,
-                sample,
-            } => {
-                refuse(&[(sample.is_some(), "TABLESAMPLE"), (*lateral, "LATERAL")])?;
-                self.derive(self.query(subquery)?, alias.as_ref())
-            }
+                sample: None,
+            } => self.lateral_subquery(subquery, alias.as_ref(), left),
+            TableFactor::Derived {
+                subquery,
+                alias,
+                sample: None,
+                ..
+            } => self
+                .derive(self.query(subquery)?, alias.as_ref())
+                .map(Item::Apart),
             TableFactor::NestedJoin {
                 table_with_joins,
                 alias: None,
-            } => self.joins(table_with_joins),
+            } => self.joins(table_with_joins, &nothing()?).map(Item::Apart),
             other => Err(unsupported(format!("\"{other}\" in FROM"))),
         }
     }
@@ -211,16 +276,33 @@ impl Scope<'_> {
     }
 }
 
+/// One row of no columns.
+fn nothing() -> Result<Source> {
+    Ok(Source {
+        plan: LogicalPlanBuilder::empty(true).build()?,
+        columns: Vec::new(),
+    })
+}
+
+pub fn check_unused(table: &str, left: &Source) -> Result<()> {
+    match left
+        .columns
+        .iter()
+        .any(|column| column.table.as_deref() == Some(table))
+    {
+        true => Err(SqlState::DUPLICATE_ALIAS
+            .error(format!("table name \"{table}\" specified more than once"))),
+        false => Ok(()),
+    }
+}
+
 /// Makes a relation's columns visible under its alias, or else under `name`.
 pub fn expose(
     mut relation: Relation,
     name: &str,
     alias: Option<&ast::TableAlias>,
 ) -> Result<Source> {
-    let table = alias.map_or_else(|| name.to_owned(), |alias| identifier(&alias.name));
-    if let Some(alias) = alias {
-        rename(&mut relation.columns, alias)?;
-    }
+    let table = rename(&mut relation.columns, name, alias)?;
     let reference = TableReference::bare(table.as_str());
     let plan = LogicalPlanBuilder::from(relation.plan)
         .alias(reference)?
@@ -249,8 +331,15 @@ pub fn expose(
     Ok(Source { plan, columns })
 }
 
-/// Gives the first columns the names that an alias lists.
-pub fn rename(columns: &mut [Output], alias: &ast::TableAlias) -> Result<()> {
+/// Gives the first columns the names that an alias lists. Returns the alias, or else `name`.
+pub fn rename(
+    columns: &mut [Output],
+    name: &str,
+    alias: Option<&ast::TableAlias>,
+) -> Result<String> {
+    let Some(alias) = alias else {
+        return Ok(name.to_owned());
+    };
     let typed = alias
         .columns
         .iter()
@@ -270,7 +359,7 @@ pub fn rename(columns: &mut [Output], alias: &ast::TableAlias) -> Result<()> {
     for (column, named) in columns.iter_mut().zip(&alias.columns) {
         column.name = identifier(&named.name);
     }
-    Ok(())
+    Ok(identifier(&alias.name))
 }
 
 /// The folded parts of a dotted name.

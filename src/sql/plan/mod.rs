@@ -3,18 +3,24 @@
 //! Names are resolved and types settled here, on the way up the tree, because both decide what an
 //! operator means. DataFusion's own SQL planner leaves types to a later pass and has other rules.
 
+mod access;
 mod call;
 mod expression;
 mod from;
 mod group;
+mod lateral;
 mod literal;
 mod planner;
 mod predicate;
 mod query;
+mod recursion;
 mod relation;
+mod sample;
 mod scope;
 mod select;
-mod series;
+mod subquery;
+mod table_function;
+
 mod set_operation;
 mod window;
 

@@ -111,7 +111,12 @@ impl Planner<'_> {
                 break relation;
             }
         };
-        let (analyzer, options) = (self.state.analyzer(), self.state.config_options());
+        // The analyzer's own entry would also refuse the subqueries that run for each row.
+        let (mut rules, options) = (
+            self.state.analyzer().rules.iter(),
+            self.state.config_options(),
+        );
+        let plan = rules.try_fold(relation.plan, |plan, rule| rule.analyze(plan, options));
         let columns = relation.columns.into_iter().map(|column| ResultColumn {
             pg_type: column.term.type_or_text(),
             name: column.name,
@@ -119,9 +124,7 @@ impl Planner<'_> {
         });
         Ok(Planned {
             columns: columns.collect(),
-            plan: analyzer
-                .execute_and_check(relation.plan, options, |_, _| {})
-                .map_err(refusal)?,
+            plan: plan.map_err(refusal)?,
             parameters: types
                 .iter()
                 .map(|known| known.unwrap_or(PgType::Text))

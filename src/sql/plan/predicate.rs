@@ -1,19 +1,12 @@
-//! Comparisons, pattern matches and subquery tests, which stay DataFusion's own nodes.
+//! Comparisons and pattern matches, which stay DataFusion's own nodes.
 
-use std::sync::Arc;
+use datafusion::logical_expr::{Between, Expr, Like, Operator, binary_expr, lit};
+use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr as Sql};
 
-use datafusion::common::Spans;
-use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison, SetQuantifier};
-use datafusion::logical_expr::{
-    Between, Expr, Like, LogicalPlan, Operator, Subquery, binary_expr, lit,
-};
-use datafusion::sql::sqlparser::ast::{self, BinaryOperator, Expr as Sql};
-
-use super::relation::Relation;
 use super::scope::Scope;
-use crate::sql::pg_type;
+use crate::sql::scalar::Quantifier;
 use crate::sql::scalar::{
-    Term, array_elements, call, comparable, exprs, no_operator, similar_to_regex, unsupported,
+    Term, call, comparable, exprs, no_operator, similar_to_regex, unsupported,
 };
 use crate::types::{PgType, Result, SqlState, Tz};
 
@@ -73,24 +66,31 @@ impl Scope<'_> {
                 subquery,
                 negated,
             } => {
-                let (value, subquery) = self.compared_with(expr, Operator::Eq, subquery)?;
-                Expr::InSubquery(InSubquery::new(value, subquery, *negated))
+                let op = if *negated {
+                    Operator::NotEq
+                } else {
+                    Operator::Eq
+                };
+                self.compared_with(expr, Quantifier { op, all: *negated }, subquery)?
             }
-            Sql::Exists {
-                subquery: query,
-                negated,
-            } => Expr::Exists(Exists::new(subquery(self.query(query)?.plan), *negated)),
+            Sql::Exists { subquery, negated } => self.exists(subquery, *negated)?,
             Sql::AnyOp {
                 left,
                 compare_op,
                 right,
                 ..
-            } => self.quantified(left, compare_op, SetQuantifier::Any, right)?,
-            Sql::AllOp {
+            }
+            | Sql::AllOp {
                 left,
                 compare_op,
                 right,
-            } => self.quantified(left, compare_op, SetQuantifier::All, right)?,
+            } => {
+                let (op, all) = (
+                    comparison_operator(compare_op)?,
+                    matches!(sql, Sql::AllOp { .. }),
+                );
+                self.quantified(left, Quantifier { op, all }, right)?
+            }
             Sql::Like {
                 negated,
                 any: false,
@@ -184,77 +184,24 @@ impl Scope<'_> {
         Ok(balanced(pairs.collect::<Result<_>>()?, connective))
     }
 
-    fn in_list(&self, value: Term, mut list: Vec<Term>, negated: bool) -> Result<Expr> {
+    pub fn in_list(&self, value: Term, mut list: Vec<Term>, negated: bool) -> Result<Expr> {
         if list.is_empty() {
             return Ok(lit(negated));
         }
         list.insert(0, value);
         // A long list is searched by bits, and adding zero makes -0 the zero that it equals.
-let one_zero = |term: Term| match term.pg_type {
-    Some(float @ (PgType::Float4 | PgType::Float8)) => {
-        let zero = Term::integer(0).cast(float, self.zone())?;
-        term.arithmetic(Operator::Plus, zero, self.zone())
-    }
-    _ => Ok(term),
-};
-let list = comparable("=", list, self.zone())?.into_iter().map(one_zero);
-let mut list = exprs(list.collect::<Result<_>>()?);
-        Ok(list.remove(0).in_list(list, negated))
-    }
-
-    /// `left op ANY (right)` or `left op ALL (right)`, over a subquery or an array written out.
-    fn quantified(
-        &self,
-        left: &Sql,
-        op: &BinaryOperator,
-        quantifier: SetQuantifier,
-        right: &Sql,
-    ) -> Result<Expr> {
-        let op = comparison_operator(op)?;
-        let negated_in = match (op, quantifier) {
-            (Operator::Eq, SetQuantifier::Any) => Some(false),
-            (Operator::NotEq, SetQuantifier::All) => Some(true),
-            _ => None,
-        };
-        if let Sql::Subquery(query) = right {
-            let (value, subquery) = self.compared_with(left, op, query)?;
-            return Ok(match negated_in {
-                Some(negated) => Expr::InSubquery(InSubquery::new(value, subquery, negated)),
-                None => Expr::SetComparison(SetComparison::new(value, subquery, op, quantifier)),
-            });
-        }
-        let (value, list) = (self.term(left)?, self.array(right)?);
-        if let Some(negated) = negated_in {
-            return self.in_list(value, list, negated);
-        }
-        let tests = list
-            .into_iter()
-            .map(|element| self.compare(value.repeat()?, op, element));
-        let connective = if quantifier == SetQuantifier::Any {
-            Operator::Or
-        } else {
-            Operator::And
-        };
-        Ok(balanced(tests.collect::<Result<_>>()?, connective))
-    }
-
-    fn array(&self, sql: &Sql) -> Result<Vec<Term>> {
-        match sql {
-            Sql::Nested(inner) => self.array(inner),
-            Sql::Array(array) => self.terms(&array.elem),
-            Sql::Cast {
-                expr,
-                data_type: ast::DataType::Array(ast::ArrayElemTypeDef::SquareBracket(element, _)),
-                ..
-            } => {
-                let element = pg_type(element)?;
-                self.array(expr)?
-                    .into_iter()
-                    .map(|term| term.cast(element, self.zone()))
-                    .collect()
+        let one_zero = |term: Term| match term.pg_type {
+            Some(float @ (PgType::Float4 | PgType::Float8)) => {
+                let zero = Term::integer(0).cast(float, self.zone())?;
+                term.arithmetic(Operator::Plus, zero, self.zone())
             }
-            other => array_elements(self.term(other)?.constant_text("an array")?),
-        }
+            _ => Ok(term),
+        };
+        let list = comparable("=", list, self.zone())?
+            .into_iter()
+            .map(one_zero);
+        let mut list = exprs(list.collect::<Result<_>>()?);
+        Ok(list.remove(0).in_list(list, negated))
     }
 
     fn texts(&self, text: &Sql, op: &str, pattern: &Sql) -> Result<(Term, Term)> {
@@ -263,45 +210,6 @@ let mut list = exprs(list.collect::<Result<_>>()?);
             true => Ok((text.or_text()?, pattern.or_text()?)),
             false => Err(no_operator(&text, op, &pattern)),
         }
-    }
-
-    /// A value and a subquery of one column, cast to one type.
-    fn compared_with(
-        &self,
-        value: &Sql,
-        op: Operator,
-        query: &ast::Query,
-    ) -> Result<(Box<Expr>, Subquery)> {
-        let (value, relation) = (self.term(value)?, self.one_column(query)?);
-        let pair = vec![value, relation.columns[0].term.clone().or_text()?];
-        let mut pair = comparable(&op.to_string(), pair, self.zone())?;
-        let plan = relation.with_terms(pair.split_off(1))?.plan;
-        Ok((Box::new(pair.remove(0).expr), subquery(plan)))
-    }
-
-    pub fn scalar_subquery(&self, query: &ast::Query) -> Result<Term> {
-        let relation = self.one_column(query)?;
-        let pg_type = relation.columns[0].term.type_or_text();
-        Ok(Term::new(
-            Expr::ScalarSubquery(subquery(relation.plan)),
-            pg_type,
-        ))
-    }
-
-    fn one_column(&self, query: &ast::Query) -> Result<Relation> {
-        let relation = self.query(query)?;
-        match relation.columns.len() {
-            1 => Ok(relation),
-            _ => Err(SqlState::SYNTAX_ERROR.error("subquery must return only one column")),
-        }
-    }
-}
-
-fn subquery(plan: LogicalPlan) -> Subquery {
-    Subquery {
-        outer_ref_columns: plan.all_out_ref_exprs(),
-        subquery: Arc::new(plan),
-        spans: Spans::new(),
     }
 }
 
@@ -341,7 +249,7 @@ fn negate(test: Expr, negated: bool) -> Expr {
 }
 
 /// Joins tests by `AND` or `OR` in a shallow tree, since a list can be far longer than a stack.
-fn balanced(tests: Vec<Expr>, connective: Operator) -> Expr {
+pub fn balanced(tests: Vec<Expr>, connective: Operator) -> Expr {
     itertools::Itertools::tree_reduce(tests.into_iter(), |a, b| binary_expr(a, connective, b))
         .unwrap_or(lit(connective == Operator::And))
 }

@@ -30,10 +30,6 @@ impl Scope<'_> {
                 !query.locks.is_empty(),
                 "locking rows with FOR UPDATE or FOR SHARE",
             ),
-            (
-                query.with.as_ref().is_some_and(|with| with.recursive),
-                "WITH RECURSIVE",
-            ),
             (query.for_clause.is_some(), "FOR"),
             (query.settings.is_some(), "SETTINGS"),
             (query.format_clause.is_some(), "FORMAT"),
@@ -58,8 +54,11 @@ impl Scope<'_> {
             )));
         }
         let before = self.count_reads(0)?;
-        let mut relation = self.query(&first.query)?;
-        rename(&mut relation.columns, &first.alias)?;
+        let mut relation = match query.with.as_ref().is_some_and(|with| with.recursive) {
+            true => self.recursive(first)?,
+            false => self.query(&first.query)?,
+        };
+        rename(&mut relation.columns, &name, Some(&first.alias))?;
         let named = Named {
             name,
             relation,

@@ -91,7 +91,7 @@ impl Names {
         Self(plan.schema().field_names().into_iter().collect())
     }
 
-    fn unique(&mut self, mut name: String) -> String {
+    pub fn unique(&mut self, mut name: String) -> String {
         while !self.0.insert(name.clone()) {
             name = format!("{name}:{}", self.0.len());
         }

@@ -62,6 +62,7 @@ impl Scope<'_> {
         });
         let plan = aggregate(plan, sets, having.transpose()?, &mut list.columns)?;
         let plan = add_windows(plan, &mut list.columns)?;
+        let plan = super::lateral::expand(plan, &mut list.columns, false)?;
         list.finish(plan, &keys, distinct)
     }
 

@@ -82,9 +82,12 @@ fn to_bytes(args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
 fn to_text(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
     let bytes = bytes_of(&args[0])?;
     each_row(args, |row| match utf8(bytes.value(row))? {
-    text if text.contains('\0') => Err(SqlState::INVALID_ENCODING.error("invalid byte sequence for encoding \"UTF8\": 0x00")),
-    text => Ok(text),
-})
+        text if text.contains('\0') => {
+            Err(SqlState::INVALID_ENCODING
+                .error("invalid byte sequence for encoding \"UTF8\": 0x00"))
+        }
+        text => Ok(text),
+    })
 }
 
 fn hexadecimal(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {

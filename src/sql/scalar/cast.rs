@@ -91,7 +91,8 @@ impl Term {
                 Expr::Placeholder(parameter) => {
                     let unlimited = match to {
                         PgType::Numeric(..) => PgType::AnyNumeric,
-                        PgType::Varchar(_) => PgType::Varchar(None),
+                        PgType::Varchar(_) | PgType::Bpchar(_) => to.with_typmod(-1),
+                        PgType::Reg(_) => PgType::Text,
                         other => other,
                     };
                     Self::parameter(parameter.id, Some(unlimited)).convert(to, zone, explicit)
@@ -99,13 +100,23 @@ impl Term {
                 text => Self::new(text, PgType::Text).convert(to, zone, explicit),
             };
         };
-        if from == to || (is_text(from) && matches!(to, PgType::Text | PgType::Varchar(None))) {
+        if from == to
+            || (matches!(from, PgType::Text | PgType::Varchar(_))
+                && matches!(to, PgType::Text | PgType::Varchar(None)))
+        {
             return Ok(Self::new(self.expr, to));
         }
         if !castable(from, to) {
             let (from, to) = (type_name(from), type_name(to));
             return Err(SqlState::CANNOT_COERCE.error(format!("cannot cast type {from} to {to}")));
         }
+        match self.system_step(to, zone, explicit)? {
+            Ok(step) => step.convert(to, zone, explicit),
+            Err(ordinary) => ordinary.convert_ordinary(from, to, zone, explicit),
+        }
+    }
+
+    fn convert_ordinary(self, from: PgType, to: PgType, zone: Tz, explicit: bool) -> Result<Self> {
         let text = self.as_literal().and_then(|value| value.try_as_str()?);
         if let Some(text) = text.filter(|_| !is_text(to)) {
             let value = parse_value(text.as_bytes(), Format::Text, to, zone)?;
@@ -123,11 +134,12 @@ impl Term {
     }
 }
 
-fn castable(from: PgType, to: PgType) -> bool {
+pub fn castable(from: PgType, to: PgType) -> bool {
     use PgType::*;
     family(from).0 == family(to).0
         || is_text(from)
         || is_text(to)
+        || super::system_cast::castable(from, to)
         || matches!(
             (from, to),
             (Bool, Int4)

@@ -24,7 +24,10 @@ pub fn family(pg_type: PgType) -> (Family, u8) {
         PgType::Numeric(..) | PgType::AnyNumeric => (Family::Number, 3),
         PgType::Float4 => (Family::Number, 4),
         PgType::Float8 => (Family::Number, 5),
-        PgType::Text | PgType::Varchar(_) => (Family::Text, 0),
+        PgType::Text | PgType::Varchar(_) | PgType::Bpchar(_) | PgType::Name | PgType::Char => {
+            (Family::Text, 0)
+        }
+        PgType::Oid | PgType::Reg(_) => (Family::Other(PgType::Oid), 0),
         PgType::Date => (Family::Moment, 0),
         PgType::Timestamp => (Family::Moment, 1),
         PgType::Timestamptz => (Family::Moment, 2),
@@ -52,15 +55,30 @@ pub fn is_text(pg_type: PgType) -> bool {
     family(pg_type).0 == Family::Text
 }
 
+/// Whether the type is `oid`, or one that prints an `oid` as a name.
+pub fn is_oid(pg_type: PgType) -> bool {
+    family(pg_type).0 == Family::Other(PgType::Oid)
+}
+
 /// The narrowest type that holds values of both.
 pub fn wider(a: PgType, b: PgType) -> Option<PgType> {
     let ((family_a, rank_a), (family_b, rank_b)) = (family(a), family(b));
+    if let Some((element_a, element_b)) = a.element().zip(b.element()).filter(|_| a != b) {
+        return wider(element_a, element_b)?.array().ok();
+    }
+    if a != b && (is_oid(a) || is_oid(b)) {
+        return [a, b]
+            .iter()
+            .all(|&side| is_oid(side) || is_integer(side))
+            .then_some(PgType::Oid);
+    }
     if family_a != family_b {
         return None;
     }
     let high = if rank_a >= rank_b { a } else { b };
     Some(match (digits(a), digits(b)) {
         _ if a == b => a,
+        _ if a == PgType::Char => b.with_typmod(-1),
         _ if is_text(a) => a.with_typmod(-1),
         _ if !is_numeric(high) => high,
         (Some(a), Some(b)) => with_digits(a.0.max(b.0), a.1.max(b.1)),
@@ -83,6 +101,7 @@ impl Term {
             (Some(_), _) => Ok(self),
             (None, PgType::Numeric(..) | PgType::AnyNumeric) => self.into_numeric(zone),
             (None, PgType::Varchar(_)) => self.cast(PgType::Text, zone),
+            (None, PgType::Bpchar(_)) => self.cast(PgType::Bpchar(None), zone),
             (None, _) => self.cast(like, zone),
         }
     }
@@ -95,6 +114,10 @@ impl Term {
     /// Whether the term can be an argument of type `to`.
     pub fn fits(&self, to: PgType) -> bool {
         self.pg_type.is_none_or(|from| {
+            if is_oid(to) && (is_integer(from) || (is_text(from) && to != PgType::Oid)) {
+                return true;
+            }
+            let (from, to) = from.element().zip(to.element()).unwrap_or((from, to));
             let (from, to) = (family(from), family(to));
             from.0 == to.0 && from.1 <= to.1
         })

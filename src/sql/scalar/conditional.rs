@@ -38,16 +38,18 @@ pub fn nullif(mut args: Vec<Term>, zone: Tz) -> Result<Term> {
         let pair = super::comparable("=", args, zone)?;
         let is_equal = pair[0].expr.clone().eq(pair[1].expr.clone());
         let arm = (Box::new(is_equal), Box::new(Term::null(first)?.expr));
-        return Ok(Term::new(Expr::Case(Case::new(None, vec![arm], Some(Box::new(value)))), first));
+        return Ok(Term::new(
+            Expr::Case(Case::new(None, vec![arm], Some(Box::new(value)))),
+            first,
+        ));
     }
-    if first.is_some() && args[1].pg_type == Some(PgType::Float4)
-    {
+    if first.is_some() && args[1].pg_type == Some(PgType::Float4) {
         args[1] = args[1].clone().cast(PgType::Float8, zone)?;
     }
     if first.is_some_and(super::is_text) {
-    args[0] = args[0].clone().cast(PgType::Text, zone)?;
-}
-let (args, pg_type) = unify("NULLIF", args, zone)?;
+        args[0] = args[0].clone().cast(PgType::Text, zone)?;
+    }
+    let (args, pg_type) = unify("NULLIF", args, zone)?;
     let value = builtin(core::nullif(), args, pg_type)?;
     // Integers of different sizes compare as they are, so the first keeps its type.
     match first {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use datafusion::functions::math::random;
 use datafusion::logical_expr::{ExprSchemable, Operator, ScalarUDF, cast};
 
-use super::kernel::{Kernel, Plain};
 use super::term::{Term, exprs, no_function};
 use super::{
     bytes, conditional, date_trunc, extract, format, integer, make_interval, make_time, math,
@@ -61,17 +60,12 @@ pub fn call(name: &str, mut args: Vec<Term>, zone: Tz) -> Result<Term> {
             .arithmetic(Operator::Modulo, args.remove(0), zone),
         ("random", 0) => Ok(Term::new(random().call(vec![]), PgType::Float8)),
 
-        ("version", 0) => Ok(Term::text(format!("PostgreSQL {SERVER_VERSION}"))),
-        ("pg_typeof", 1) => {
-            // The argument stays in the plan, since it may be what makes the query an aggregate.
-            let name = Term::text(args[0].type_name());
-            Ok(Plain("pg_typeof", |args, _| Ok(Arc::clone(&args[0])))
-                .call(vec![name, args.remove(0).or_text()?], PgType::Text))
-        }
-        ("current_database" | "current_catalog", 0) => Ok(Term::text("orthant")),
-        ("current_schema", 0) => Ok(Term::text("public")),
         _ => {
-            let families: [&dyn Fn() -> Result<Option<Term>>; 6] = [
+            let families: [&dyn Fn() -> Result<Option<Term>>; 10] = [
+                &|| super::array::set_function(name, &args, zone),
+                &|| super::array::plan(name, &args, zone),
+                &|| super::json::plan(name, &args, zone),
+                &|| super::system::plan(name, &args),
                 &|| math::plan(name, &args),
                 &|| integer::plan(name, &args),
                 &|| bytes::plan(name, &args),

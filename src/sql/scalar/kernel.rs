@@ -5,8 +5,8 @@ use std::hash::{Hash, Hasher};
 
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::compute::{cast, min};
-use datafusion::arrow::datatypes::{Date32Type, TimestampMicrosecondType};
 use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{Date32Type, TimestampMicrosecondType};
 use datafusion::common::{Result as DfResult, ScalarValue};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
@@ -34,8 +34,11 @@ pub trait Kernel: Debug + Eq + Hash + Send + Sync + Sized + 'static {
     fn checked(&self, args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
         let array = self.evaluate(args, result)?;
         let earliest = match result {
-            PgType::Date => min(array.as_primitive::<Date32Type>()).map(|days| i64::from(days).saturating_mul(DAY)),
-            PgType::Timestamp | PgType::Timestamptz => min(array.as_primitive::<TimestampMicrosecondType>()),
+            PgType::Date => min(array.as_primitive::<Date32Type>())
+                .map(|days| i64::from(days).saturating_mul(DAY)),
+            PgType::Timestamp | PgType::Timestamptz => {
+                min(array.as_primitive::<TimestampMicrosecondType>())
+            }
             _ => None,
         };
         match earliest.is_some_and(|earliest| earliest < EARLIEST) {
@@ -141,11 +144,14 @@ impl<K: Kernel> ScalarUDFImpl for Function<K> {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DfResult<ColumnarValue> {
         let mut arrays = ColumnarValue::values_to_arrays(&call.args)?;
-// The optimizer makes strings of its own, and not as views.
-for array in arrays.iter_mut().filter(|array| *array.data_type() == DataType::Utf8) {
-    *array = cast(array, &DataType::Utf8View)?;
-}
-let array = self.kernel.checked(&arrays, self.result)?;
+        // The optimizer makes strings of its own, and not as views.
+        for array in arrays
+            .iter_mut()
+            .filter(|array| *array.data_type() == DataType::Utf8)
+        {
+            *array = cast(array, &DataType::Utf8View)?;
+        }
+        let array = self.kernel.checked(&arrays, self.result)?;
         let is_scalar = |arg| matches!(arg, &ColumnarValue::Scalar(_));
         Ok(match call.args.iter().all(is_scalar) {
             true => ColumnarValue::Scalar(ScalarValue::try_from_array(&array, 0)?),

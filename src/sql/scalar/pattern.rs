@@ -1,4 +1,4 @@
-//! Small languages inside string constants, rewritten at planning: patterns and array literals.
+//! Patterns in string constants, rewritten at planning.
 
 use super::term::Term;
 use crate::types::{Result, SqlState};
@@ -42,47 +42,4 @@ pub fn similar_to_regex(pattern: &str) -> String {
         }
     }
     regex + ")$"
-}
-
-/// The elements of a one-dimensional array literal such as `{1,NULL,"a b"}`.
-pub fn array_elements(text: &str) -> Result<Vec<Term>> {
-    let malformed = || SqlState::INVALID_TEXT.error(format!("malformed array literal: \"{text}\""));
-    let body = text
-        .trim()
-        .strip_prefix('{')
-        .and_then(|rest| rest.strip_suffix('}'));
-    let mut chars = body.ok_or_else(malformed)?.trim().chars().peekable();
-    let mut elements = Vec::new();
-    while chars.peek().is_some() {
-        while chars.next_if(char::is_ascii_whitespace).is_some() {}
-        let quoted = chars.next_if_eq(&'"').is_some();
-        let mut value = String::new();
-        while let Some(next) =
-            chars.next_if(|next| *next != '"' && (quoted || !"{},".contains(*next)))
-        {
-            value.push(if next == '\\' {
-                chars.next().ok_or_else(malformed)?
-            } else {
-                next
-            });
-        }
-        let complete = if quoted {
-            chars.next().is_some()
-        } else {
-            !value.is_empty()
-        };
-        while chars.next_if(char::is_ascii_whitespace).is_some() {}
-        if !complete
-            || chars
-                .next()
-                .is_some_and(|next| next != ',' || chars.peek().is_none())
-        {
-            return Err(malformed());
-        }
-        elements.push(Term::unknown(match value.trim_end() {
-            _ if quoted => Some(value),
-            bare => (!bare.eq_ignore_ascii_case("null")).then(|| bare.to_owned()),
-        }));
-    }
-    Ok(elements)
 }

@@ -118,12 +118,7 @@ impl Term {
 
 /// A type's name without its modifier.
 pub fn type_name(pg_type: PgType) -> String {
-    match pg_type {
-        PgType::Numeric(..) => PgType::AnyNumeric,
-        PgType::Varchar(_) => PgType::Varchar(None),
-        other => other,
-    }
-    .to_string()
+    pg_type.with_typmod(-1).to_string()
 }
 
 pub fn exprs(terms: Vec<Term>) -> Vec<Expr> {

@@ -79,6 +79,9 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
         ("length" | "char_length" | "character_length", _) => {
             (unicode::character_length(), &[Text], 0, Int4)
         }
+        ("octet_length", [padded]) if padded.is(|of| matches!(of, PgType::Bpchar(_))) => {
+            return builtin(string::octet_length(), args.to_vec(), Int4).map(Some);
+        }
         ("octet_length", _) => (string::octet_length(), &[Text], 0, Int4),
         ("btrim", _) => (string::btrim(), &[Text; 2], 1, Text),
         ("ltrim", _) => (string::ltrim(), &[Text; 2], 1, Text),
@@ -107,6 +110,7 @@ pub fn as_printed(args: &[Term], zone: Tz) -> Result<Vec<Term>> {
             Some(Bool) => {
                 Plain("substr", substr).call(vec![text, Term::integer(1), Term::integer(1)], Text)
             }
+            Some(PgType::Bpchar(_)) => Term::new(arg.expr.clone(), Text),
             _ => text,
         })
     };

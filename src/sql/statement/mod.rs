@@ -22,8 +22,8 @@ pub use definition::{
     Action, Alter, ColumnDef, Contents, CreateTable, CreateView, Definition, KeyDef, KeyDefKind,
     Lifetime, Subject,
 };
-pub use names::{RelationName, identifier, name_list, quote};
-pub use parse::{parse, parse_query};
+pub use names::{RelationName, identifier, name_list, quote, reserved_words};
+pub use parse::{parse, parse_name, parse_query, parse_type};
 pub use tree::{
     Addition, AggregationGroup, BuildCube, CreateCube, CreateExternalTable, CubeJoin, CubeTable,
     NamedExpr, Statement,

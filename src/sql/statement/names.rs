@@ -26,10 +26,12 @@ pub fn identifier(ident: &ast::Ident) -> String {
     }
 }
 
+pub fn reserved_words() -> impl Iterator<Item = &'static str> {
+    RESERVED.split(' ')
+}
+
 pub(super) fn is_reserved(word: &str) -> bool {
-    RESERVED
-        .split(' ')
-        .any(|reserved| reserved.eq_ignore_ascii_case(word))
+    reserved_words().any(|reserved| reserved.eq_ignore_ascii_case(word))
 }
 
 /// A name as SQL, in quotes only if it needs them.

@@ -5,6 +5,7 @@ use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::bound_depth::bound_depth;
+use super::names::RelationName;
 use super::parse_command::{command, copy};
 use super::parse_cube::{addition, build_cube, create_cube};
 use super::parse_definition::{definition, select_into};
@@ -24,10 +25,7 @@ const NOT_SUPPORTED: [&str; 6] = [
 
 /// Parses statements that are separated by semicolons. Empty ones are left out.
 pub fn parse(sql: &str) -> Result<Vec<Statement>> {
-    let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql)
-        .tokenize_with_location()
-        .map_err(|error| syntax_error(error.into()))?;
-    let mut tokens = tokens.into_iter().peekable();
+    let mut tokens = tokenize(sql)?.into_iter().peekable();
     let (mut statements, mut text) = (Vec::new(), Text::new(sql));
     while tokens.peek().is_some() {
         let own: Vec<_> = tokens
@@ -51,6 +49,32 @@ pub fn parse_query(sql: &str) -> Result<ast::Query> {
         return Ok(*query);
     }
     Err(SqlState::SYNTAX_ERROR.error("expected one query"))
+}
+
+/// Parses text that must be the name of a table, with or without its schema.
+pub fn parse_name(text: &str) -> Result<RelationName> {
+    whole(text, |words| {
+        RelationName::of(&words.0.parse_object_name(false).map_err(syntax_error)?)
+    })
+}
+
+/// Parses text that must be a type.
+pub fn parse_type(text: &str) -> Result<ast::DataType> {
+    whole(text, |words| words.data_type())
+}
+
+fn whole<T>(text: &str, read: impl FnOnce(&mut Words) -> Result<T>) -> Result<T> {
+    let mut words = Words::new(tokenize(text)?, Text::new(text));
+    let found = read(&mut words)?;
+    match words.at_token(&Token::EOF) {
+        true => Ok(found),
+        false => words.expected("the end of the name"),
+    }
+}
+
+fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
+    let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize_with_location();
+    tokens.map_err(|error| syntax_error(error.into()))
 }
 
 fn whole_statement(tokens: Vec<TokenWithSpan>, text: Text) -> Result<Statement> {

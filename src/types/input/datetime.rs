@@ -11,8 +11,8 @@ use super::value::invalid_text;
 use crate::types::calendar::{DAY, HOUR, MINUTE, SECOND, local_to_utc};
 use crate::types::{Error, PgType, Result, SqlState, Tz};
 
-/// From PostgreSQL's first day, in 4714 BC, to about the last year that Arrow's kernels handle.
-pub const RANGE: RangeInclusive<i64> = -2_440_588 * DAY..=95_000_000 * DAY;
+/// Up to about the last year that Arrow's kernels handle.
+pub const RANGE: RangeInclusive<i64> = crate::types::calendar::EARLIEST..=95_000_000 * DAY;
 
 /// What a text says.
 #[derive(Default)]

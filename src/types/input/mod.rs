@@ -1,5 +1,6 @@
 //! Reads PostgreSQL's text and binary forms. A spelling that is not supported is an error.
 
+mod array;
 mod column;
 mod datetime;
 mod interval;
@@ -8,6 +9,8 @@ mod scanner;
 mod string;
 mod value;
 
+pub use array::{array_elements, lists, parse_column};
 pub use column::ColumnParser;
+pub use number::oid;
 pub use string::utf8;
 pub use value::parse_value;

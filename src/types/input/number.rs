@@ -170,3 +170,11 @@ fn not_finite() -> Error {
         .error("type numeric holds no NaN or infinity")
         .hint("Use double precision.")
 }
+
+/// An integer as an `oid`. As in PostgreSQL, a negative `integer` wraps around.
+pub fn oid(value: i64) -> Result<i64> {
+    match (i32::MIN.into()..=u32::MAX.into()).contains(&value) {
+        true => Ok((value as u32).into()),
+        false => Err(SqlState::NUMERIC_OUT_OF_RANGE.error("OID out of range")),
+    }
+}

@@ -19,7 +19,7 @@ pub fn fit(text: &str, pg_type: PgType) -> Result<&str> {
     if text.as_bytes().contains(&0) {
         return Err(invalid_byte(0));
     }
-    if let PgType::Varchar(Some(length)) = pg_type
+    if let PgType::Varchar(Some(length)) | PgType::Bpchar(Some(length)) = pg_type
         && text.len() > length as usize
         && let Some((end, _)) = text.char_indices().nth(length as usize)
     {

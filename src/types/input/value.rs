@@ -6,7 +6,7 @@ use datafusion::arrow::datatypes::{Decimal128Type, Decimal256Type, IntervalMonth
 use datafusion::common::ScalarValue;
 
 use super::number::Decimal;
-use super::{datetime, interval, number, string, utf8};
+use super::{array, datetime, interval, number, string, utf8};
 use crate::types::calendar::{BINARY_EPOCH, DAY};
 use crate::types::{Error, Format, PgType, Result, SqlState, Tz};
 
@@ -20,7 +20,7 @@ pub enum Value<'a> {
     Float8(f64),
     Numeric(i128, u8, i8),
     AnyNumeric(i256),
-    Text(&'a str),
+    Text(Cow<'a, str>),
     Bytea(Cow<'a, [u8]>),
     Date(i32),
     Time(i64),
@@ -31,6 +31,13 @@ pub enum Value<'a> {
 
 /// Reads a value as a scalar of [`PgType::arrow`]. `zone` applies to times that name none.
 pub fn parse_value(bytes: &[u8], format: Format, pg_type: PgType, zone: Tz) -> Result<ScalarValue> {
+    if let Some(element) = pg_type.element() {
+        let array = match format {
+            Format::Text => array::parse_column([Some(utf8(bytes)?)], pg_type, zone)?,
+            Format::Binary => array::from_binary(bytes, pg_type, element)?,
+        };
+        return Ok(ScalarValue::try_from_array(&array, 0)?);
+    }
     let value = match format {
         Format::Text => Value::from_text(utf8(bytes)?, pg_type, zone)?,
         Format::Binary => Value::from_binary(bytes, pg_type)?,
@@ -46,7 +53,7 @@ pub fn parse_value(bytes: &[u8], format: Format, pg_type: PgType, zone: Tz) -> R
             ScalarValue::Decimal128(Some(value), precision, scale)
         }
         Value::AnyNumeric(value) => ScalarValue::Decimal256(Some(value), 76, 38),
-        Value::Text(value) => ScalarValue::Utf8View(Some(value.to_owned())),
+        Value::Text(value) => ScalarValue::Utf8View(Some(value.into_owned())),
         Value::Bytea(value) => ScalarValue::Binary(Some(value.into_owned())),
         Value::Date(days) => ScalarValue::Date32(Some(days)),
         Value::Time(micros) => ScalarValue::Time64Microsecond(Some(micros)),
@@ -71,7 +78,30 @@ impl<'a> Value<'a> {
             PgType::Numeric(..) | PgType::AnyNumeric => {
                 Self::numeric(number::numeric_text(text)?, pg_type)?
             }
-            PgType::Text | PgType::Varchar(_) => Self::Text(string::fit(text, pg_type)?),
+            PgType::Text | PgType::Varchar(_) | PgType::Name => {
+                Self::Text(string::fit(text, pg_type)?.into())
+            }
+            PgType::Bpchar(length) => {
+                let width = length.unwrap_or(0) as usize;
+                let text = string::fit(text, pg_type)?;
+                let padding = " ".repeat(width.saturating_sub(text.chars().count()));
+                Self::Text((text.to_owned() + &padding).into())
+            }
+            PgType::Char => {
+                Self::Text(string::fit(&text[..text.ceil_char_boundary(1)], pg_type)?.into())
+            }
+            PgType::Json => match serde_json::from_str::<serde::de::IgnoredAny>(text) {
+                Ok(_) => Self::Text(text.into()),
+                Err(_) => return Err(invalid_text(text, pg_type)),
+            },
+            PgType::Oid => Self::Int8(number::oid(number::integer(text, pg_type)?)?),
+            PgType::Reg(_)
+            | PgType::Void
+            | PgType::Array(_)
+            | PgType::Vector(_)
+            | PgType::Indexed(_) => {
+                return Err(no_input(pg_type));
+            }
             PgType::Bytea => Self::Bytea(string::bytea(text)?.into()),
             PgType::Date => Self::Date(datetime::date(text)?),
             PgType::Time => Self::Time(datetime::time(text)?),
@@ -104,7 +134,21 @@ impl<'a> Value<'a> {
             PgType::Numeric(..) | PgType::AnyNumeric => {
                 Self::numeric(number::numeric_binary(bytes)?, pg_type)?
             }
-            PgType::Text | PgType::Varchar(_) => Self::Text(string::fit(utf8(bytes)?, pg_type)?),
+            PgType::Char if bytes == [0] => Self::Text("".into()),
+            PgType::Text
+            | PgType::Varchar(_)
+            | PgType::Name
+            | PgType::Bpchar(_)
+            | PgType::Char
+            | PgType::Json => Self::from_text(utf8(bytes)?, pg_type, Tz::UTC)?,
+            PgType::Oid => Self::Int8(u32::from_be_bytes(exactly(bytes, pg_type)?).into()),
+            PgType::Reg(_)
+            | PgType::Void
+            | PgType::Array(_)
+            | PgType::Vector(_)
+            | PgType::Indexed(_) => {
+                return Err(no_input(pg_type));
+            }
             PgType::Bytea => Self::Bytea(bytes.into()),
             PgType::Date => {
                 Self::Date((instant(i64::from(int4(bytes)?).checked_mul(DAY))? / DAY) as i32)
@@ -154,6 +198,13 @@ impl<'a> Value<'a> {
 
 fn exactly<const N: usize>(bytes: &[u8], pg_type: PgType) -> Result<[u8; N]> {
     bytes.try_into().map_err(|_| invalid_binary(pg_type))
+}
+
+#[cold]
+fn no_input(pg_type: PgType) -> Error {
+    SqlState::FEATURE_NOT_SUPPORTED
+        .error(format!("input of type {pg_type} is not supported here"))
+        .hint("Send it as text and cast that.")
 }
 
 #[cold]

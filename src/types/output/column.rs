@@ -9,11 +9,11 @@ use datafusion::arrow::datatypes::{
     TimeUnit, TimestampMicrosecondType,
 };
 
-use super::{datetime, number};
+use super::{array, datetime, number};
 use crate::types::calendar::{BINARY_EPOCH, DAY};
-use crate::types::{Format, PgType, Result, SqlState, Tz, utf8};
+use crate::types::{Format, PgType, Reg, Result, SqlState, Tz, utf8};
 
-type Writer = Box<dyn Fn(usize, &mut Vec<u8>) + Send + Sync>;
+pub(super) type Writer = Box<dyn Fn(usize, &mut Vec<u8>) + Send + Sync>;
 
 /// Writes the values of one array.
 pub struct ColumnPrinter {
@@ -29,24 +29,35 @@ impl ColumnPrinter {
             SqlState::FEATURE_NOT_SUPPORTED
                 .error(format!("values of type {data_type} cannot be shown"))
         })?;
+        Self::of_type(array, pg_type, format, zone)
+    }
+
+    /// A printer for values of type `pg_type`.
+    pub fn of_type(array: &ArrayRef, pg_type: PgType, format: Format, zone: Tz) -> Result<Self> {
+        let data_type = array.data_type();
         let readable = matches!(
-            data_type,
-            DataType::Utf8 | DataType::Timestamp(TimeUnit::Microsecond, _)
+            (data_type, pg_type),
+            (DataType::Utf8, PgType::Text | PgType::Varchar(_))
+                | (
+                    DataType::Timestamp(TimeUnit::Microsecond, _),
+                    PgType::Timestamp | PgType::Timestamptz
+                )
         );
         if !readable && *data_type != pg_type.arrow() {
             let strict = CastOptions {
                 safe: false,
                 ..CastOptions::default()
             };
-            return Self::new(
+            return Self::of_type(
                 &cast_with_options(array, &pg_type.arrow(), &strict)?,
+                pg_type,
                 format,
                 zone,
             );
         }
         let writer = match format {
-            Format::Text => text_writer(array, pg_type, zone),
-            Format::Binary => binary_writer(array, pg_type),
+            Format::Text => text_writer(array, pg_type, zone)?,
+            Format::Binary => binary_writer(array, pg_type)?,
         };
         Ok(Self {
             writer,
@@ -65,6 +76,18 @@ impl ColumnPrinter {
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
         (self.writer)(row, out);
     }
+
+    /// Appends a row's value after its length in four bytes, or a length of -1 for NULL.
+    #[inline]
+    pub fn write_sized(&self, row: usize, out: &mut Vec<u8>) {
+        let cell = out.len();
+        out.extend_from_slice(&(-1_i32).to_be_bytes());
+        if !self.is_null(row) {
+            self.write(row, out);
+            let length = (out.len() - cell - 4) as u32;
+            out[cell..cell + 4].copy_from_slice(&length.to_be_bytes());
+        }
+    }
 }
 
 /// The text form of one value; `None` for NULL.
@@ -82,12 +105,12 @@ pub fn to_text(array: &dyn Array, row: usize, zone: Tz) -> Result<Option<String>
     Ok(Some(utf8(&text)?.to_owned()))
 }
 
-fn text_writer(array: &ArrayRef, pg_type: PgType, zone: Tz) -> Writer {
-    match pg_type {
+fn text_writer(array: &ArrayRef, pg_type: PgType, zone: Tz) -> Result<Writer> {
+    Ok(match pg_type {
         PgType::Bool => booleans(array, *b"ft"),
         PgType::Int2 => each::<Int16Type>(array, number::integer),
         PgType::Int4 => each::<Int32Type>(array, number::integer),
-        PgType::Int8 => each::<Int64Type>(array, number::integer),
+        PgType::Int8 | PgType::Oid => each::<Int64Type>(array, number::integer),
         PgType::Float4 => each::<Float32Type>(array, number::float4),
         PgType::Float8 => each::<Float64Type>(array, number::float8),
         PgType::Numeric(_, scale) => each::<Decimal128Type>(array, move |value, out| {
@@ -96,7 +119,18 @@ fn text_writer(array: &ArrayRef, pg_type: PgType, zone: Tz) -> Writer {
         PgType::AnyNumeric => each::<Decimal256Type>(array, |value, out| {
             number::any_numeric(value, |digits| digits.write_text(out));
         }),
-        PgType::Text | PgType::Varchar(_) => strings(array),
+        PgType::Text
+        | PgType::Varchar(_)
+        | PgType::Bpchar(_)
+        | PgType::Char
+        | PgType::Name
+        | PgType::Json
+        | PgType::Void => strings(array),
+        PgType::Reg(_) => each_string(array, |held, out| out.extend(Reg::parts(held).1.bytes())),
+        PgType::Array(of) | PgType::Vector(of) => {
+            array::array(array, pg_type, of.pg_type(), Format::Text, zone)?
+        }
+        PgType::Indexed(of) => array::indexed(array, of.pg_type(), Format::Text, zone)?,
         PgType::Bytea => {
             let values = array.as_binary::<i32>().clone();
             Box::new(move |row, out| {
@@ -115,11 +149,11 @@ fn text_writer(array: &ArrayRef, pg_type: PgType, zone: Tz) -> Writer {
             })
         }
         PgType::Interval => each::<IntervalMonthDayNanoType>(array, datetime::interval),
-    }
+    })
 }
 
-fn binary_writer(array: &ArrayRef, pg_type: PgType) -> Writer {
-    match pg_type {
+fn binary_writer(array: &ArrayRef, pg_type: PgType) -> Result<Writer> {
+    Ok(match pg_type {
         PgType::Bool => booleans(array, [0, 1]),
         PgType::Int2 => fixed::<Int16Type, _>(array, i16::to_be_bytes),
         PgType::Int4 => fixed::<Int32Type, _>(array, i32::to_be_bytes),
@@ -132,7 +166,23 @@ fn binary_writer(array: &ArrayRef, pg_type: PgType) -> Writer {
         PgType::AnyNumeric => each::<Decimal256Type>(array, |value, out| {
             number::any_numeric(value, |digits| digits.write_binary(out));
         }),
-        PgType::Text | PgType::Varchar(_) => strings(array),
+        PgType::Text
+        | PgType::Varchar(_)
+        | PgType::Bpchar(_)
+        | PgType::Name
+        | PgType::Json
+        | PgType::Void => strings(array),
+        PgType::Char => each_string(array, |text, out| {
+            out.push(text.bytes().next().unwrap_or(0))
+        }),
+        PgType::Oid => fixed::<Int64Type, _>(array, |oid| (oid as u32).to_be_bytes()),
+        PgType::Reg(_) => each_string(array, |held, out| {
+            out.extend(Reg::parts(held).0.to_be_bytes())
+        }),
+        PgType::Array(of) | PgType::Vector(of) => {
+            array::array(array, pg_type, of.pg_type(), Format::Binary, Tz::UTC)?
+        }
+        PgType::Indexed(of) => array::indexed(array, of.pg_type(), Format::Binary, Tz::UTC)?,
         PgType::Bytea => {
             let values = array.as_binary::<i32>().clone();
             Box::new(move |row, out| out.extend_from_slice(values.value(row)))
@@ -153,7 +203,7 @@ fn binary_writer(array: &ArrayRef, pg_type: PgType) -> Writer {
             out.extend(value.days.to_be_bytes());
             out.extend(value.months.to_be_bytes());
         }),
-    }
+    })
 }
 
 fn each<T: ArrowPrimitiveType>(
@@ -182,6 +232,13 @@ fn strings(array: &ArrayRef) -> Writer {
     if let Some(values) = array.as_string_opt::<i32>().cloned() {
         return Box::new(move |row, out| out.extend_from_slice(values.value(row).as_bytes()));
     }
+    each_string(array, |text, out| out.extend_from_slice(text.as_bytes()))
+}
+
+fn each_string(
+    array: &ArrayRef,
+    write: impl Fn(&str, &mut Vec<u8>) + Send + Sync + 'static,
+) -> Writer {
     let values = array.as_string_view().clone();
-    Box::new(move |row, out| out.extend_from_slice(values.value(row).as_bytes()))
+    Box::new(move |row, out| write(values.value(row), out))
 }

@@ -1,5 +1,6 @@
 //! Writes Arrow values in PostgreSQL's text and binary forms.
 
+mod array;
 mod column;
 mod datetime;
 mod number;

@@ -1,0 +1,117 @@
+//! The views of cubes, cuboids and segments.
+
+use std::sync::atomic::Ordering;
+
+use super::view::{Definition, Row, Rows::Live};
+use crate::catalog::CuboidFile;
+use crate::cube::{Coverage, Edition};
+use crate::exec::Context;
+use crate::types::Result;
+
+pub const VIEWS: &[Definition] = &[
+    Definition(
+        13_100,
+        "cubes",
+        "cube_name text, fact_table text, dimensions text, cuboids int8, segments int8,
+        row_count int8, bytes int8, hits int8",
+        Live(|context| of_each_cube(context, cube)),
+    ),
+    Definition(
+        13_101,
+        "cuboids",
+        "cube_name text, dimensions text, row_count int8, bytes int8, hits int8",
+        Live(|context| of_each_cube(context, cuboids)),
+    ),
+    Definition(
+        13_102,
+        "segments",
+        "cube_name text, range_start text, range_end text, state text, row_count int8, bytes int8,
+        built_at timestamptz",
+        Live(|context| of_each_cube(context, |edition| segments(context, edition))),
+    ),
+];
+
+fn of_each_cube(
+    context: &Context,
+    rows_of: impl Fn(&Edition) -> Result<Vec<Row>>,
+) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for cube in context.snapshot.cubes() {
+        let edition = context.database.cubes.edition(&context.snapshot, cube)?;
+        let named = |row: Row| [row![cube_name = cube.name], row].concat();
+        rows.extend(rows_of(&edition)?.into_iter().map(named));
+    }
+    Ok(rows)
+}
+
+/// `row`, with the rows and bytes in `files`.
+fn sized<'a>(mut row: Row, files: impl Iterator<Item = &'a CuboidFile>) -> Row {
+    let (rows, bytes) = files.fold((0, 0), |(rows, bytes), file| {
+        (rows + file.rows, bytes + file.bytes)
+    });
+    row.extend(row![row_count = rows, bytes = bytes]);
+    row
+}
+
+fn cube(edition: &Edition) -> Result<Vec<Row>> {
+    let model = &edition.model;
+    let row = row![
+        fact_table = model.tables[0].name,
+        dimensions = model.labels(0..model.declared()),
+        cuboids = model.record.cuboids.len(),
+        segments = edition
+            .built
+            .segments
+            .iter()
+            .filter(|segment| !segment.gap)
+            .count(),
+        hits = model
+            .hits
+            .iter()
+            .map(|hits| hits.load(Ordering::Relaxed))
+            .sum::<u64>(),
+    ];
+    Ok(vec![sized(
+        row,
+        edition.parts().flat_map(|(_, part)| &part.cuboids),
+    )])
+}
+
+fn cuboids(edition: &Edition) -> Result<Vec<Row>> {
+    let rows = edition.model.hits.iter().enumerate().map(|(cuboid, hits)| {
+        let row = row![
+            dimensions = edition.model.cuboid_label(cuboid),
+            hits = hits.load(Ordering::Relaxed)
+        ];
+        sized(row, edition.parts().map(|(_, part)| &part.cuboids[cuboid]))
+    });
+    Ok(rows.collect())
+}
+
+fn segments(context: &Context, edition: &Edition) -> Result<Vec<Row>> {
+    // A segment whose source cannot be read is not known to be right, so it counts as stale.
+    let coverage = Coverage::whole(&context.database.cubes, edition, &context.snapshot).ok();
+    let mut rows = Vec::new();
+    for (at, segment) in edition
+        .built
+        .segments
+        .iter()
+        .enumerate()
+        .filter(|(_, segment)| !segment.gap)
+    {
+        let [start, end] = edition.model.bounds_text(segment.range)?;
+        let is_fresh = coverage.as_ref().is_some_and(|coverage| coverage.fresh[at]);
+        let built_at = chrono::DateTime::from_timestamp_micros(segment.built_at);
+        let row = row![
+            range_start = start,
+            range_end = end,
+            state = if is_fresh { "ready" } else { "stale" },
+            built_at = built_at.map(|at| at.to_rfc3339())
+        ];
+        rows.push(sized(
+            row,
+            segment.parts.iter().flat_map(|part| &part.cuboids),
+        ));
+    }
+    Ok(rows)
+}

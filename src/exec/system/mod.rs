@@ -1,0 +1,23 @@
+//! The server's own relations and functions: `pg_catalog`, `information_schema` and `orthant`.
+
+/// Some of a row's cells, by name. The other columns have their defaults.
+macro_rules! row {
+    ($($name:ident = $value:expr),* $(,)?) => {
+        vec![$((stringify!($name), $crate::exec::system::view::Cell::text(&$value))),*]
+    };
+}
+
+mod absent;
+mod constraints;
+mod cubes;
+mod informant;
+mod information_schema;
+mod inventory;
+mod names;
+mod relations;
+mod server;
+mod types;
+mod view;
+
+pub(super) use inventory::Inventory;
+pub(super) use view::{SystemView, is_built_in};

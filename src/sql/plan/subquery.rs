@@ -1,0 +1,113 @@
+//! Subqueries in expressions, and `ANY` and `ALL`.
+
+use std::sync::Arc;
+
+use datafusion::common::Spans;
+use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison, SetQuantifier};
+use datafusion::logical_expr::{Expr, LogicalPlan, Operator, Subquery};
+use datafusion::sql::sqlparser::ast::{self, Expr as Sql};
+
+use super::predicate::balanced;
+use super::relation::Relation;
+use super::scope::Scope;
+use crate::sql::optimize::{outer_references, rows_of};
+use crate::sql::scalar::{Quantifier, Term, comparable};
+use crate::types::{Result, SqlState, array_elements};
+
+impl Scope<'_> {
+    /// `left op ANY (right)` or `left op ALL (right)`.
+    pub fn quantified(&self, left: &Sql, quantifier: Quantifier, right: &Sql) -> Result<Expr> {
+        let elements = match right {
+            Sql::Subquery(query) => return self.compared_with(left, quantifier, query),
+            Sql::Array(array) if !array.elem.is_empty() => self.terms(&array.elem)?,
+            _ => match self.term(right)? {
+                ref array
+                    if array.pg_type.is_none()
+                        && let Ok(text) = array.constant_text("") =>
+                {
+                    array_elements(text)?
+                        .into_iter()
+                        .map(Term::unknown)
+                        .collect()
+                }
+                array => return quantifier.over(self.term(left)?, array, self.zone()),
+            },
+        };
+        // An array that is written out becomes plain comparisons, which prune files and cuboids.
+        let value = self.term(left)?;
+        if let Some(negated) = quantifier.negated_in() {
+            return self.in_list(value, elements, negated);
+        }
+        let tests = elements
+            .into_iter()
+            .map(|element| self.compare(value.repeat()?, quantifier.op, element));
+        let connective = if quantifier.all {
+            Operator::And
+        } else {
+            Operator::Or
+        };
+        Ok(balanced(tests.collect::<Result<_>>()?, connective))
+    }
+
+    /// Compares a value with the rows of a subquery of one column.
+    pub fn compared_with(
+        &self,
+        value: &Sql,
+        quantifier: Quantifier,
+        query: &ast::Query,
+    ) -> Result<Expr> {
+        let (value, relation) = (self.term(value)?, self.one_column(query)?);
+        let pair = vec![value, relation.columns[0].term.clone().or_text()?];
+        let mut pair = comparable(&quantifier.op.to_string(), pair, self.zone())?;
+        let subquery = subquery(relation.with_terms(pair.split_off(1))?.plan)?;
+        let value = Box::new(pair.remove(0).expr);
+        let which = if quantifier.all {
+            SetQuantifier::All
+        } else {
+            SetQuantifier::Any
+        };
+        Ok(match quantifier.negated_in() {
+            Some(negated) => Expr::InSubquery(InSubquery::new(value, subquery, negated)),
+            None => Expr::SetComparison(SetComparison::new(value, subquery, quantifier.op, which)),
+        })
+    }
+
+    pub fn exists(&self, query: &ast::Query, negated: bool) -> Result<Expr> {
+        Ok(Expr::Exists(Exists::new(
+            subquery(self.query(query)?.plan)?,
+            negated,
+        )))
+    }
+
+    pub fn scalar_subquery(&self, query: &ast::Query) -> Result<Term> {
+        let relation = self.one_column(query)?;
+        let pg_type = relation.columns[0].term.type_or_text();
+        Ok(Term::new(
+            Expr::ScalarSubquery(subquery(relation.plan)?),
+            pg_type,
+        ))
+    }
+
+    /// `ARRAY(query)`.
+    pub fn array_subquery(&self, query: &ast::Query) -> Result<Term> {
+        let relation = self.one_column(query)?;
+        let pg_type = relation.columns[0].term.type_or_text().array()?;
+        Ok(Term::new(rows_of(subquery(relation.plan)?), pg_type))
+    }
+
+    fn one_column(&self, query: &ast::Query) -> Result<Relation> {
+        let relation = self.query(query)?;
+        match relation.columns.len() {
+            1 => Ok(relation),
+            _ => Err(SqlState::SYNTAX_ERROR.error("subquery must return only one column")),
+        }
+    }
+}
+
+pub fn subquery(plan: LogicalPlan) -> Result<Subquery> {
+    Ok(Subquery {
+        outer_ref_columns: outer_references(&plan)?,
+        subquery: Arc::new(plan),
+        spans: Spans::new(),
+    })
+}

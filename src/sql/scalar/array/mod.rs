@@ -1,0 +1,11 @@
+//! One-dimensional arrays: making them, taking them apart, and comparing with their elements.
+
+mod build;
+mod functions;
+mod members;
+mod sets;
+
+pub use build::{construct, slice, subscript};
+pub use functions::plan;
+pub use members::{Members, Quantifier};
+pub use sets::{field_of, ordinality, set_function};

@@ -1,0 +1,177 @@
+//! The functions that tools call to learn about the server: their names and signatures.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::datatypes::Int64Type;
+use datafusion::logical_expr::lit;
+
+use super::functions::{SERVER_VERSION, typed};
+use super::inquiry::Inquiry;
+use super::kernel::{Kernel, Plain};
+use super::term::{Term, no_function};
+use super::text::each_row;
+use crate::types::PgType::{self, Bool, Int4, Int8, Name, Oid, Text};
+use crate::types::{Reg, Result, Tz};
+
+const CLASS: PgType = PgType::Reg(Reg::Class);
+
+/// The first argument. The others stay in the plan, since one may be what makes it an aggregate.
+const FIRST: Plain = Plain("first", |args, _| Ok(Arc::clone(&args[0])));
+
+/// Plans a system function, if `name` is one.
+pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
+    let find = |kind| {
+        (
+            Inquiry::Find {
+                kind,
+                or_null: true,
+            },
+            &[Text][..],
+            0,
+            PgType::Reg(kind),
+        )
+    };
+    let (inquiry, types, optional, result): (_, &[_], _, _) = match (name, args) {
+        ("current_schema", _) => (Inquiry::CurrentSchema, &[], 0, Name),
+        ("current_schemas", _) => (Inquiry::CurrentSchemas, &[Bool], 0, Name.array()?),
+        ("current_user" | "session_user" | "current_role" | "user", _) => {
+            (Inquiry::CurrentUser, &[], 0, Name)
+        }
+        ("pg_my_temp_schema", _) => (Inquiry::TemporarySchema, &[], 0, Oid),
+        ("pg_backend_pid", _) => (Inquiry::BackendPid, &[], 0, Int4),
+        ("current_setting", _) => (Inquiry::Setting, &[Text, Bool], 1, Text),
+        ("set_config", _) => (Inquiry::SetConfig, &[Text, Text, Bool], 0, Text),
+        ("to_regclass", _) => find(Reg::Class),
+        ("to_regtype", _) => find(Reg::Type),
+        ("to_regproc", _) => find(Reg::Proc),
+        ("to_regnamespace", _) => find(Reg::Namespace),
+        ("to_regrole", _) => find(Reg::Role),
+        ("pg_table_is_visible", _) => (Inquiry::IsVisible(Reg::Class), &[Oid], 0, Bool),
+        ("pg_type_is_visible", _) => (Inquiry::IsVisible(Reg::Type), &[Oid], 0, Bool),
+        ("pg_function_is_visible", _) => (Inquiry::IsVisible(Reg::Proc), &[Oid], 0, Bool),
+        ("format_type", _) => (Inquiry::FormatType, &[Oid, Int4], 0, Text),
+        ("pg_get_userbyid", _) => (Inquiry::UserName, &[Oid], 0, Name),
+        ("obj_description", _) => (Inquiry::Comment, &[Oid, Text], 1, Text),
+        ("shobj_description", _) => (Inquiry::Comment, &[Oid, Text], 0, Text),
+        ("col_description", _) => (Inquiry::ColumnComment, &[Oid, Int4], 0, Text),
+        ("pg_get_constraintdef", _) => (Inquiry::ConstraintDefinition, &[Oid, Bool], 1, Text),
+        ("pg_get_indexdef", _) => (Inquiry::IndexDefinition, &[Oid, Int4, Bool], 2, Text),
+        ("pg_get_viewdef", [_, width]) if !width.fits(Bool) => {
+            (Inquiry::ViewDefinition, &[CLASS, Int4], 0, Text)
+        }
+        ("pg_get_viewdef", _) => (Inquiry::ViewDefinition, &[CLASS, Bool], 1, Text),
+        ("pg_table_size" | "pg_relation_size" | "pg_total_relation_size", _) => {
+            (Inquiry::TableSize, &[CLASS], 0, Int8)
+        }
+        ("pg_database_size", [database]) if database.fits(Text) => {
+            (Inquiry::DatabaseSize, &[Text], 0, Int8)
+        }
+        ("pg_database_size", _) => (Inquiry::DatabaseSize, &[Oid], 0, Int8),
+        ("has_table_privilege" | "has_any_column_privilege", _) => {
+            return privilege(name, args, CLASS, 0);
+        }
+        ("has_column_privilege", _) => return privilege(name, args, CLASS, 1),
+        ("has_schema_privilege", _) => {
+            return privilege(name, args, PgType::Reg(Reg::Namespace), 0);
+        }
+        ("has_database_privilege" | "pg_has_role", _) => return privilege(name, args, Text, 0),
+        _ => return fixed(name, args),
+    };
+    Ok(Some(
+        inquiry.call(typed(name, args, types, optional)?, result),
+    ))
+}
+
+/// `has_..._privilege([user,] object, [column,] privilege)`. Naming what does not exist is an error.
+fn privilege(name: &str, args: &[Term], object: PgType, columns: usize) -> Result<Option<Term>> {
+    let all = [PgType::Reg(Reg::Role), object, Text, Text];
+    let types = match args.len().checked_sub(columns) {
+        Some(2) => &all[1..3 + columns],
+        Some(3) => &all[..3 + columns],
+        _ => return Err(no_function(name, args)),
+    };
+    let args = args
+        .iter()
+        .zip(types)
+        .map(|(arg, to)| arg.clone().cast(*to, Tz::UTC));
+    Ok(Some(
+        Inquiry::Privilege.call(args.collect::<Result<_>>()?, Bool),
+    ))
+}
+
+/// The functions whose answers depend on nothing but their arguments.
+fn fixed(name: &str, args: &[Term]) -> Result<Option<Term>> {
+    let text = |text: &str, pg_type| Term::new(Term::text(text).expr, pg_type);
+    let truth = |value| Term::boolean(lit(value));
+    let (value, types, optional): (_, &[_], _) = match (name, args) {
+        ("version", _) => (Term::text(format!("PostgreSQL {SERVER_VERSION}")), &[], 0),
+        ("current_database" | "current_catalog", _) => (text("orthant", Name), &[], 0),
+        ("pg_client_encoding" | "getdatabaseencoding", _) => (text("UTF8", Name), &[], 0),
+        ("pg_is_in_recovery", _) => (truth(false), &[], 0),
+        // No function takes such a lock, so there is none to release.
+        ("pg_advisory_unlock_all", _) => (text("", PgType::Void), &[], 0),
+        // A session sees no temporary schema but its own, and there are no publications.
+        ("pg_is_other_temp_schema", _) => (truth(false), &[Oid], 0),
+        ("pg_relation_is_publishable", _) => (truth(false), &[CLASS], 0),
+        // These kinds of object are all in pg_catalog, which is always searched.
+        ("pg_collation_is_visible" | "pg_opclass_is_visible", _) => (truth(true), &[Oid], 0),
+        ("pg_tablespace_location", _) => (Term::text(""), &[Oid], 0),
+        ("pg_indexes_size", _) => (Term::new(lit(0i64), Int8), &[CLASS], 0),
+        // There are no objects of these kinds, and NULL is the answer for one that does not exist.
+        ("pg_get_serial_sequence", _) => (Term::null(Text)?, &[Text, Text], 0),
+        ("pg_get_ruledef" | "pg_get_triggerdef", _) => (Term::null(Text)?, &[Oid, Bool], 1),
+        (
+            "pg_get_function_result"
+            | "pg_get_function_arguments"
+            | "pg_get_partkeydef"
+            | "pg_get_statisticsobjdef_columns",
+            _,
+        ) => (Term::null(Text)?, &[Oid], 0),
+        // The catalog keeps an expression as its SQL.
+        ("pg_get_expr", _) => {
+            return Ok(Some(
+                FIRST.call(typed(name, args, &[Text, Oid, Bool], 1)?, Text),
+            ));
+        }
+        ("pg_typeof", [value]) => {
+            let (oid, kind) = (
+                value.pg_type.map_or(705, PgType::oid),
+                PgType::Reg(Reg::Type),
+            );
+            let held = text(&Reg::hold(oid, Some(&value.type_name())), kind);
+            return Ok(Some(FIRST.call(vec![held, value.clone().or_text()?], kind)));
+        }
+        ("pg_encoding_to_char", _) => {
+            let kernel = Plain("pg_encoding_to_char", |args, _| {
+                let numbers = args[0].as_primitive::<Int64Type>();
+                each_row(args, |row| {
+                    Ok(if numbers.value(row) == 6 { "UTF8" } else { "" })
+                })
+            });
+            return Ok(Some(kernel.call(typed(name, args, &[Int8], 0)?, Name)));
+        }
+        ("pg_size_pretty", [size]) if size.fits(PgType::AnyNumeric) => {
+            let size = size.clone().cast(Int8, Tz::UTC)?;
+            return Ok(Some(
+                Plain("pg_size_pretty", pretty_size).call(vec![size], Text),
+            ));
+        }
+        _ => return Ok(None),
+    };
+    let (result, mut args) = (value.type_or_text(), typed(name, args, types, optional)?);
+    args.insert(0, value);
+    Ok(Some(FIRST.call(args, result)))
+}
+
+/// A size in the first unit in which it is below 10,240.
+fn pretty_size(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
+    let sizes = args[0].as_primitive::<Int64Type>();
+    each_row(args, |row| {
+        let bytes = i128::from(sizes.value(row));
+        let rounded = |step: usize| (bytes.abs() * 2 / (1 << (10 * step)) + 1) / 2;
+        let step = (0..5).find(|step| rounded(*step) < 10_240).unwrap_or(5);
+        let unit = ["bytes", "kB", "MB", "GB", "TB", "PB"][step];
+        Ok(format!("{} {unit}", rounded(step) * bytes.signum()))
+    })
+}
