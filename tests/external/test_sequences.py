@@ -21,7 +21,7 @@ def test_jdbc(pair: Pair, tool: str, cube_reads: int) -> None:
 def test_odbc(pair: Pair, tool: str, cube_reads: int) -> None:
     def use(database: Database) -> list[object]:
         statements = (CLIENTS / f"{tool}.sql").read_text().partition("\n")[2].split(";\n")
-        with closing(odbc(database, "UseDeclareFetch=1")) as connection:
+        with closing(odbc(database)) as connection:
             connection.autocommit = True
             cursors = map(connection.execute, statements)
             return [[tuple(row) for row in cursor] for cursor in cursors if cursor.description]

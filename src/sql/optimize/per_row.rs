@@ -245,6 +245,7 @@ impl ScalarUDFImpl for PerRow {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DfResult<ColumnarValue> {
+        crate::sql::scalar::refuse_untyped(&call.args)?;
         if call.number_rows == 0 {
             return Ok(new_empty_array(call.return_type()).into());
         }

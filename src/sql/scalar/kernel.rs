@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::hash::{Hash, Hasher};
 
 use datafusion::arrow::array::{ArrayRef, AsArray};
-use datafusion::arrow::compute::{cast, min};
+use datafusion::arrow::compute::min;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::arrow::datatypes::{Date32Type, TimestampMicrosecondType};
 use datafusion::common::{Result as DfResult, ScalarValue};
@@ -143,19 +143,22 @@ impl<K: Kernel> ScalarUDFImpl for Function<K> {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DfResult<ColumnarValue> {
-        let mut arrays = ColumnarValue::values_to_arrays(&call.args)?;
-        // The optimizer makes strings of its own, and not as views.
-        for array in arrays
-            .iter_mut()
-            .filter(|array| *array.data_type() == DataType::Utf8)
-        {
-            *array = cast(array, &DataType::Utf8View)?;
-        }
+        refuse_untyped(&call.args)?;
+        let arrays = ColumnarValue::values_to_arrays(&call.args)?;
         let array = self.kernel.checked(&arrays, self.result)?;
         let is_scalar = |arg| matches!(arg, &ColumnarValue::Scalar(_));
         Ok(match call.args.iter().all(is_scalar) {
             true => ColumnarValue::Scalar(ScalarValue::try_from_array(&array, 0)?),
             false => ColumnarValue::Array(array),
         })
+    }
+}
+
+/// To learn whether a condition drops NULLs, the optimizer tries it on NULLs of no type. It takes
+/// an error to mean that it cannot tell.
+pub fn refuse_untyped(args: &[ColumnarValue]) -> DfResult<()> {
+    match args.iter().any(|arg| arg.data_type().is_null()) {
+        true => Err(super::unsupported("an argument of no type").into()),
+        false => Ok(()),
     }
 }

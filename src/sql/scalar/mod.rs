@@ -51,7 +51,7 @@ pub use format::quote_ident;
 pub use functions::{SERVER_VERSION, call};
 pub use inquiry::{Informant, Inquiry, bind_inquiries, has_inquiries};
 pub use interval_order::interval_length;
-pub use kernel::{Kernel, Plain};
+pub use kernel::{Kernel, Plain, refuse_untyped};
 pub use make_interval::INTERVAL_PARTS;
 pub use pattern::{similar_to_regex, with_backslash_escapes};
 pub use rows::strict;

@@ -14,7 +14,7 @@ MODELS = {
 
 
 def test_builds_twice(pair: Pair, cache: Path, tmp_path: Path) -> None:
-    dbt = install(cache / "dbt", "dbt-postgres") / "dbt"
+    dbt = install(cache / "dbt", "dbt-postgres", "dbt-core==1.10.*") / "dbt"
     (tmp_path / "dbt_project.yml").write_text(json.dumps({"name": "shop", "profile": "shop"}))
     (tmp_path / "models").mkdir()
     for name, sql in MODELS.items():

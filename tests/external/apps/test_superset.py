@@ -36,7 +36,7 @@ QUERY = {
 @pytest.fixture
 def post(cache: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Post]:
     """Posts to the API of a fresh Superset, as its administrator."""
-    superset = install(cache / "superset", "apache-superset", "psycopg2-binary") / "superset"
+    superset = install(cache / "superset", "apache-superset", "psycopg2-binary", "rich", "cachetools") / "superset"
     config, password, port = tmp_path / "config.py", secrets.token_hex(), free_port()
     config.write_text(f"SECRET_KEY = '{secrets.token_hex()}'\nWTF_CSRF_ENABLED = False\n")
     monkeypatch.setenv("SUPERSET_HOME", str(tmp_path))

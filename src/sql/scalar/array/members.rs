@@ -153,6 +153,7 @@ impl ScalarUDFImpl for Quantifier {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DfResult<ColumnarValue> {
+        crate::sql::scalar::kernel::refuse_untyped(&call.args)?;
         let (values, arrays) = (call.args[0].to_array(call.number_rows)?, &call.args[1]);
         let compare = |values: &dyn Array, elements: Option<ArrayRef>| match elements {
             Some(elements) => Members::new(&elements)?.compare(values, *self),
