@@ -12,7 +12,9 @@ CLIENTS = Path(__file__).with_name("clients")
 
 
 def output(*command: str | Path, stdin: str = "") -> list[str]:
-    done = subprocess.run(command, input=stdin, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    done = subprocess.run(
+        command, input=stdin, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
     assert done.returncode == 0, done.stdout
     return done.stdout.splitlines()
 
@@ -24,7 +26,9 @@ def psql(database: Database, script: str) -> list[str]:
 def jdbc(database: Database, job: str, stdin: str = "") -> list[str]:
     url = f"jdbc:postgresql://{database.host}:{database.port}/{database.name}"
     program = ["java", "-Duser.timezone=UTC", "-cp", "/usr/share/java/postgresql.jar"]
-    return output(*program, CLIENTS / "Jdbc.java", url, database.user, database.password, job, stdin=stdin)
+    return output(
+        *program, CLIENTS / "Jdbc.java", url, database.user, database.password, job, stdin=stdin
+    )
 
 
 def odbc(database: Database, options: str = "") -> pyodbc.Connection:

@@ -46,7 +46,12 @@ def test_psql_charts(pair: Pair) -> None:
 
 
 def test_psql_cancels(pair: Pair) -> None:
-    command = ["psql", pair.orthant.url, "-c", "SELECT max(n % 7) FROM generate_series(1, 1e12::bigint) n"]
+    command = [
+        "psql",
+        pair.orthant.url,
+        "-c",
+        "SELECT max(n % 7) FROM generate_series(1, 1e12::bigint) n",
+    ]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         time.sleep(2)
         process.send_signal(signal.SIGINT)
@@ -80,7 +85,10 @@ def test_psycopg(pair: Pair, binary_values: bool) -> None:
     def use(database: Database) -> list[object]:
         with database.connect() as connection, connection.pipeline():
             queries = [(COLUMNS, ()), (CHART.format(*["%s"] * 3), VALUES), (ROWS, ())]
-            cursors = [connection.execute(sql.encode(), values, binary=binary_values) for sql, values in queries]
+            cursors = [
+                connection.execute(sql.encode(), values, binary=binary_values)
+                for sql, values in queries
+            ]
             return [cursor.fetchall() for cursor in cursors]
 
     assert all(pair.same(use, cube_reads=1))
@@ -123,9 +131,14 @@ def test_sqlalchemy(pair: Pair) -> None:
 def test_adbc(pair: Pair) -> None:
     def use(database: Database) -> list[object]:
         with adbc.connect(database.url) as connection, connection.cursor() as cursor:
-            found = connection.adbc_get_objects(catalog_filter=database.name, db_schema_filter="public")
+            found = connection.adbc_get_objects(
+                catalog_filter=database.name, db_schema_filter="public"
+            )
             [schema] = found.read_all().to_pylist()[0]["catalog_db_schemas"]
-            tables = {table["table_name"]: sorted(table["table_columns"], key=repr) for table in schema["db_schema_tables"]}
+            tables = {
+                table["table_name"]: sorted(table["table_columns"], key=repr)
+                for table in schema["db_schema_tables"]
+            }
             cursor.execute(NUMBERED, VALUES)
             chart = cursor.fetchall()
             cursor.execute(ROWS)

@@ -32,7 +32,7 @@ FORMS = {
 
 
 def expand(form: str, rng: random.Random, depth: int, parts: list[str]) -> str:
-    """`form`, with expressions of at most `depth` levels in its places. Each is added to `parts`."""
+    """`form`, with expressions of at most `depth` levels in its places, added to `parts`."""
     form = re.sub(r"\{([a-z_]+)\}", lambda found: rng.choice(FORMS[found[1]]), form)
     while "«" in form:
         form = re.sub("«([^«»]*)»", lambda found: rng.choice(found[1].split("|")), form)
@@ -115,7 +115,11 @@ def cases(
         # An error may be one row's, and hide the values of the others.
         if rows > 1 and (a.error or b.error or "").startswith("22"):
             waiting += [(row, 1) for row in range(first, first + rows)]
-        elif b.error and not a.error and any(ask(ours, f"SELECT {part} {source}").error == b.error for part in parts):
+        elif (
+            b.error
+            and not a.error
+            and any(ask(ours, f"SELECT {part} {source}").error == b.error for part in parts)
+        ):
             # SQL leaves it open whether a part that cannot change the answer is worked out.
             yield "unneeded part", rows, query
         else:

@@ -7,6 +7,7 @@ mod copy;
 mod cubes;
 mod demo;
 mod durability;
+mod export;
 mod external_tables;
 mod generate;
 mod login;

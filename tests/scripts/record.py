@@ -23,7 +23,9 @@ def cell(value: bytes | None, oid: int) -> str:
 
 
 def type_name(connection: psycopg.Connection, oid: int) -> str:
-    return str(connection.execute("SELECT typname FROM pg_type WHERE oid = %s", [oid]).fetchall()[0][0])
+    return str(
+        connection.execute("SELECT typname FROM pg_type WHERE oid = %s", [oid]).fetchall()[0][0]
+    )
 
 
 def answer(connection: psycopg.Connection, sql: str) -> str:

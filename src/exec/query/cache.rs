@@ -19,6 +19,8 @@ pub struct Plan {
     pub columns: Arc<[ResultColumn]>,
     /// Whether it asks about the catalog or the session, and so is routed for each execution.
     pub has_inquiries: bool,
+    /// For a query on system views alone: its plan, optimized with the placeholders still in it.
+    pub on_catalog: OnceLock<Option<datafusion::logical_expr::LogicalPlan>>,
     /// Set by the first execution that reads nothing but cuboids. Later ones bind it again.
     pub ready: OnceLock<Ready>,
     /// Set once a cube has refused it, since the lifted literals may be what the cube needs to see.
@@ -31,6 +33,7 @@ impl Plan {
             columns: described(&planned),
             has_inquiries: crate::sql::has_inquiries(&planned.plan),
             planned,
+            on_catalog: OnceLock::new(),
             ready: OnceLock::new(),
             needs_literals: AtomicBool::new(false),
         }

@@ -1,6 +1,7 @@
 //! Planning, routing and running queries.
 
 mod cache;
+mod catalog;
 mod execute;
 mod explain;
 mod explain_cube;

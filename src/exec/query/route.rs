@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_plan::repartition::RepartitionExec;
@@ -41,6 +41,9 @@ impl Ready {
         parameters: &Arc<Parameters>,
         as_written: Option<AsWritten>,
     ) -> Result<Self> {
+        if let Some(operators) = super::catalog::operators(context, plan, parameters)? {
+            return Ok(Self::Operators(operators));
+        }
         if plan.has_inquiries {
             return block_in_place(|| {
                 Self::once(
@@ -174,13 +177,47 @@ fn require_cubes(context: &Context, routed: &Routed) -> Result<()> {
 
 /// Optimizes a bound plan and makes its operators. Call it where blocking is allowed.
 pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+    let is_large = |node: &LogicalPlan| {
+        matches!(node, LogicalPlan::TableScan(_))
+            && CuboidRead::of(node).is_none()
+            && SystemView::of(node).is_none()
+    };
+    let is_small = plan.apply_with_subqueries(|node| {
+        Ok(if is_large(node) {
+            TreeNodeRecursion::Stop
+        } else {
+            TreeNodeRecursion::Continue
+        })
+    })? == TreeNodeRecursion::Continue;
+    let plan = with_rows(context, plan)?;
+    let Database {
+        state,
+        plans,
+        tasks,
+        ..
+    } = &*context.database;
+    let runner = sql::Runner {
+        state: plans.reusable.clone(),
+        tasks: tasks.clone(),
+        awaited: Arc::downgrade(&context.awaited),
+    };
+    let (plan, runs_per_row) = sql::plan_subqueries(plan, &runner)?;
+    let state = if is_small { &plans.reusable } else { state };
+    let operators = sql::physical(state, &state.optimizer().optimize(plan, state, |_, _| {})?)?;
+    // Such subqueries block, so they run on a task of their own while the session heeds a cancel.
+    Ok(match runs_per_row {
+        true => Arc::new(RepartitionExec::try_new(
+            operators,
+            Partitioning::RoundRobinBatch(1),
+        )?),
+        false => operators,
+    })
+}
+
+/// Gives each table its files, and each system view its rows.
+pub fn with_rows(context: &Context, plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut sources = foldhash::HashMap::default();
-    let mut is_small = true;
     let plan = plan.transform_up_with_subqueries(|mut node| {
-        is_small &= !node.inputs().is_empty()
-            || matches!(node, LogicalPlan::EmptyRelation(_) | LogicalPlan::Values(_))
-            || CuboidRead::of(&node).is_some()
-            || SystemView::of(&node).is_some();
         let source = if let Some(table) = ParquetTable::unbound(&node) {
             // Every scan of one table gets the same list of files.
             match sources.entry(table.oid) {
@@ -204,26 +241,5 @@ pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn Executi
         }
         Ok(Transformed::yes(node))
     })?;
-    let Database {
-        state,
-        plans,
-        tasks,
-        ..
-    } = &*context.database;
-    let runner = sql::Runner {
-        state: plans.reusable.clone(),
-        tasks: tasks.clone(),
-        awaited: Arc::downgrade(&context.awaited),
-    };
-    let (plan, runs_per_row) = sql::plan_subqueries(plan.data, &runner)?;
-    let state = if is_small { &plans.reusable } else { state };
-    let operators = sql::physical(state, &state.optimizer().optimize(plan, state, |_, _| {})?)?;
-    // Such subqueries block, so they run on a task of their own while the session heeds a cancel.
-    Ok(match runs_per_row {
-        true => Arc::new(RepartitionExec::try_new(
-            operators,
-            Partitioning::RoundRobinBatch(1),
-        )?),
-        false => operators,
-    })
+    Ok(plan.data)
 }

@@ -8,7 +8,8 @@ from servers import Database
 from shop import Pair
 
 MODELS = {
-    "totals": "{{ config(materialized='table') }} select channel, sum(amount) as total from sales group by 1",
+    "totals": "{{ config(materialized='table') }} "
+    "select channel, sum(amount) as total from sales group by 1",
     "large": "select channel, total from {{ ref('totals') }} where total > 0",
 }
 
@@ -23,11 +24,25 @@ def test_builds_twice(pair: Pair, cache: Path, tmp_path: Path) -> None:
     def use(database: Database) -> list[object]:
         target = {"type": "postgres", "schema": "marts", "dbname": database.name}
         target |= {key: getattr(database, key) for key in ["host", "port", "user", "password"]}
-        (tmp_path / "profiles.yml").write_text(json.dumps({"shop": {"target": "own", "outputs": {"own": target}}}))
+        (tmp_path / "profiles.yml").write_text(
+            json.dumps({"shop": {"target": "own", "outputs": {"own": target}}})
+        )
         for _ in range(2):
-            output(dbt, "--no-send-anonymous-usage-stats", "run", "--project-dir", tmp_path, "--profiles-dir", tmp_path)
+            output(
+                dbt,
+                "--no-send-anonymous-usage-stats",
+                "run",
+                "--project-dir",
+                tmp_path,
+                "--profiles-dir",
+                tmp_path,
+            )
         with database.connect() as connection:
-            tables = "SELECT table_name, table_type FROM information_schema.tables WHERE table_schema = 'marts' ORDER BY 1"
-            return [connection.execute(sql.encode()).fetchall() for sql in [tables, "SELECT * FROM marts.large ORDER BY 1"]]
+            tables = "SELECT table_name, table_type FROM information_schema.tables"
+            tables += " WHERE table_schema = 'marts' ORDER BY 1"
+            return [
+                connection.execute(sql.encode()).fetchall()
+                for sql in [tables, "SELECT * FROM marts.large ORDER BY 1"]
+            ]
 
     assert pair.same(use, cube_reads=2)[0] == [("large", "VIEW"), ("totals", "BASE TABLE")]

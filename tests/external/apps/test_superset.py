@@ -18,10 +18,21 @@ from orthant_bench.server import free_port
 from servers import Database
 from shop import Pair
 
-Post = Callable[[str, dict[str, Any]], Any]
+Call = Callable[[str, str, dict[str, Any]], Any]
 
-TOTAL = {"expressionType": "SIMPLE", "aggregate": "SUM", "column": {"column_name": "amount"}, "label": "total"}
-WEEK = {"columnType": "BASE_AXIS", "sqlExpression": "sold_at", "timeGrain": "P1W", "label": "week", "expressionType": "SQL"}
+TOTAL = {
+    "expressionType": "SIMPLE",
+    "aggregate": "SUM",
+    "column": {"column_name": "amount"},
+    "label": "total",
+}
+WEEK = {
+    "columnType": "BASE_AXIS",
+    "sqlExpression": "sold_at",
+    "timeGrain": "P1W",
+    "label": "week",
+    "expressionType": "SQL",
+}
 QUERY = {
     "columns": [WEEK, "channel"],
     "metrics": [TOTAL],
@@ -34,21 +45,44 @@ QUERY = {
 
 
 @pytest.fixture
-def post(cache: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Post]:
-    """Posts to the API of a fresh Superset, as its administrator."""
-    superset = install(cache / "superset", "apache-superset", "psycopg2-binary", "rich", "cachetools") / "superset"
+def api(cache: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Call]:
+    """Calls the API of a fresh Superset, as its administrator."""
+    # Superset leaves out two packages that it imports, and fails with a later Flask-Caching.
+    superset = (
+        install(
+            cache / "superset",
+            "apache-superset==6.1.*",
+            "psycopg2-binary",
+            "rich",
+            "cachetools",
+            "flask-caching==2.3.1",
+        )
+        / "superset"
+    )
     config, password, port = tmp_path / "config.py", secrets.token_hex(), free_port()
     config.write_text(f"SECRET_KEY = '{secrets.token_hex()}'\nWTF_CSRF_ENABLED = False\n")
     monkeypatch.setenv("SUPERSET_HOME", str(tmp_path))
     monkeypatch.setenv("SUPERSET_CONFIG_PATH", str(config))
     output(superset, "db", "upgrade")
     names = [f"--{field}=admin" for field in ["username", "firstname", "lastname"]]
-    output(superset, "fab", "create-admin", *names, "--email=admin@example.com", f"--password={password}")
+    output(
+        superset,
+        "fab",
+        "create-admin",
+        *names,
+        "--email=admin@example.com",
+        f"--password={password}",
+    )
     output(superset, "init")
     headers = {"Content-Type": "application/json"}
 
-    def send(path: str, body: dict[str, Any]) -> Any:
-        request = Request(f"http://127.0.0.1:{port}/api/v1/{path}", json.dumps(body).encode(), headers)
+    def send(method: str, path: str, body: dict[str, Any]) -> Any:
+        request = Request(
+            f"http://127.0.0.1:{port}/api/v1/{path}",
+            json.dumps(body).encode(),
+            headers,
+            method=method,
+        )
         try:
             return json.load(build_opener(ProxyHandler({})).open(request))
         except HTTPError as error:
@@ -58,18 +92,33 @@ def post(cache: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterat
         try:
             while server.poll() is None and socket.socket().connect_ex(("127.0.0.1", port)):
                 time.sleep(0.5)
-            login = send("security/login", {"username": "admin", "password": password, "provider": "db"})
+            login = send(
+                "POST",
+                "security/login",
+                {"username": "admin", "password": password, "provider": "db"},
+            )
             headers["Authorization"] = f"Bearer {login['access_token']}"
             yield send
         finally:
             server.kill()
 
 
-def test_time_series(pair: Pair, post: Post) -> None:
+def test_time_series(pair: Pair, api: Call) -> None:
     def use(database: Database) -> Any:
-        connected = post("database/", {"database_name": database.name, "sqlalchemy_uri": database.url})
-        data_set = post("dataset/", {"database": connected["id"], "schema": "public", "table_name": "sales"})
-        chart = post("chart/data", {"datasource": {"id": data_set["id"], "type": "table"}, "queries": [QUERY]})
+        connected = api(
+            "POST", "database/", {"database_name": database.name, "sqlalchemy_uri": database.url}
+        )
+        data_set = api(
+            "POST",
+            "dataset/",
+            {"database": connected["id"], "schema": "public", "table_name": "sales"},
+        )
+        chart = api(
+            "POST",
+            "chart/data",
+            {"datasource": {"id": data_set["id"], "type": "table"}, "queries": [QUERY]},
+        )
+        api("DELETE", f"dataset/{data_set['id']}", {})
         return chart["result"][0]["data"]
 
     points = pair.same(use, cube_reads=2)

@@ -26,7 +26,9 @@ def resident_mib(database: Database) -> int:
 def export(database: Database, sql: str) -> tuple[float, int]:
     """The seconds that psql takes, and the most memory that Orthant has meanwhile."""
     start, memory = time.perf_counter(), 0
-    with subprocess.Popen(["psql", database.url, "-o", "/dev/null", "-c", sql], stdout=subprocess.DEVNULL) as psql:
+    with subprocess.Popen(
+        ["psql", database.url, "-o", "/dev/null", "-c", sql], stdout=subprocess.DEVNULL
+    ) as psql:
         while psql.poll() is None:
             memory = max(memory, resident_mib(database) if database.process else 0)
             time.sleep(0.02)
@@ -40,14 +42,19 @@ def test_export(orthant: Database, postgres: Database) -> None:
             connection.execute(EXPORTED.encode())
     for form in ["csv", "binary"]:
         for name, database in [("PostgreSQL", postgres), ("Orthant", orthant)]:
-            runs = [export(database, f"COPY exported TO STDOUT (FORMAT {form})") for _ in range(ROUNDS)]
+            runs = [
+                export(database, f"COPY exported TO STDOUT (FORMAT {form})") for _ in range(ROUNDS)
+            ]
             seconds, memory = statistics.median(runs)
             print(f"{name}, {form}: {seconds:.2f} s" + (f", {memory} MiB" if memory else ""))
 
 
 def test_sync(orthant: Database, postgres: Database) -> None:
     found = []
-    for name, database, trusted in [("PostgreSQL", postgres, ""), ("Orthant", orthant, "NOT ENFORCED")]:
+    for name, database, trusted in [
+        ("PostgreSQL", postgres, ""),
+        ("Orthant", orthant, "NOT ENFORCED"),
+    ]:
         columns = f"id int PRIMARY KEY {trusted}, " + ", ".join(f"c{at} text" for at in range(9))
         with database.connect() as connection:
             for table in range(TABLES):
