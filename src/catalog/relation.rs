@@ -155,6 +155,8 @@ pub struct View {
     /// As it was written. Its names mean what `uses` says, whatever has been renamed since.
     pub query: String,
     pub uses: Vec<Use>,
+    /// The time zone that the query's literals are read in.
+    pub zone: String,
     pub comment: Option<String>,
 }
 

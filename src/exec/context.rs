@@ -44,6 +44,7 @@ impl Context {
             state: &self.database.state,
             relations: self,
             zone: self.zone,
+            literal_zone: self.zone,
         }
     }
 

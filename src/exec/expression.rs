@@ -19,6 +19,20 @@ impl Context {
         column.default.as_ref().map(compile).transpose()
     }
 
+    /// Checks a new default. An instant is written out, so that it no longer depends on the zone.
+    pub(super) fn settle_default(&self, column: &mut Column) -> Result<()> {
+        if let Some(instant) = self
+            .default_of(column)?
+            .as_ref()
+            .and_then(Formula::as_constant)
+            && column.pg_type == PgType::Timestamptz
+            && let Some(text) = crate::types::to_text(&instant.to_array()?, 0, self.zone)?
+        {
+            column.default = Some(format!("'{text}'::timestamp with time zone"));
+        }
+        Ok(())
+    }
+
     /// Compiles an expression, converted as if it were assigned to a column of `pg_type`.
     pub(super) fn standalone(&self, text: &str, pg_type: PgType, role: &str) -> Result<Formula> {
         let refuse = |state: SqlState, what| state.error(format!("cannot use {what} in {role}"));
@@ -47,21 +61,12 @@ impl Context {
             expr = expr.transform_up(inline)?.data;
             plan = &projection.input;
         }
-        let is_subquery = |part: &Expr| {
-            Ok(matches!(
-                part,
-                Expr::ScalarSubquery(_)
-                    | Expr::InSubquery(_)
-                    | Expr::Exists(_)
-                    | Expr::SetComparison(_)
-            ))
-        };
         match plan {
             LogicalPlan::Aggregate(_) => {
                 Err(refuse(SqlState::GROUPING_ERROR, "aggregate function"))
             }
             LogicalPlan::Window(_) => Err(refuse(SqlState::WINDOWING_ERROR, "window function")),
-            LogicalPlan::EmptyRelation(_) if !expr.exists(is_subquery)? => {
+            LogicalPlan::EmptyRelation(_) if !crate::sql::has_subquery(&expr) => {
                 Formula::compile(&expr, &DFSchema::empty(), &self.database.state)
             }
             _ => Err(refuse(SqlState::FEATURE_NOT_SUPPORTED, "subquery")),

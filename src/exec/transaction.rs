@@ -93,6 +93,8 @@ impl Transaction {
     pub fn refresh(&mut self, catalog: &Catalog) -> Result<()> {
         let latest = catalog.snapshot();
         if !Arc::ptr_eq(&latest, &self.base) {
+            // Its rows were made for the old definitions, and must be checked against the new ones.
+            self.close_writer(catalog)?;
             self.snapshot = match self.changes.as_slice() {
                 [] => latest.clone(),
                 changes => catalog.rebase(&self.base, &latest, changes)?,

@@ -27,7 +27,7 @@ impl Context {
             inlined: Cell::new(1),
             uses: RefCell::default(),
         };
-        let planned = self.plan_with(&names, query)?;
+        let planned = self.plan_with(&names, query, self.zone)?;
         let references = references(&planned.plan)?;
         let mut uses = names.uses.into_inner();
         for Use { oid, columns, .. } in &mut uses {
@@ -55,7 +55,9 @@ impl Context {
             inlined,
             uses: &view.uses,
         };
-        let plan = self.plan_with(&names, &view.query)?.plan;
+        let plan = self
+            .plan_with(&names, &view.query, view.zone.parse().unwrap_or(self.zone))?
+            .plan;
         let columns = plan.schema().columns().into_iter().zip(&view.columns);
         let named = columns.map(|(planned, column)| {
             (
@@ -66,9 +68,15 @@ impl Context {
         inline(plan, named.collect())
     }
 
-    fn plan_with(&self, relations: &dyn Relations, query: &str) -> Result<Planned> {
+    fn plan_with(
+        &self,
+        relations: &dyn Relations,
+        query: &str,
+        literal_zone: crate::types::Tz,
+    ) -> Result<Planned> {
         Planner {
             relations,
+            literal_zone,
             ..self.planner()
         }
         .query(parse_query(query)?, &[])

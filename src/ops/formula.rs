@@ -103,6 +103,14 @@ impl Formula {
         &self.data_type
     }
 
+    /// The literal that this is, if it is no more than that.
+    pub fn as_constant(&self) -> Option<&ScalarValue> {
+        match &self.body {
+            Body::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+
     /// The input that this is, if it is no more than that.
     pub fn as_input(&self) -> Option<usize> {
         matches!(self.body, Body::Input).then(|| self.inputs[0])

@@ -13,7 +13,7 @@ mod type_name;
 
 pub use aggregate::{aggregate_text, merge_function, sum_function};
 pub use column_name::column_name;
-pub use optimize::{Runner, physical, plan_subqueries};
+pub use optimize::{Runner, has_subquery, physical, plan_subqueries};
 pub use parameters::{NOW, bind, parameter_index};
 pub use plan::{Planned, Planner, Relations, Typed, scan};
 pub use scalar::{

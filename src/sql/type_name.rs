@@ -43,7 +43,12 @@ pub fn pg_type(name: &ast::DataType) -> Result<PgType> {
         DataType::JSON => PgType::Json,
         DataType::Regclass => PgType::Reg(crate::types::Reg::Class),
         DataType::Array(ast::ArrayElemTypeDef::SquareBracket(element, _)) => {
-            pg_type(element)?.array()?
+            match pg_type(element)? {
+                limited @ (PgType::Varchar(Some(_)) | PgType::Bpchar(Some(_))) => {
+                    return Err(unsupported(format!("type {limited}[]")));
+                }
+                element => element.array()?,
+            }
         }
         DataType::Bytea => PgType::Bytea,
         DataType::Date => PgType::Date,

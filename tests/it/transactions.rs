@@ -147,3 +147,13 @@ async fn a_setting_lasts_as_long_as_its_scope() {
     ];
     assert_refused(&client, &cases).await;
 }
+
+#[tokio::test]
+async fn rows_do_not_miss_a_default_that_is_added_meanwhile() {
+    let server = Server::start();
+    let (writer, other) = (server.connect().await, server.connect().await);
+    other.run("CREATE TABLE t (id int)").await;
+    writer.run("BEGIN; INSERT INTO t VALUES (1)").await;
+    other.run("ALTER TABLE t ADD n int DEFAULT 6").await;
+    assert_eq!(writer.error("SELECT * FROM t").await.code().code(), "40001");
+}

@@ -6,7 +6,7 @@ use datafusion::logical_expr::{Between, BinaryExpr, Expr, Operator};
 use itertools::Itertools;
 
 use super::{canonical, relation_of};
-use crate::sql::{as_arithmetic, as_conversion, as_time_function, monotone_input};
+use crate::sql::{as_arithmetic, as_conversion, as_time_function, has_subquery, monotone_input};
 
 /// The conditions that must all hold for `predicate` to.
 pub fn conjuncts(predicate: Expr) -> Vec<Expr> {
@@ -25,19 +25,6 @@ pub fn conjuncts(predicate: Expr) -> Vec<Expr> {
         .into_iter()
         .flat_map(split)
         .collect()
-}
-
-pub fn has_subquery(expr: &Expr) -> bool {
-    let is_subquery = |node: &Expr| {
-        Ok(matches!(
-            node,
-            Expr::ScalarSubquery(_)
-                | Expr::InSubquery(_)
-                | Expr::Exists(_)
-                | Expr::SetComparison(_)
-        ))
-    };
-    !matches!(expr.exists(is_subquery), Ok(false))
 }
 
 pub fn has_placeholder(expr: &Expr) -> bool {

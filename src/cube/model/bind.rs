@@ -154,6 +154,7 @@ impl<'a> Binder<'a> {
             state: self.state,
             relations: self,
             zone: self.options.time_zone,
+            literal_zone: self.options.time_zone,
         };
         let planned = planner
             .query(query, &[])

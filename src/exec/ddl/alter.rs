@@ -92,7 +92,7 @@ async fn alter_table(session: &mut Session, mut table: Table, action: &Action) -
         Action::SetDefault { name, default } => {
             let at = position_of(&table.columns, &table.name, name)?;
             table.columns[at].default.clone_from(default);
-            context.default_of(&table.columns[at])?;
+            context.settle_default(&mut table.columns[at])?;
         }
         Action::SetNotNull { name, not_null } => {
             let at = position_of(&table.columns, &table.name, name)?;

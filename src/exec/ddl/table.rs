@@ -82,7 +82,7 @@ pub(super) async fn create(
 }
 
 pub(super) fn column(context: &Context, number: i16, definition: &ColumnDef) -> Result<Column> {
-    let column = Column {
+    let mut column = Column {
         not_null: definition.not_null,
         default: definition.default.clone(),
         ..Column::new(
@@ -91,7 +91,7 @@ pub(super) fn column(context: &Context, number: i16, definition: &ColumnDef) -> 
             sql::pg_type(&definition.data_type)?,
         )
     };
-    context.default_of(&column)?;
+    context.settle_default(&mut column)?;
     Ok(column)
 }
 

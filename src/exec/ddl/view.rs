@@ -45,6 +45,7 @@ pub(super) fn create(session: &mut Session, create: &CreateView) -> Result<()> {
         columns,
         query,
         uses,
+        zone: context.zone.name().into(),
         comment,
     };
     session.add_change(Change::CreateView(view), None)

@@ -63,7 +63,7 @@ pub fn extreme(call: &Call) -> Result<Term> {
     let result = match value.type_or_text() {
         PgType::Bool if call.name == "any_value" => return boolean(call),
         PgType::Bool => return Err(call.mismatch()),
-        PgType::Bpchar(_) => PgType::Bpchar(None),
+        padded @ PgType::Bpchar(_) => padded,
         PgType::Json | PgType::Array(_) | PgType::Vector(_) => return Err(call.mismatch()),
         text if is_text(text) => PgType::Text,
         other => other,
@@ -98,7 +98,13 @@ pub fn bitwise(call: &Call) -> Result<Term> {
 
 pub fn string_agg(call: &Call) -> Result<Term> {
     let args = exprs(arguments_of::<2>(call, PgType::Text)?.into());
-    let joined = (call.primitive)(string_agg_udaf(), args, call.order_by.clone());
+    // With DISTINCT, a key has to be the very argument, which may have been cast.
+    let key = |key: &datafusion::logical_expr::SortExpr| match key.expr == call.args[0].expr {
+        true => key.with_expr(args[0].clone()),
+        false => key.clone(),
+    };
+    let order_by = call.order_by.iter().map(key).collect();
+    let joined = (call.primitive)(string_agg_udaf(), args, order_by);
     Ok(Term::new(cast(joined, PgType::Text.arrow()), PgType::Text))
 }
 

@@ -4,6 +4,7 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{JoinType, Result};
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, Subquery};
+use itertools::Itertools;
 use recursive::recursive;
 
 /// The subquery that an expression is, or tests.
@@ -15,6 +16,36 @@ pub fn subquery_of(expr: &Expr) -> Option<&Subquery> {
         Expr::SetComparison(test) => Some(&test.subquery),
         _ => None,
     }
+}
+
+pub fn has_subquery(expr: &Expr) -> bool {
+    !matches!(
+        expr.exists(|part| Ok(subquery_of(part).is_some())),
+        Ok(false)
+    )
+}
+
+/// Whether the columns that a join takes from `plan` have names of their own. DataFusion lifts
+/// those that its conditions compare with outer ones, and drops their tables' names.
+pub fn has_distinct_names(plan: &LogicalPlan) -> bool {
+    let mut columns = plan.schema().columns();
+    let _ = plan.apply(|node| {
+        if let LogicalPlan::Filter(filter) = node {
+            let conditions = split_conjunction(&filter.predicate).into_iter();
+            columns.extend(
+                conditions
+                    .filter(|condition| condition.contains_outer())
+                    .flat_map(Expr::column_refs)
+                    .cloned(),
+            );
+        }
+        Ok(TreeNodeRecursion::Continue)
+    });
+    columns
+        .iter()
+        .unique()
+        .map(|column| &column.name)
+        .all_unique()
 }
 
 /// Whether `reference` is an outer reference to a column of one of `inputs`.
@@ -69,7 +100,9 @@ pub fn groups_by_outer(plan: &LogicalPlan) -> bool {
 pub fn joins_as_value(plan: &LogicalPlan) -> bool {
     match plan {
         _ if plan.contains_outer_reference() => false,
-        LogicalPlan::Projection(projection) => joins_as_value(&projection.input),
+        LogicalPlan::Projection(projection) => {
+            !projection.expr.iter().any(has_subquery) && joins_as_value(&projection.input)
+        }
         LogicalPlan::Aggregate(aggregate) => {
             aggregate.group_expr.is_empty() && groups_by_outer(&aggregate.input)
         }
@@ -85,8 +118,7 @@ fn only_filters_refer(plan: &LogicalPlan, fit: impl Fn(&Expr) -> bool + Copy) ->
     match plan {
         LogicalPlan::Filter(filter) => {
             let can_lift = |condition: &Expr| {
-                let has_subquery = condition.exists(|part| Ok(subquery_of(part).is_some()));
-                fit(condition) && !condition.is_volatile() && !has_subquery.unwrap_or(true)
+                fit(condition) && !condition.is_volatile() && !has_subquery(condition)
             };
             let mut conditions = split_conjunction(&filter.predicate).into_iter();
             conditions.all(|condition| !condition.contains_outer() || can_lift(condition))
@@ -94,7 +126,7 @@ fn only_filters_refer(plan: &LogicalPlan, fit: impl Fn(&Expr) -> bool + Copy) ->
         }
         _ if plan.contains_outer_reference() => false,
         LogicalPlan::Projection(projection) => passes(&projection.input),
-        LogicalPlan::SubqueryAlias(alias) => passes(&alias.input),
+
         LogicalPlan::Join(join) if join.join_type == JoinType::Inner => {
             passes(&join.left) && passes(&join.right)
         }

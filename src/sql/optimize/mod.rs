@@ -7,7 +7,7 @@ mod plan_subqueries;
 mod push_projection;
 mod split_distinct;
 
-pub use correlation::{outer_references, refers_to};
+pub use correlation::{has_subquery, outer_references, refers_to};
 pub use guard_filtered::GuardFiltered;
 pub use per_row::{Runner, physical};
 pub use plan_subqueries::{plan_subqueries, rows_of};

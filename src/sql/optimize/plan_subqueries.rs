@@ -20,7 +20,8 @@ use datafusion::logical_expr::{
 use recursive::recursive;
 
 use super::correlation::{
-    groups_by_outer, joins_as_test, joins_as_value, outer_references, refers_to, subquery_of,
+    groups_by_outer, has_distinct_names, joins_as_test, joins_as_value, outer_references,
+    refers_to, subquery_of,
 };
 use super::per_row::{PerRow, Runner, Wanted, too_many_rows};
 use crate::sql::scalar::Quantifier;
@@ -142,7 +143,8 @@ impl Rewriter<'_> {
         let (plan, references) = (subquery.subquery.as_ref(), &subquery.outer_ref_columns);
         let is_near = references
             .iter()
-            .all(|reference| refers_to(reference, &self.node.inputs()));
+            .all(|reference| refers_to(reference, &self.node.inputs()))
+            && has_distinct_names(plan);
         let can_test = place != Place::Value && is_near && joins_as_test(plan);
         let can_join = is_near
             && matches!(

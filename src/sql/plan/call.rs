@@ -11,6 +11,7 @@ use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Functi
 use super::expression::forbid;
 use super::from::object_name;
 use super::query::refuse;
+use super::row_order::RowOrder;
 use super::scope::Scope;
 use crate::sql::aggregate::{self, Call};
 use crate::sql::scalar::{self, INTERVAL_PARTS, Term, exprs, unsupported};
@@ -95,12 +96,29 @@ impl Scope<'_> {
                 ))
             }
         };
+        let mut order_by = self.order(order_by)?;
+        if matches!(&*name, "array_agg" | "string_agg")
+            && order_by.is_empty()
+            && !distinct
+            && over.is_none()
+        {
+            order_by = match self.rows.map(RowOrder::of) {
+                Some(RowOrder::By(keys)) => keys,
+                Some(RowOrder::Hidden) => {
+                    return Err(unsupported(format!(
+                        "{name} of a subquery that is sorted by a column that it leaves out"
+                    ))
+                    .hint("Select that column too."));
+                }
+                None => Vec::new(),
+            };
+        }
         let within_group = function.within_group.iter();
         Call {
             name: &name,
             args,
             distinct,
-            order_by: self.order(order_by)?,
+            order_by,
             within_group: within_group
                 .map(|key| Ok((self.term(&key.expr)?, key.options.asc != Some(false))))
                 .collect::<Result<_>>()?,

@@ -144,6 +144,7 @@ impl Scope<'_> {
             let (mut pair, _) = unify("JOIN/USING", vec![left, right], self.zone())?;
             merged.push(Visible {
                 table: None,
+                schema: None,
                 name: name.clone(),
                 term: match kind {
                     JoinType::Full => coalesce(pair, self.zone())?,
@@ -260,10 +261,25 @@ impl Scope<'_> {
         let mut named = std::iter::successors(self.named, |named| named.earlier);
         if let Some(named) = named.find(|named| schema.is_none() && named.name == *table) {
             self.count_reads(named.reads)?;
+            let is_doubled = |reference: &Expr| {
+                matches!(reference, Expr::OuterReferenceColumn(_, column)
+        if self.scopes().filter(|scope| scope.schema.has_column(column)).count() > 1)
+            };
+            if crate::sql::optimize::outer_references(&named.relation.plan)?
+                .iter()
+                .any(is_doubled)
+            {
+                return Err(super::scope::same_names());
+            }
             return expose(named.relation.clone(), table, alias);
         }
         let rows = self.statement.planner.relations.relation(schema, table)?;
-        expose(rows.into(), table, alias)
+        let mut source = expose(rows.into(), table, alias)?;
+        source
+            .columns
+            .iter_mut()
+            .for_each(|column| column.schema = schema.map(str::to_owned));
+        Ok(source)
     }
 
     /// A subquery as a table.
@@ -322,6 +338,7 @@ pub fn expose(
             };
             Visible {
                 table: Some(table.clone()),
+                schema: None,
                 name: column.name,
                 term,
                 merged: false,

@@ -116,6 +116,7 @@ impl Scope<'_> {
                 .zip(first..)
                 .map(|(column, index)| Visible {
                     table: Some(table.clone()),
+                    schema: None,
                     name: column.name,
                     term: Term::new(field(&plan, index), column.term.type_or_text()),
                     merged: false,

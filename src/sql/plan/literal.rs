@@ -17,8 +17,14 @@ impl Scope<'_> {
             Value::SingleQuotedString(text)
             | Value::EscapedStringLiteral(text)
             | Value::UnicodeStringLiteral(text)
-            | Value::NationalStringLiteral(text) => Ok(Term::unknown(Some(text.clone()))),
-            Value::DollarQuotedString(text) => Ok(Term::unknown(Some(text.value.clone()))),
+            | Value::NationalStringLiteral(text)
+            | Value::DollarQuotedString(ast::DollarQuotedString { value: text, .. }) => {
+                let written_in = self.statement.planner.literal_zone;
+                Ok(match written_in == self.zone() {
+                    true => Term::unknown(Some(text.clone())),
+                    false => Term::unknown_in(text.clone(), written_in),
+                })
+            }
             Value::Placeholder(id) => {
                 let index = parameter_index(id).ok_or_else(|| {
                     SqlState::UNDEFINED_PARAMETER.error(format!("there is no parameter {id}"))

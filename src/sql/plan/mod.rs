@@ -15,6 +15,7 @@ mod predicate;
 mod query;
 mod recursion;
 mod relation;
+mod row_order;
 mod sample;
 mod scope;
 mod select;

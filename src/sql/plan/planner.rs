@@ -45,6 +45,8 @@ pub struct Planner<'a> {
     pub state: &'a SessionState,
     pub relations: &'a dyn Relations,
     pub zone: Tz,
+    /// The zone in which the text was written, which its literals are read in.
+    pub literal_zone: Tz,
 }
 
 /// A query ready to be bound and optimized.

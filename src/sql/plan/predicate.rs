@@ -189,7 +189,12 @@ impl Scope<'_> {
             return Ok(lit(negated));
         }
         list.insert(0, value);
-        // A long list is searched by bits, and adding zero makes -0 the zero that it equals.
+        let mut list = exprs(self.searchable("=", list)?);
+        Ok(list.remove(0).in_list(list, negated))
+    }
+
+    /// [`comparable`] terms that can be found by their bits: adding zero turns -0 into 0.
+    pub fn searchable(&self, op: &str, terms: Vec<Term>) -> Result<Vec<Term>> {
         let one_zero = |term: Term| match term.pg_type {
             Some(float @ (PgType::Float4 | PgType::Float8)) => {
                 let zero = Term::integer(0).cast(float, self.zone())?;
@@ -197,17 +202,20 @@ impl Scope<'_> {
             }
             _ => Ok(term),
         };
-        let list = comparable("=", list, self.zone())?
+        comparable(op, terms, self.zone())?
             .into_iter()
-            .map(one_zero);
-        let mut list = exprs(list.collect::<Result<_>>()?);
-        Ok(list.remove(0).in_list(list, negated))
+            .map(one_zero)
+            .collect()
     }
 
     fn texts(&self, text: &Sql, op: &str, pattern: &Sql) -> Result<(Term, Term)> {
         let (text, pattern) = (self.term(text)?, self.term(pattern)?);
         match text.fits(PgType::Text) && pattern.fits(PgType::Text) {
-            true => Ok((text.or_text()?, pattern.or_text()?)),
+            // A pattern sees the padding of a `char(n)`.
+            true => Ok((
+                Term::new(text.or_text()?.expr, PgType::Text),
+                pattern.cast(PgType::Text, self.zone())?,
+            )),
             false => Err(no_operator(&text, op, &pattern)),
         }
     }

@@ -125,10 +125,7 @@ impl Scope<'_> {
             .iter()
             .map(|(name, pg_type)| pg_type.field(name, true));
         let schema = DFSchema::from_unqualified_fields(fields.collect(), Default::default())?;
-        let plan = LogicalPlan::Values(Values {
-            schema: Arc::new(schema),
-            values: rows,
-        });
+        let plan = rows_of_values(schema, rows)?;
         let columns = types
             .into_iter()
             .enumerate()
@@ -184,6 +181,28 @@ impl Scope<'_> {
             columns: relation.columns,
         })
     }
+}
+
+/// DataFusion works out a `VALUES` node while it plans, which is too soon for a subquery.
+fn rows_of_values(schema: DFSchema, rows: Vec<Vec<Expr>>) -> Result<LogicalPlan> {
+    if !rows.iter().flatten().any(crate::sql::has_subquery) {
+        return Ok(LogicalPlan::Values(Values {
+            schema: Arc::new(schema),
+            values: rows,
+        }));
+    }
+    let select = |row: Vec<Expr>| {
+        let named = row
+            .into_iter()
+            .zip(schema.fields())
+            .map(|(value, field)| value.alias(field.name()));
+        LogicalPlanBuilder::empty(true).project(named)?.build()
+    };
+    let union = |a: datafusion::common::Result<LogicalPlan>, b: datafusion::common::Result<_>| {
+        LogicalPlanBuilder::from(a?).union(b?)?.build()
+    };
+    let all = itertools::Itertools::tree_reduce(rows.into_iter().map(select), union);
+    Ok(all.expect("one row has the subquery")?)
 }
 
 /// Refuses the first of these clauses that is present.

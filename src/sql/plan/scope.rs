@@ -30,6 +30,8 @@ pub struct Statement<'a> {
 pub struct Visible {
     /// `None` for the column that `USING` makes of two.
     pub table: Option<String>,
+    /// The table's schema, if the query names it.
+    pub schema: Option<String>,
     pub name: String,
     pub term: Term,
     /// Whether `USING` has merged it, so that only its qualified name finds it.
@@ -52,6 +54,8 @@ pub struct Scope<'a> {
     pub schema: &'a DFSchema,
     pub named: Option<&'a Named<'a>>,
     pub windows: &'a [ast::NamedWindowDefinition],
+    /// The rows that the columns come from, where aggregates may read them.
+    pub rows: Option<&'a datafusion::logical_expr::LogicalPlan>,
     outer: Option<&'a Scope<'a>>,
 }
 
@@ -64,6 +68,7 @@ impl<'a> Scope<'a> {
             schema: &EMPTY,
             named: None,
             windows: &[],
+            rows: None,
             outer: None,
         }
     }
@@ -74,6 +79,7 @@ impl<'a> Scope<'a> {
             columns,
             schema,
             windows: &[],
+            rows: None,
             outer: Some(self),
             ..*self
         }
@@ -99,11 +105,30 @@ impl<'a> Scope<'a> {
     pub fn column(&self, parts: &[ast::Ident]) -> Result<Term> {
         let mut parts = parts.iter().rev().map(identifier);
         let (name, table) = (parts.next().unwrap_or_default(), parts.next());
-        let scopes = std::iter::successors(Some(self), |scope| scope.outer);
-        for (depth, scope) in scopes.enumerate() {
+        let schema = parts.next();
+        for (depth, scope) in self.scopes().enumerate() {
+            let is_elsewhere = |column: &Visible| {
+                column.table == table && column.schema.is_some() && column.schema != schema
+            };
+            if schema.is_some() && scope.columns.iter().any(is_elsewhere) {
+                continue;
+            }
             match (find(scope.columns, table.as_deref(), &name)?, &table) {
                 (Some(column), _) if depth == 0 => return Ok(column.term.clone()),
-                (Some(column), _) => return scope.outer_reference(column.term.clone()),
+                (Some(column), _) => {
+                    let is_hidden = |nearer: &Self| {
+                        column
+                            .term
+                            .expr
+                            .column_refs()
+                            .iter()
+                            .any(|own| nearer.schema.has_column(own))
+                    };
+                    return match self.scopes().take(depth).any(is_hidden) {
+                        true => Err(same_names()),
+                        false => scope.outer_reference(column.term.clone()),
+                    };
+                }
                 (None, Some(qualifier))
                     if scope.columns.iter().any(|column| column.table == table) =>
                 {
@@ -117,6 +142,11 @@ impl<'a> Scope<'a> {
             Some(table) => missing_table(&table),
             None => SqlState::UNDEFINED_COLUMN.error(format!("column \"{name}\" does not exist")),
         })
+    }
+
+    /// This scope, and those around it.
+    pub fn scopes(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |scope| scope.outer)
     }
 
     fn outer_reference(&self, term: Term) -> Result<Term> {
@@ -154,4 +184,12 @@ pub fn find<'c>(
 
 pub fn missing_table(table: &str) -> Error {
     SqlState::UNDEFINED_TABLE.error(format!("missing FROM-clause entry for table \"{table}\""))
+}
+
+/// A plan knows an outer column by its table's name alone.
+pub fn same_names() -> Error {
+    crate::sql::scalar::unsupported(
+        "a reference to an outer table that has the name of an inner one",
+    )
+    .hint("Give one of them another alias.")
 }

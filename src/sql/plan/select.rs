@@ -37,7 +37,8 @@ impl Scope<'_> {
         let mut scope = self.inner(&source.columns, &schema);
         scope.windows = &select.named_window;
 
-        let mut plan = source.plan;
+        scope.rows = Some(&source.plan);
+        let mut plan = source.plan.clone();
         if let Some(condition) = &select.selection {
             plan = filter(plan, scope.condition(condition, "WHERE")?)?;
         }

@@ -11,7 +11,7 @@ use super::predicate::balanced;
 use super::relation::Relation;
 use super::scope::Scope;
 use crate::sql::optimize::{outer_references, rows_of};
-use crate::sql::scalar::{Quantifier, Term, comparable};
+use crate::sql::scalar::{Kernel, Plain, Quantifier, Term};
 use crate::types::{Result, SqlState, array_elements};
 
 impl Scope<'_> {
@@ -58,7 +58,7 @@ impl Scope<'_> {
     ) -> Result<Expr> {
         let (value, relation) = (self.term(value)?, self.one_column(query)?);
         let pair = vec![value, relation.columns[0].term.clone().or_text()?];
-        let mut pair = comparable(&quantifier.op.to_string(), pair, self.zone())?;
+        let mut pair = self.searchable(&quantifier.op.to_string(), pair)?;
         let subquery = subquery(relation.with_terms(pair.split_off(1))?.plan)?;
         let value = Box::new(pair.remove(0).expr);
         let which = if quantifier.all {
@@ -82,10 +82,9 @@ impl Scope<'_> {
     pub fn scalar_subquery(&self, query: &ast::Query) -> Result<Term> {
         let relation = self.one_column(query)?;
         let pg_type = relation.columns[0].term.type_or_text();
-        Ok(Term::new(
-            Expr::ScalarSubquery(subquery(relation.plan)?),
-            pg_type,
-        ))
+        // With no row it is NULL, though DataFusion holds it never to be if its column never is.
+        let value = Term::new(Expr::ScalarSubquery(subquery(relation.plan)?), pg_type);
+        Ok(Plain("or_null", |args, _| Ok(Arc::clone(&args[0]))).call(vec![value], pg_type))
     }
 
     /// `ARRAY(query)`.

@@ -97,6 +97,13 @@ impl Term {
                     };
                     Self::parameter(parameter.id, Some(unlimited)).convert(to, zone, explicit)
                 }
+                Expr::Literal(text, Some(note)) => {
+                    let own = note
+                        .inner()
+                        .get(super::term::ZONE_KEY)
+                        .and_then(|name| name.parse().ok());
+                    Self::new(lit(text), PgType::Text).convert(to, own.unwrap_or(zone), explicit)
+                }
                 text => Self::new(text, PgType::Text).convert(to, zone, explicit),
             };
         };

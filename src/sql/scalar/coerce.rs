@@ -189,10 +189,16 @@ pub fn comparable(op: &str, terms: Vec<Term>, zone: Tz) -> Result<Vec<Term>> {
             operand_type(common, term.type_or_text())
                 .ok_or_else(|| no_operator(&terms[0], op, term))
         })?;
-    let common = if is_text(common) {
-        PgType::Text
-    } else {
-        common
+    if common.element().is_some() && op.contains(['<', '>']) && op != "<>" {
+        return Err(super::unsupported(format!("operator {op} on arrays")));
+    }
+    let is_padded = |term: &Term| matches!(term.pg_type, Some(PgType::Bpchar(_)));
+    let common = match terms.iter().any(is_padded)
+        && terms.iter().all(|term| term.pg_type != Some(PgType::Text))
+    {
+        true => PgType::Bpchar(None),
+        false if is_text(common) => PgType::Text,
+        false => common,
     };
     terms
         .into_iter()

@@ -60,6 +60,9 @@ pub fn nullif(mut args: Vec<Term>, zone: Tz) -> Result<Term> {
 
 pub fn extreme(name: &str, args: Vec<Term>, zone: Tz) -> Result<Term> {
     let (args, pg_type) = unify(&name.to_uppercase(), args, zone)?;
+    if pg_type.element().is_some() {
+        return Err(super::unsupported(format!("{name} of arrays")));
+    }
     if pg_type == PgType::Interval {
         return Ok(interval_order::extreme(name == "greatest", args));
     }

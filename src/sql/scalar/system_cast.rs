@@ -62,7 +62,8 @@ impl Term {
                     && matches!(b, Text | Name | Varchar(None)))
         };
         Ok(Ok(match (from, to) {
-            (Bpchar(_), Bpchar(None)) => label(self, to),
+            // Values of several widths meet without their padding, so that they group as equal.
+            (_, Bpchar(None)) if is_text(from) => TRIM.call(vec![self], to),
             (Bpchar(_), _) => TRIM.call(vec![self], Text),
             (Name | Char | Json | PgType::Void, _) => label(self, Text),
             (Vector(a) | List(a), Vector(b) | List(b)) if same_values(a.pg_type(), b.pg_type()) => {
@@ -87,7 +88,7 @@ impl Term {
                 kernel.call(vec![self.cast(Int8, zone)?], Oid)
             }
             (_, Name | Char | Bpchar(_)) if !is_text(from) => self.cast(Text, zone)?,
-            (_, Name | Bpchar(None)) => label(self, to),
+            (_, Name) => label(self, to),
             (_, Char | Bpchar(_) | Json | Oid | Vector(_) | List(_) | PgType::Void) => {
                 respell(self)
             }

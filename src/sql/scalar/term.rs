@@ -11,6 +11,9 @@ use itertools::Itertools;
 use crate::limits::MAX_REPEATED_NODES;
 use crate::types::{Error, PgType, Result, SqlState};
 
+/// The metadata that has a literal's own zone.
+pub(super) const ZONE_KEY: &str = "zone";
+
 /// An expression whose Arrow type is exactly that of its PostgreSQL type.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Term {
@@ -40,6 +43,16 @@ impl Term {
     pub fn unknown(text: Option<String>) -> Self {
         Self {
             expr: lit(ScalarValue::Utf8View(text)),
+            pg_type: None,
+        }
+    }
+
+    /// A string literal that is read in `zone`, if it comes to be a time.
+    pub fn unknown_in(text: String, zone: crate::types::Tz) -> Self {
+        let note =
+            std::collections::BTreeMap::from([(ZONE_KEY.to_owned(), zone.name().to_owned())]);
+        Self {
+            expr: Expr::Literal(ScalarValue::Utf8View(Some(text)), Some(note.into())),
             pg_type: None,
         }
     }
