@@ -2,11 +2,10 @@
 
 use datafusion::sql::sqlparser::ast::{self, DiscardObject, Statement as Sql};
 
-use super::outcome::refuse_clauses;
 use super::transaction::Mark;
 use super::{Outcome, Session, Status, settings};
 use crate::sql::statement::{Command, Statement, identifier};
-use crate::types::{Result, SqlState};
+use crate::types::{Result, SqlState, refuse_clauses};
 
 /// Whether a failed transaction accepts this statement.
 pub(super) fn ends_failure(statement: &Statement) -> bool {

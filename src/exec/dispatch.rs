@@ -7,10 +7,9 @@ use datafusion::sql::sqlparser::ast::Statement as Sql;
 use itertools::Itertools;
 
 use super::origin::described;
-use super::outcome::not_supported;
 use super::{Outcome, Session, control, cubes, ddl, load, modify, query, settings};
 use crate::sql::statement::{Command, Contents, CreateTable, Definition, Statement};
-use crate::types::{PgType, Result, ResultColumn};
+use crate::types::{PgType, Result, ResultColumn, unsupported};
 
 /// The types of a statement's parameters, and its result's columns if it has a result.
 pub(super) type Description = (Vec<PgType>, Option<Arc<[ResultColumn]>>);
@@ -189,7 +188,7 @@ async fn run_standard(
         Sql::Set(set) => settings::set(session, set),
         Sql::Reset(reset) => settings::reset(session, &reset.reset),
         Sql::ShowVariable { variable } => settings::show(session, variable),
-        _ => Err(not_supported(command_name(sql))),
+        _ => Err(unsupported(command_name(sql))),
     }
 }
 

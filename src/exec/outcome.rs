@@ -7,7 +7,7 @@ use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
 use super::{CopyIn, CopyOut};
-use crate::types::{Error, PgType, Result, ResultColumn, SqlState};
+use crate::types::{PgType, Result, ResultColumn};
 
 /// The one tag besides `SELECT` that a count of rows follows.
 pub(super) const FETCH: &str = "FETCH";
@@ -85,17 +85,4 @@ pub(super) fn text_columns(names: &[&str]) -> Arc<[ResultColumn]> {
         origin: None,
     };
     names.iter().map(column).collect()
-}
-
-/// The refusal of something that is valid SQL.
-pub(super) fn not_supported(what: impl std::fmt::Display) -> Error {
-    SqlState::FEATURE_NOT_SUPPORTED.error(format!("{what} is not supported"))
-}
-
-/// Refuses the first of these clauses that is present.
-pub(super) fn refuse_clauses(clauses: &[(bool, &str)]) -> Result<()> {
-    match clauses.iter().find(|(present, _)| *present) {
-        Some((_, clause)) => Err(not_supported(clause)),
-        None => Ok(()),
-    }
 }

@@ -4,9 +4,9 @@ use datafusion::sql::sqlparser::ast::{
     self, CharacterLength, DataType, ExactNumberInfo, TimezoneInfo,
 };
 
-use super::scalar::{DIGITS, unsupported};
+use super::scalar::DIGITS;
 use super::statement::identifier;
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{PgType, Result, SqlState, unsupported};
 
 /// The type with this name and modifier.
 pub fn pg_type(name: &ast::DataType) -> Result<PgType> {

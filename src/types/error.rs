@@ -138,6 +138,19 @@ impl Error {
     }
 }
 
+/// The refusal of something that is valid SQL.
+pub fn unsupported(what: impl std::fmt::Display) -> Error {
+    SqlState::FEATURE_NOT_SUPPORTED.error(format!("{what} is not supported"))
+}
+
+/// Refuses the first of these clauses that is present.
+pub fn refuse_clauses(clauses: &[(bool, &str)]) -> Result<()> {
+    match clauses.iter().find(|(present, _)| *present) {
+        Some((_, clause)) => Err(unsupported(clause)),
+        None => Ok(()),
+    }
+}
+
 impl From<&std::io::Error> for Error {
     fn from(error: &std::io::Error) -> Self {
         let state = match error.kind() {

@@ -10,7 +10,7 @@ mod pg_type;
 mod reg;
 
 pub use chrono_tz::Tz;
-pub use error::{Error, Result, SqlState};
+pub use error::{Error, Result, SqlState, refuse_clauses, unsupported};
 pub use input::{ColumnParser, array_elements, lists, oid, parse_column, parse_value, utf8};
 pub use known::Element;
 pub use output::{ColumnPrinter, to_text};

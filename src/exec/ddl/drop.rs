@@ -7,10 +7,9 @@ use super::keys::{orphans, remove_key};
 use super::schema;
 use crate::catalog::{Change, Key, Oid, Relation, Snapshot, Table};
 use crate::exec::dispatch::command_name;
-use crate::exec::outcome::not_supported;
 use crate::exec::{Outcome, Session};
 use crate::sql::statement::{RelationName, quote};
-use crate::types::{Result, SqlState};
+use crate::types::{Result, SqlState, unsupported};
 
 pub fn drop_objects(session: &mut Session, sql: &Sql) -> Result<Outcome> {
     let Sql::Drop {
@@ -24,7 +23,7 @@ pub fn drop_objects(session: &mut Session, sql: &Sql) -> Result<Outcome> {
         ..
     } = sql
     else {
-        return Err(not_supported(command_name(sql)));
+        return Err(unsupported(command_name(sql)));
     };
     let (tag, kind) = (
         format!("DROP {object_type}"),

@@ -7,11 +7,10 @@ use tokio::task::block_in_place;
 
 use super::table::{new_table, skips_existing};
 use crate::catalog::{Change, Column, Source};
-use crate::exec::outcome::not_supported;
 use crate::exec::{Notifier, Outcome, Session};
 use crate::sql::statement::CreateExternalTable;
 use crate::storage::{FileList, holds};
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{PgType, Result, SqlState, unsupported};
 
 pub fn create_external_table(
     session: &mut Session,
@@ -19,14 +18,14 @@ pub fn create_external_table(
 ) -> Result<Outcome> {
     session.check_writable("CREATE EXTERNAL TABLE")?;
     if create.format != "parquet" {
-        return Err(not_supported(format!("STORED AS {}", create.format))
+        return Err(unsupported(format!("STORED AS {}", create.format))
             .hint("External tables read Parquet. Load CSV into a table with COPY."));
     }
     if let Some((option, _)) = create.options.first() {
-        return Err(not_supported(format!("the table option \"{option}\"")));
+        return Err(unsupported(format!("the table option \"{option}\"")));
     }
     if create.location.contains("://") {
-        return Err(not_supported("a URL as a location").hint("Name a local file or folder."));
+        return Err(unsupported("a URL as a location").hint("Name a local file or folder."));
     }
     let schema = session.schema_for(&create.name, false)?;
     if !skips_existing(session, schema, &create.name.name, create.if_not_exists) {

@@ -8,12 +8,11 @@ use itertools::Itertools;
 use super::keys::add_key;
 use crate::catalog::{Change, Column, Oid, OnCommit, Source, Table};
 use crate::exec::load::{Target, write_rows};
-use crate::exec::outcome::{not_supported, refuse_clauses};
 use crate::exec::{Context, Outcome, Session, query};
 use crate::limits::MAX_COLUMNS;
 use crate::sql;
 use crate::sql::statement::{ColumnDef, Contents, CreateTable, KeyDefKind, Lifetime};
-use crate::types::{PgType, Result, ResultColumn, SqlState};
+use crate::types::{PgType, Result, ResultColumn, SqlState, refuse_clauses, unsupported};
 
 pub(super) async fn create(
     session: &mut Session,
@@ -190,7 +189,7 @@ fn check_storable(column: &Column) -> Result<()> {
         }
         _ => return Ok(()),
     };
-    Err(not_supported(format!("column \"{name}\" of type {pg_type}")).hint(hint))
+    Err(unsupported(format!("column \"{name}\" of type {pg_type}")).hint(hint))
 }
 
 /// Refuses a list that names a column twice.

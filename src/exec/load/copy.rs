@@ -11,11 +11,10 @@ use super::copy_binary::BinaryReader;
 use super::copy_options::dialect;
 use super::copy_text::TextReader;
 use super::{TableWriter, Target};
-use crate::exec::outcome::not_supported;
 use crate::exec::{Outcome, Session};
 use crate::limits::{COPY_CHUNK_BYTES, MAX_COPY_ROW_BYTES};
 use crate::sql::statement::{Copy, CopyRows};
-use crate::types::{ColumnParser, Error, Result, SqlState};
+use crate::types::{ColumnParser, Error, Result, SqlState, unsupported};
 
 /// A load that is under way. Dropping it adds nothing to the table.
 pub struct CopyIn(Box<Load>);
@@ -67,7 +66,7 @@ impl Columns {
 
 pub fn copy_in(session: &mut Session, copy: &Copy) -> Result<Outcome> {
     let CopyRows::Table(table, columns) = &copy.rows else {
-        return Err(not_supported("COPY into a query"));
+        return Err(unsupported("COPY into a query"));
     };
     let context = session.context();
     let target = Target::find(&context, table, columns)?;

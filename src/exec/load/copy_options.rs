@@ -2,9 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::exec::outcome::not_supported;
 use crate::sql::statement::{Copy, CopyValue};
-use crate::types::{Result, SqlState};
+use crate::types::{Result, SqlState, unsupported};
 
 /// How lines of text or CSV are written.
 pub struct Dialect {
@@ -67,7 +66,7 @@ pub(super) fn dialect(
             "force_null" if csv && !is_out => dialect.force_null = flags(name, value, columns)?,
             _ => {
                 let (name, way) = (name.to_uppercase(), if *is_out { "TO" } else { "FROM" });
-                return Err(not_supported(format!("{name} in COPY {way} of {format}")));
+                return Err(unsupported(format!("{name} in COPY {way} of {format}")));
             }
         }
     }
@@ -89,7 +88,7 @@ fn boolean(name: &str, text: &str) -> Result<bool> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "on" | "1" => Ok(true),
         "false" | "off" | "0" => Ok(false),
-        "match" => Err(not_supported("HEADER MATCH")),
+        "match" => Err(unsupported("HEADER MATCH")),
         _ => Err(SqlState::SYNTAX_ERROR.error(format!("{name} requires a Boolean value"))),
     }
 }
@@ -98,7 +97,7 @@ fn check_encoding(name: &str) -> Result<()> {
     if name.replace('-', "").eq_ignore_ascii_case("utf8") {
         return Ok(());
     }
-    Err(not_supported(format!("the encoding \"{name}\""))
+    Err(unsupported(format!("the encoding \"{name}\""))
         .hint("Convert the file to UTF-8 first, for example with iconv."))
 }
 

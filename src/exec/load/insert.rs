@@ -10,11 +10,10 @@ use super::plain_values::PlainValues;
 use super::writer::write_batch;
 use super::{Target, write_rows};
 use crate::exec::expression::{default_tree, is_default};
-use crate::exec::outcome::{not_supported, refuse_clauses};
 use crate::exec::{Context, Outcome, Session, query};
 use crate::sql::Planned;
 use crate::sql::statement::{RelationName, identifier};
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{PgType, Result, SqlState, refuse_clauses, unsupported};
 
 /// The types of an `INSERT`'s parameters.
 pub fn insert_parameters(
@@ -78,7 +77,7 @@ fn resolve(context: &Context, insert: &ast::Insert, declared: &[Option<PgType>])
         (is_foreign, "this form of INSERT"),
     ])?;
     let ast::TableObject::TableName(table) = &insert.table else {
-        return Err(not_supported("INSERT into a function"));
+        return Err(unsupported("INSERT into a function"));
     };
     let name = |column: &ast::ObjectName| match column.0.as_slice() {
         [ast::ObjectNamePart::Identifier(name)] => identifier(name),

@@ -4,10 +4,9 @@ use datafusion::sql::sqlparser::ast;
 
 use crate::catalog::{Change, CommitNumber, Oid, TimeRange};
 use crate::exec::load::Target;
-use crate::exec::outcome::refuse_clauses;
 use crate::exec::{Outcome, Session};
 use crate::sql::statement::RelationName;
-use crate::types::Result;
+use crate::types::{Result, refuse_clauses};
 
 /// Foreign keys are not enforced, so they neither stop it nor make `CASCADE` empty other tables.
 pub fn truncate(session: &mut Session, truncate: &ast::Truncate) -> Result<Outcome> {

@@ -57,6 +57,9 @@ pub struct PlanCache {
     /// For plans over cuboids alone, which are small and are run again: one partition, and no
     /// filters that operators pass to each other as they run.
     pub reusable: Arc<SessionState>,
+    /// For plans over system views, which take longer to improve than to run: as `reusable`, with
+    /// only the physical rules that a plan cannot do without.
+    pub plain: SessionState,
 }
 
 impl PlanCache {
@@ -67,7 +70,21 @@ impl PlanCache {
         options.optimizer.enable_dynamic_filter_pushdown = false;
         options.optimizer.enable_join_dynamic_filter_pushdown = false;
         options.optimizer.enable_topk_dynamic_filter_pushdown = false;
+        let needed = [
+            "OutputRequirements",
+            "EnsureRequirements",
+            "EnsureCooperative",
+            "SanityCheckPlan",
+        ];
+        let rules = state
+            .physical_optimizers()
+            .iter()
+            .filter(|rule| needed.contains(&rule.name()));
+        let plain = datafusion::execution::SessionStateBuilder::new_from_existing(reusable.clone());
         Self {
+            plain: plain
+                .with_physical_optimizer_rules(rules.cloned().collect())
+                .build(),
             lifted: Cache::with_weighter(1024, PLAN_CACHE_SQL_BYTES, ByText),
             plans: Cache::with_weighter(1024, PLAN_CACHE_SQL_BYTES, ByText),
             reusable: Arc::new(reusable),

@@ -21,7 +21,7 @@ pub fn operators(
     plan: &Plan,
     parameters: &Parameters,
 ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-    let (state, analyzed) = (context.database.plans.reusable.as_ref(), &plan.planned.plan);
+    let (state, analyzed) = (&context.database.plans.plain, &plan.planned.plan);
     let optimize = || {
         block_in_place(|| {
             state

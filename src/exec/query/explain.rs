@@ -12,10 +12,10 @@ use tokio::task::block_in_place;
 use super::execute::{plan, stream};
 use super::route::{operators, route_bound};
 use crate::cube::CuboidRead;
-use crate::exec::outcome::{not_supported, text_columns};
+use crate::exec::outcome::text_columns;
 use crate::exec::{Context, Rows};
 use crate::sql::statement::identifier;
-use crate::types::{PgType, Result, ResultColumn};
+use crate::types::{PgType, Result, ResultColumn, unsupported};
 
 /// A request for a query's physical plan.
 pub struct Explain<'a> {
@@ -37,10 +37,10 @@ impl<'a> Explain<'a> {
             ..
         } = sql
         else {
-            return Err(not_supported("this form of EXPLAIN"));
+            return Err(unsupported("this form of EXPLAIN"));
         };
         let Sql::Query(query) = &**statement else {
-            return Err(not_supported("EXPLAIN of anything but a query"));
+            return Err(unsupported("EXPLAIN of anything but a query"));
         };
         let mut explain = Self {
             query,
@@ -54,7 +54,7 @@ impl<'a> Explain<'a> {
                 ("verbose", None | Some("true" | "on")) => explain.verbose = true,
                 ("analyze" | "verbose" | "costs" | "buffers", Some("false" | "off")) => {}
                 ("format", Some("text")) => {}
-                _ => return Err(not_supported(format!("EXPLAIN ({option})"))),
+                _ => return Err(unsupported(format!("EXPLAIN ({option})"))),
             }
         }
         Ok(explain)

@@ -6,10 +6,10 @@ use datafusion::sql::sqlparser::ast::{self, ContextModifier, Expr, Set, Transact
 use itertools::Itertools;
 
 use super::known::{self, SETTINGS, position};
-use crate::exec::outcome::{not_supported, text_columns};
+use crate::exec::outcome::text_columns;
 use crate::exec::{Outcome, Rows, Session};
 use crate::sql::statement::{identifier, quote};
-use crate::types::{Result, ResultColumn, SqlState};
+use crate::types::{Result, ResultColumn, SqlState, unsupported};
 
 pub fn set(session: &mut Session, set: &Set) -> Result<Outcome> {
     if let Set::SingleAssignment {
@@ -73,7 +73,7 @@ pub fn set(session: &mut Session, set: &Set) -> Result<Outcome> {
                 to.scope == ContextModifier::Local,
             )?;
         }
-        _ => return Err(not_supported(set)),
+        _ => return Err(unsupported(set)),
     }
     Ok(Outcome::done("SET"))
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use datafusion::logical_expr::{AggregateUDF, Expr, SortExpr};
 
 use super::{basic, distinct_count, ordered_set, percentile, top_n, variance};
-use crate::sql::scalar::{Term, no_function, unsupported};
-use crate::types::{Error, PgType, Result, SqlState, Tz};
+use crate::sql::scalar::{Term, no_function};
+use crate::types::{Error, PgType, Result, SqlState, Tz, unsupported};
 
 /// An aggregate call whose arguments have been planned.
 pub struct Call<'a> {

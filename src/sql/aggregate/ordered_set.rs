@@ -9,8 +9,8 @@ use datafusion::functions_aggregate::array_agg::array_agg_udaf;
 
 use super::basic::arguments_of;
 use super::call::Call;
-use crate::sql::scalar::{Kernel, Term, is_text, unsupported};
-use crate::types::{PgType, Result, SqlState};
+use crate::sql::scalar::{Kernel, Term, is_text};
+use crate::types::{PgType, Result, SqlState, unsupported};
 
 pub fn plan(call: &Call) -> Result<Term> {
     call.refuse_distinct()?;

@@ -13,10 +13,8 @@ use itertools::Itertools;
 
 use super::call::Call;
 use super::state::{Kind, State, unreadable};
-use crate::sql::scalar::{
-    Kernel, Term, decimal, is_integer, is_numeric, out_of_range, strict, unsupported,
-};
-use crate::types::{PgType, Result, SqlState};
+use crate::sql::scalar::{Kernel, Term, decimal, is_integer, is_numeric, out_of_range, strict};
+use crate::types::{PgType, Result, SqlState, unsupported};
 
 /// The sketch is exact up to three quarters of this many keys. Past that, a weight is at most
 /// 3.5 / `SLOTS` of the total weight too high.

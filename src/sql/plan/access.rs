@@ -3,9 +3,9 @@
 use datafusion::sql::sqlparser::ast::{self, AccessExpr, Expr as Sql, Subscript};
 
 use super::scope::Scope;
-use crate::sql::scalar::{Term, construct, field_of, slice, subscript, unsupported};
+use crate::sql::scalar::{Term, construct, field_of, slice, subscript};
 use crate::sql::statement::identifier;
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{PgType, Result, SqlState, unsupported};
 
 impl Scope<'_> {
     /// `ARRAY[elements]::to`, where the cast is what types the elements.

@@ -10,18 +10,17 @@ use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Functi
 
 use super::expression::forbid;
 use super::from::object_name;
-use super::query::refuse;
 use super::row_order::RowOrder;
 use super::scope::Scope;
 use crate::sql::aggregate::{self, Call};
-use crate::sql::scalar::{self, INTERVAL_PARTS, Term, exprs, unsupported};
+use crate::sql::scalar::{self, INTERVAL_PARTS, Term, exprs};
 use crate::sql::statement::identifier;
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{PgType, Result, SqlState, refuse_clauses, unsupported};
 
 impl Scope<'_> {
     pub fn call(&self, function: &ast::Function) -> Result<Term> {
         let name = function_name(&function.name)?;
-        refuse(&[
+        refuse_clauses(&[
             (
                 function.null_treatment.is_some(),
                 "IGNORE NULLS or RESPECT NULLS",
@@ -71,7 +70,7 @@ impl Scope<'_> {
             };
         };
         match over {
-            Some(_) => refuse(&[
+            Some(_) => refuse_clauses(&[
                 (distinct, "DISTINCT in a window function"),
                 (
                     !order_by.is_empty() || !function.within_group.is_empty(),
@@ -168,7 +167,7 @@ impl Scope<'_> {
 fn check_aggregate_argument(arg: &Expr) -> Result<()> {
     forbid(arg, "the arguments of an aggregate function")?;
     let is_local = arg.exists(|part| Ok(matches!(part, Expr::Column(_))))?;
-    refuse(&[(
+    refuse_clauses(&[(
         arg.contains_outer() && !is_local,
         "an aggregate of an outer query inside a subquery",
     )])

@@ -11,8 +11,8 @@ use super::scope::Scope;
 use super::select::sort_key;
 use crate::limits::MAX_CALL_DEPTH;
 use crate::sql::pg_type;
-use crate::sql::scalar::{self, Term, comparable, exprs, unify, unsupported};
-use crate::types::{PgType, Result, SqlState};
+use crate::sql::scalar::{self, Term, comparable, exprs, unify};
+use crate::types::{PgType, Result, SqlState, unsupported};
 
 impl Scope<'_> {
     #[recursive]

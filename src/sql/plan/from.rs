@@ -8,13 +8,12 @@ use recursive::recursive;
 
 use super::call::{function_name, positional};
 use super::lateral::Item;
-use super::query::refuse;
 use super::relation::{Output, Relation, field};
 use super::scope::{Scope, Visible, find};
 use super::table_function::TableFunction;
-use crate::sql::scalar::{Term, coalesce, unify, unsupported};
+use crate::sql::scalar::{Term, coalesce, unify};
 use crate::sql::statement::identifier;
-use crate::types::{Result, SqlState};
+use crate::types::{Result, SqlState, refuse_clauses, unsupported};
 
 /// The rows that a `FROM` clause, or a part of one, yields.
 pub struct Source {
@@ -361,7 +360,7 @@ pub fn rename(
         .columns
         .iter()
         .any(|column| column.data_type.is_some());
-    refuse(&[
+    refuse_clauses(&[
         (typed, "a column definition list"),
         (alias.at.is_some(), "AT in an alias"),
     ])?;

@@ -14,9 +14,8 @@ use super::relation::{Names, Output, field};
 use super::scope::{Scope, find};
 use super::select::{SelectList, filter};
 use crate::limits::MAX_GROUPING_SETS;
-use crate::sql::scalar::unsupported;
 use crate::sql::statement::identifier;
-use crate::types::{Error, Result, SqlState};
+use crate::types::{Error, Result, SqlState, unsupported};
 
 type Sets = Vec<Vec<Expr>>;
 

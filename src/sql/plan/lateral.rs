@@ -19,8 +19,8 @@ use super::scope::{Scope, Visible};
 use super::select::filter;
 use super::subquery::subquery;
 use crate::sql::optimize::{outer_references, refers_to, rows_of};
-use crate::sql::scalar::{Term, field_of, unsupported};
-use crate::types::Result;
+use crate::sql::scalar::{Term, field_of};
+use crate::types::{Result, unsupported};
 
 /// One item of a `FROM` clause.
 pub enum Item {

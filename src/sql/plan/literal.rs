@@ -5,8 +5,8 @@ use datafusion::sql::sqlparser::ast::{self, Value};
 
 use super::scope::Scope;
 use crate::sql::parameters::parameter_index;
-use crate::sql::scalar::{Term, unsupported};
-use crate::types::{PgType, Result, SqlState};
+use crate::sql::scalar::Term;
+use crate::types::{PgType, Result, SqlState, unsupported};
 
 impl Scope<'_> {
     pub fn literal(&self, value: &Value) -> Result<Term> {

@@ -5,10 +5,8 @@ use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr as Sql};
 
 use super::scope::Scope;
 use crate::sql::scalar::Quantifier;
-use crate::sql::scalar::{
-    Term, call, comparable, exprs, no_operator, similar_to_regex, unsupported,
-};
-use crate::types::{PgType, Result, SqlState, Tz};
+use crate::sql::scalar::{Term, call, comparable, exprs, no_operator, similar_to_regex};
+use crate::types::{PgType, Result, SqlState, Tz, unsupported};
 
 impl Scope<'_> {
     pub fn predicate(&self, sql: &Sql) -> Result<Expr> {

@@ -11,9 +11,9 @@ use super::from::rename;
 use super::relation::{Output, Relation, field};
 use super::scope::{Named, Scope};
 use super::select::SelectList;
-use crate::sql::scalar::{Term, common_type, unsupported};
+use crate::sql::scalar::{Term, common_type};
 use crate::sql::statement::identifier;
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{PgType, Result, SqlState, refuse_clauses, unsupported};
 
 /// Gives types to a row of a `VALUES` list that is the whole query.
 type RowRule<'a> = &'a dyn Fn(Vec<Term>) -> Result<Vec<Term>>;
@@ -25,7 +25,7 @@ impl Scope<'_> {
     }
 
     pub fn query_with_rows(&self, query: &ast::Query, rows: RowRule) -> Result<Relation> {
-        refuse(&[
+        refuse_clauses(&[
             (
                 !query.locks.is_empty(),
                 "locking rows with FOR UPDATE or FOR SHARE",
@@ -203,12 +203,4 @@ fn rows_of_values(schema: DFSchema, rows: Vec<Vec<Expr>>) -> Result<LogicalPlan>
     };
     let all = itertools::Itertools::tree_reduce(rows.into_iter().map(select), union);
     Ok(all.expect("one row has the subquery")?)
-}
-
-/// Refuses the first of these clauses that is present.
-pub fn refuse(clauses: &[(bool, &str)]) -> Result<()> {
-    match clauses.iter().find(|(present, _)| *present) {
-        Some((_, clause)) => Err(unsupported(clause)),
-        None => Ok(()),
-    }
 }

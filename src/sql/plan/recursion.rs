@@ -10,12 +10,11 @@ use datafusion::sql::sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier}
 use itertools::Itertools;
 
 use super::from::{object_name, rename};
-use super::query::refuse;
 use super::relation::{Output, Relation, field};
 use super::scope::{Named, Scope};
 use crate::sql::scalar::Term;
 use crate::sql::statement::identifier;
-use crate::types::{Result, SqlState};
+use crate::types::{Result, SqlState, refuse_clauses};
 
 impl Scope<'_> {
     /// Plans a query of a `WITH RECURSIVE` clause, which may name itself.
@@ -45,7 +44,7 @@ impl Scope<'_> {
             || query.order_by.is_some()
             || query.limit_clause.is_some()
             || query.fetch.is_some();
-        refuse(&[(has_more, "WITH, ORDER BY or LIMIT in a recursive query")])?;
+        refuse_clauses(&[(has_more, "WITH, ORDER BY or LIMIT in a recursive query")])?;
 
         // Later rows may have more digits or characters than the first ones.
         let mut first = self.set_expr(left)?;

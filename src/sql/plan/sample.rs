@@ -9,8 +9,8 @@ use datafusion::sql::sqlparser::ast::{
 use super::from::Source;
 use super::scope::Scope;
 use super::select::filter;
-use crate::sql::scalar::{Term, call, unsupported};
-use crate::types::{PgType, Result, SqlState};
+use crate::sql::scalar::{Term, call};
+use crate::types::{PgType, Result, SqlState, unsupported};
 
 impl Scope<'_> {
     pub fn sample(&self, source: Source, kind: &TableSampleKind) -> Result<Source> {

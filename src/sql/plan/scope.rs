@@ -13,7 +13,7 @@ use super::relation::Relation;
 use crate::limits::MAX_RELATION_READS;
 use crate::sql::scalar::Term;
 use crate::sql::statement::identifier;
-use crate::types::{Error, PgType, Result, SqlState, Tz};
+use crate::types::{Error, PgType, Result, SqlState, Tz, unsupported};
 
 /// What all the scopes of one statement share.
 pub struct Statement<'a> {
@@ -188,8 +188,6 @@ pub fn missing_table(table: &str) -> Error {
 
 /// A plan knows an outer column by its table's name alone.
 pub fn same_names() -> Error {
-    crate::sql::scalar::unsupported(
-        "a reference to an outer table that has the name of an inner one",
-    )
-    .hint("Give one of them another alias.")
+    unsupported("a reference to an outer table that has the name of an inner one")
+        .hint("Give one of them another alias.")
 }

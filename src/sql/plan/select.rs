@@ -10,17 +10,16 @@ use itertools::Itertools;
 
 use super::from::object_name;
 use super::group::aggregate;
-use super::query::refuse;
 use super::relation::{Output, Relation, field};
 use super::scope::{Scope, missing_table};
 use super::window::add_windows;
-use crate::sql::scalar::{Term, unsupported};
+use crate::sql::scalar::Term;
 use crate::sql::{column_name, statement::identifier};
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{PgType, Result, SqlState, refuse_clauses, unsupported};
 
 impl Scope<'_> {
     pub fn select(&self, select: &ast::Select, order_by: &[ast::OrderByExpr]) -> Result<Relation> {
-        refuse(&[
+        refuse_clauses(&[
             (select.into.is_some(), "SELECT INTO"),
             (select.top.is_some(), "TOP"),
             (select.exclude.is_some(), "EXCLUDE"),
@@ -113,7 +112,7 @@ pub fn filter(input: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
 
 /// An `ORDER BY` item, applied to `expr`.
 pub fn sort_key(expr: Expr, key: &ast::OrderByExpr) -> Result<SortExpr> {
-    refuse(&[(key.with_fill.is_some(), "WITH FILL")])?;
+    refuse_clauses(&[(key.with_fill.is_some(), "WITH FILL")])?;
     let ascending = key.options.asc.unwrap_or(true);
     Ok(expr.sort(ascending, key.options.nulls_first.unwrap_or(!ascending)))
 }

@@ -6,8 +6,8 @@ use recursive::recursive;
 
 use super::relation::{Output, Relation, field};
 use super::scope::Scope;
-use crate::sql::scalar::{Term, common_type, unsupported};
-use crate::types::{Result, SqlState};
+use crate::sql::scalar::{Term, common_type};
+use crate::types::{Result, SqlState, unsupported};
 
 impl Scope<'_> {
     /// Plans the body of a query, or an operand of a set operation.

@@ -17,9 +17,9 @@ use itertools::Itertools;
 use super::group::replace;
 use super::relation::{Names, Output, field};
 use super::scope::Scope;
-use crate::sql::scalar::{Term, no_function, unify, unsupported};
+use crate::sql::scalar::{Term, no_function, unify};
 use crate::sql::statement::identifier;
-use crate::types::{PgType, Result, SqlState, Tz};
+use crate::types::{PgType, Result, SqlState, Tz, unsupported};
 
 /// A planned `OVER` clause.
 pub struct Over {

@@ -13,10 +13,10 @@ use itertools::Itertools;
 use super::functions::{builtin, typed};
 use super::kernel::{Kernel, Plain};
 use super::rows::strict;
-use super::term::{Term, no_function, unsupported};
+use super::term::{Term, no_function};
 use super::text::each_row;
 use crate::types::PgType::{self, Bytea, Int4, Int8, Text};
-use crate::types::{Result, SqlState, utf8};
+use crate::types::{Result, SqlState, unsupported, utf8};
 
 /// Plans a function of bytes, if `name` is one for these arguments.
 pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {

@@ -17,9 +17,10 @@ use super::coerce::{Family, family, is_float, is_integer, is_number, is_numeric,
 use super::decimal::{self, DIGITS, digits, numeric, with_digits};
 use super::kernel::Kernel;
 use super::rows::{strict, unary};
-use super::term::{Term, type_name, unsupported};
+use super::term::{Term, type_name};
 use crate::types::{
     ColumnParser, ColumnPrinter, Error, Format, PgType, Result, SqlState, Tz, parse_value,
+    unsupported,
 };
 
 /// Casts an expression to an Arrow type, as SQL's `CAST` would.

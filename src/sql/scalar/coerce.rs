@@ -4,7 +4,7 @@ use datafusion::common::ScalarValue;
 
 use super::decimal::{digits, with_digits};
 use super::term::{Term, no_operator, type_name};
-use crate::types::{PgType, Result, SqlState, Tz};
+use crate::types::{PgType, Result, SqlState, Tz, unsupported};
 
 /// Types that convert to one another unasked.
 #[derive(Clone, Copy, PartialEq)]
@@ -190,7 +190,7 @@ pub fn comparable(op: &str, terms: Vec<Term>, zone: Tz) -> Result<Vec<Term>> {
                 .ok_or_else(|| no_operator(&terms[0], op, term))
         })?;
     if common.element().is_some() && op.contains(['<', '>']) && op != "<>" {
-        return Err(super::unsupported(format!("operator {op} on arrays")));
+        return Err(unsupported(format!("operator {op} on arrays")));
     }
     let is_padded = |term: &Term| matches!(term.pg_type, Some(PgType::Bpchar(_)));
     let common = match terms.iter().any(is_padded)

@@ -7,7 +7,7 @@ use super::coerce::{is_integer, unify};
 use super::functions::builtin;
 use super::interval_order;
 use super::term::Term;
-use crate::types::{PgType, Result, Tz};
+use crate::types::{PgType, Result, Tz, unsupported};
 
 /// `COALESCE`, as the `CASE` that it abbreviates, so that later arguments run only if needed.
 pub fn coalesce(args: Vec<Term>, zone: Tz) -> Result<Term> {
@@ -61,7 +61,7 @@ pub fn nullif(mut args: Vec<Term>, zone: Tz) -> Result<Term> {
 pub fn extreme(name: &str, args: Vec<Term>, zone: Tz) -> Result<Term> {
     let (args, pg_type) = unify(&name.to_uppercase(), args, zone)?;
     if pg_type.element().is_some() {
-        return Err(super::unsupported(format!("{name} of arrays")));
+        return Err(unsupported(format!("{name} of arrays")));
     }
     if pg_type == PgType::Interval {
         return Ok(interval_order::extreme(name == "greatest", args));

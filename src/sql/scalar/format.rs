@@ -9,12 +9,12 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 
 use super::functions::typed;
 use super::kernel::{Kernel, Plain};
-use super::term::{Term, unsupported};
+use super::term::Term;
 use super::text::{as_printed, each_row, spend};
 use crate::limits::MAX_PADDED_BYTES;
 use crate::sql::statement::quote;
 use crate::types::PgType::{self, Text};
-use crate::types::{Result, SqlState, Tz};
+use crate::types::{Result, SqlState, Tz, unsupported};
 
 /// The words that `quote_ident` quotes although a column may be named by them.
 const TYPE_WORDS: &str = "between bigint bit boolean char character coalesce dec decimal exists \

@@ -5,10 +5,10 @@ use itertools::Itertools;
 
 use super::coerce::is_number;
 use super::kernel::{Kernel, Plain};
-use super::term::{Term, unsupported};
+use super::term::Term;
 use super::text::each_row;
 use crate::types::PgType::{self, Json};
-use crate::types::{Result, SqlState, Tz};
+use crate::types::{Result, SqlState, Tz, unsupported};
 
 /// Plans a JSON function, if `name` is one.
 pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {

@@ -15,7 +15,7 @@ use itertools::Itertools;
 
 use super::term::{Term, exprs};
 use crate::types::calendar::{DAY, EARLIEST};
-use crate::types::{PgType, Result};
+use crate::types::{PgType, Result, unsupported};
 
 /// An immutable function. Its fields are its settings, so equal kernels give equal values.
 pub trait Kernel: Debug + Eq + Hash + Send + Sync + Sized + 'static {
@@ -158,7 +158,7 @@ impl<K: Kernel> ScalarUDFImpl for Function<K> {
 /// an error to mean that it cannot tell.
 pub fn refuse_untyped(args: &[ColumnarValue]) -> DfResult<()> {
     match args.iter().any(|arg| arg.data_type().is_null()) {
-        true => Err(super::unsupported("an argument of no type").into()),
+        true => Err(unsupported("an argument of no type").into()),
         false => Ok(()),
     }
 }

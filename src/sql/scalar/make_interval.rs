@@ -14,9 +14,9 @@ use super::functions::typed;
 use super::interval_order::interval_length;
 use super::kernel::{Kernel, Plain};
 use super::rows::{strict, unary};
-use super::term::{Term, no_function, unsupported};
+use super::term::{Term, no_function};
 use crate::types::PgType::{self, Float8, Int4, Interval, Timestamp, Timestamptz};
-use crate::types::{Result, SqlState, Tz};
+use crate::types::{Result, SqlState, Tz, unsupported};
 
 /// The parameters of `make_interval`, each of which is 0 unless it is given.
 pub const INTERVAL_PARTS: [&str; 7] = ["years", "months", "weeks", "days", "hours", "mins", "secs"];

@@ -7,9 +7,9 @@ use datafusion::arrow::datatypes::Float64Type;
 use super::coerce::is_float;
 use super::decimal;
 use super::kernel::Kernel;
-use super::term::{Term, unsupported};
+use super::term::Term;
 use super::text::each_row;
-use crate::types::{PgType, Result, Tz};
+use crate::types::{PgType, Result, Tz, unsupported};
 
 pub fn plan(value: Term, template: &str) -> Result<Term> {
     let mut kernel = NumberTemplate::parse(template)?;

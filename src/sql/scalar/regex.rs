@@ -17,10 +17,10 @@ use super::functions::typed;
 use super::kernel::{Kernel, Plain};
 use super::regex_syntax::{Prefers, invalid, translate};
 use super::rows::strict;
-use super::term::{Term, unsupported};
+use super::term::Term;
 use crate::limits::CACHED_REGEXES;
 use crate::types::PgType::{self, Bool, Int4, Text};
-use crate::types::Result;
+use crate::types::{Result, unsupported};
 
 /// Plans a function of a text and a regular expression, if `name` is one.
 pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {

@@ -3,9 +3,8 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
-use super::term::unsupported;
 use crate::limits::MAX_NESTING;
-use crate::types::{Error, Result, SqlState};
+use crate::types::{Error, Result, SqlState, unsupported};
 
 /// Which of the matches that start first an expression takes.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,8 +1,7 @@
 //! The date and time templates of `to_char`, `to_date` and `to_timestamp`, such as `YYYY-MM-DD`.
 
-use super::term::unsupported;
 use super::time_function::Grain;
-use crate::types::Result;
+use crate::types::{Result, unsupported};
 
 pub const MONTHS: [&str; 12] = [
     "January",

@@ -9,7 +9,7 @@ use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit};
 use itertools::Itertools;
 
 use crate::limits::MAX_REPEATED_NODES;
-use crate::types::{Error, PgType, Result, SqlState};
+use crate::types::{Error, PgType, Result, SqlState, unsupported};
 
 /// The metadata that has a literal's own zone.
 pub(super) const ZONE_KEY: &str = "zone";
@@ -136,10 +136,6 @@ pub fn type_name(pg_type: PgType) -> String {
 
 pub fn exprs(terms: Vec<Term>) -> Vec<Expr> {
     terms.into_iter().map(|term| term.expr).collect()
-}
-
-pub fn unsupported(what: impl std::fmt::Display) -> Error {
-    SqlState::FEATURE_NOT_SUPPORTED.error(format!("{what} is not supported"))
 }
 
 pub fn no_function(name: &str, args: &[Term]) -> Error {

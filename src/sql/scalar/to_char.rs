@@ -11,10 +11,10 @@ use super::coerce::{Family, family, is_number};
 use super::kernel::Kernel;
 use super::number_template;
 use super::template::{self, Case, Field, Item, Keyword, MONTHS, WEEKDAYS, keywords};
-use super::term::{Term, no_function, unsupported};
+use super::term::{Term, no_function};
 use super::text::each_row;
 use super::time_function::Grain;
-use crate::types::{PgType, Result, Tz};
+use crate::types::{PgType, Result, Tz, unsupported};
 
 pub fn to_char(args: Vec<Term>, zone: Tz) -> Result<Term> {
     let [value, template] = args.as_slice() else {

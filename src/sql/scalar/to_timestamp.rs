@@ -10,8 +10,8 @@ use super::functions::typed;
 use super::kernel::Kernel;
 use super::rows::strict;
 use super::template::{self, Field, Item, Keyword, MONTHS, WEEKDAYS, keywords};
-use super::term::{Term, unsupported};
-use crate::types::{Error, PgType, Result, SqlState, Tz};
+use super::term::Term;
+use crate::types::{Error, PgType, Result, SqlState, Tz, unsupported};
 
 /// `to_date(text, template)` or `to_timestamp(text, template)`.
 pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Term> {

@@ -11,7 +11,7 @@ use super::parse_cube::{addition, build_cube, create_cube};
 use super::parse_definition::{definition, select_into};
 use super::tree::{CreateExternalTable, Statement};
 use super::words::{Text, Words, syntax_error};
-use crate::types::{Error, Result, SqlState};
+use crate::types::{Result, SqlState, unsupported};
 
 /// Statements that are recognised only to be refused by name.
 const NOT_SUPPORTED: [&str; 6] = [
@@ -82,7 +82,7 @@ fn whole_statement(tokens: Vec<TokenWithSpan>, text: Text) -> Result<Statement> 
     // PostgreSQL joins these; `sqlparser` would take the second for an alias.
     let is_string = |token: &TokenWithSpan| matches!(token.token, Token::SingleQuotedString(_));
     if tokens.windows(2).any(|pair| pair.iter().all(is_string)) {
-        return Err(not_supported("a string written in several pieces").hint("Join them with ||."));
+        return Err(unsupported("a string written in several pieces").hint("Join them with ||."));
     }
     let mut words = Words::new(tokens, text);
     let statement = statement(&mut words)?;
@@ -94,7 +94,7 @@ fn whole_statement(tokens: Vec<TokenWithSpan>, text: Text) -> Result<Statement> 
 
 fn statement(words: &mut Words) -> Result<Statement> {
     if let Some(name) = NOT_SUPPORTED.iter().find(|name| words.at(name)) {
-        return Err(not_supported(name));
+        return Err(unsupported(name));
     }
     if let Some(definition) = definition(words)? {
         return Ok(Statement::Define(Box::new(definition)));
@@ -149,7 +149,7 @@ fn create_external_table(words: &mut Words) -> Result<CreateExternalTable> {
     let if_not_exists = words.take("IF NOT EXISTS");
     let name = words.relation()?;
     if words.0.peek_token_ref().token == Token::LParen {
-        return Err(not_supported("a column list for an external table")
+        return Err(unsupported("a column list for an external table")
             .hint("Leave it out: the columns are read from the files."));
     }
     words.expect("STORED AS")?;
@@ -162,8 +162,4 @@ fn create_external_table(words: &mut Words) -> Result<CreateExternalTable> {
         location: words.string()?,
         options: words.options()?,
     })
-}
-
-pub(super) fn not_supported(what: &str) -> Error {
-    SqlState::FEATURE_NOT_SUPPORTED.error(format!("{what} is not supported"))
 }

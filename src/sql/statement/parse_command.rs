@@ -4,9 +4,8 @@ use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::command::{Command, Copy, CopyRows, CopyValue, Step};
-use super::parse::not_supported;
 use super::words::{Words, syntax_error};
-use crate::types::{Result, SqlState};
+use crate::types::{Result, SqlState, unsupported};
 
 /// The command that starts here, if one does.
 pub(super) fn command(words: &mut Words) -> Result<Option<Command>> {
@@ -100,7 +99,7 @@ fn prepare(words: &mut Words) -> Result<Command> {
             Token::Word(_) | Token::LParen
         )
     {
-        return Err(not_supported("PREPARE TRANSACTION"));
+        return Err(unsupported("PREPARE TRANSACTION"));
     }
     let (name, types) = (
         words.name()?,
@@ -142,7 +141,7 @@ pub(super) fn copy(words: &mut Words) -> Result<Copy> {
     if !words.take_any(&["STDIN", "STDOUT"]) {
         words.take("PROGRAM");
         words.string()?;
-        return Err(not_supported("COPY with a file or program on the server")
+        return Err(unsupported("COPY with a file or program on the server")
             .hint("Use FROM STDIN or TO STDOUT, which is what psql's \\copy sends."));
     }
     words.take("WITH");

@@ -2,12 +2,11 @@
 
 use datafusion::sql::sqlparser::tokenizer::Token;
 
-use super::parse::not_supported;
 use super::tree::{
     Addition, AggregationGroup, BuildCube, CreateCube, CubeJoin, CubeTable, NamedExpr,
 };
 use super::words::{Words, syntax_error};
-use crate::types::Result;
+use crate::types::{Result, unsupported};
 
 /// What follows `CREATE CUBE`.
 pub(super) fn create_cube(words: &mut Words) -> Result<CreateCube> {
@@ -56,7 +55,7 @@ fn table(words: &mut Words) -> Result<CubeTable> {
 fn join(words: &mut Words) -> Result<Option<CubeJoin>> {
     let others = ["RIGHT", "FULL", "CROSS", "NATURAL"];
     if let Some(kind) = others.iter().find(|kind| words.at(kind)) {
-        return Err(not_supported(&format!("{kind} JOIN in a cube"))
+        return Err(unsupported(format!("{kind} JOIN in a cube"))
             .hint("Name the fact table first, then JOIN or LEFT JOIN each lookup ON its key."));
     }
     let left = words.take("LEFT JOIN") || words.take("LEFT OUTER JOIN");
@@ -109,7 +108,7 @@ pub(super) fn addition(words: &mut Words) -> Result<Box<Addition>> {
     } else if words.take("ADD AGGREGATION GROUP") {
         Addition::Group(group(words)?)
     } else {
-        return Err(not_supported("this form of ALTER CUBE")
+        return Err(unsupported("this form of ALTER CUBE")
             .hint("It can ADD DIMENSION, ADD MEASURE or ADD AGGREGATION GROUP."));
     }))
 }
@@ -127,7 +126,7 @@ pub(super) fn build_cube(words: &mut Words) -> Result<BuildCube> {
     }
     let force = force_first || words.take("FORCE");
     if words.at("IN BACKGROUND") {
-        return Err(not_supported("BUILD CUBE ... IN BACKGROUND"));
+        return Err(unsupported("BUILD CUBE ... IN BACKGROUND"));
     }
     Ok(BuildCube {
         name,

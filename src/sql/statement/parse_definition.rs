@@ -5,10 +5,9 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::definition::{Action, Alter, Contents, CreateTable, CreateView, Definition, Subject};
 use super::names::{RelationName, identifier};
-use super::parse::not_supported;
 use super::parse_table::{at_constraint, column, constraint, create_table, default};
 use super::words::{Words, syntax_error};
-use crate::types::{Result, SqlState};
+use crate::types::{Result, SqlState, unsupported};
 
 /// The definition that starts here, if one does.
 pub(super) fn definition(words: &mut Words) -> Result<Option<Definition>> {
@@ -58,7 +57,7 @@ fn create_relation(words: &mut Words) -> Result<Option<Definition>> {
         "GLOBAL TEMPORARY",
     ]);
     if words.at("MATERIALIZED VIEW") {
-        return Err(not_supported("a materialized view").hint(
+        return Err(unsupported("a materialized view").hint(
             "CREATE CUBE keeps aggregates ready, and queries use them without naming them.",
         ));
     }
@@ -105,7 +104,7 @@ pub(super) fn select_into(query: &mut ast::Query) -> Result<Option<Definition>> 
         return Ok(None);
     };
     if into.unlogged {
-        return Err(not_supported("SELECT ... INTO UNLOGGED"));
+        return Err(unsupported("SELECT ... INTO UNLOGGED"));
     }
     Ok(Some(Definition::CreateTable(CreateTable {
         name: RelationName::of(&into.name)?,
@@ -232,7 +231,7 @@ fn subject(words: &mut Words) -> Result<Subject> {
 /// Refuses the next word by name, since PostgreSQL has many more than those `expected`.
 fn unknown<T>(words: &Words, statement: &str, expected: &str) -> Result<T> {
     match &words.0.peek_token_ref().token {
-        Token::Word(word) => Err(not_supported(&format!(
+        Token::Word(word) => Err(unsupported(format!(
             "{statement} {}",
             word.value.to_uppercase()
         ))),

@@ -5,9 +5,8 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use itertools::{Either, Itertools};
 
 use super::definition::{ColumnDef, Contents, CreateTable, KeyDef, KeyDefKind, Lifetime};
-use super::parse::not_supported;
 use super::words::{Words, syntax_error};
-use crate::types::{Result, SqlState};
+use crate::types::{Result, SqlState, unsupported};
 
 const OTHER_CLAUSES: [&str; 6] = ["WITH", "INHERITS", "PARTITION", "USING", "TABLESPACE", "OF"];
 
@@ -16,7 +15,7 @@ pub(super) fn create_table(words: &mut Words, temporary: bool) -> Result<CreateT
     let (if_not_exists, name) = (words.take("IF NOT EXISTS"), words.relation()?);
     let has_list = words.at_token(&Token::LParen);
     if has_list && words.0.peek_nth_token_ref(1).token == Token::RParen {
-        return Err(not_supported("a table with no columns"));
+        return Err(unsupported("a table with no columns"));
     }
     let has_types = has_list
         && !matches!(
@@ -137,7 +136,7 @@ pub(super) fn constraint(words: &mut Words, column: Option<&str>) -> Result<KeyD
         None => words.list(Words::name),
     };
     if words.at("CHECK") {
-        return Err(not_supported("a CHECK constraint"));
+        return Err(unsupported("a CHECK constraint"));
     }
     words.refuse(
         "CONSTRAINT",
@@ -172,7 +171,7 @@ pub(super) fn constraint(words: &mut Words, column: Option<&str>) -> Result<KeyD
         &["MATCH", "ON DELETE", "ON UPDATE", "DEFERRABLE", "INCLUDE"],
     )?;
     if !words.take("NOT ENFORCED") {
-        return Err(not_supported(&format!("an enforced {what}"))
+        return Err(unsupported(format!("an enforced {what}"))
             .hint("Add NOT ENFORCED to declare it for tools to see. Only NOT NULL is enforced."));
     }
     Ok(KeyDef {

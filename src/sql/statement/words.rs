@@ -7,9 +7,8 @@ use itertools::Itertools;
 
 use super::dialect::Postgres;
 use super::names::{RelationName, identifier, is_reserved};
-use super::parse::not_supported;
 use crate::limits::MAX_NESTING;
-use crate::types::{Error, Result, SqlState};
+use crate::types::{Error, Result, SqlState, unsupported};
 
 /// A position in the tokens of one statement.
 pub(super) struct Words<'a>(pub Parser<'static>, Text<'a>);
@@ -86,7 +85,7 @@ impl<'a> Words<'a> {
     /// Refuses the first of `phrases` that comes next, as part of `statement`.
     pub fn refuse(&self, statement: &str, phrases: &[&str]) -> Result<()> {
         match phrases.iter().find(|phrase| self.at(phrase)) {
-            Some(phrase) => Err(not_supported(&format!("{statement} ... {phrase}"))),
+            Some(phrase) => Err(unsupported(format!("{statement} ... {phrase}"))),
             None => Ok(()),
         }
     }

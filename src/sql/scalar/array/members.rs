@@ -14,8 +14,8 @@ use datafusion::logical_expr::{
 use itertools::Itertools;
 
 use crate::sql::scalar::coerce::{is_text, operand_type};
-use crate::sql::scalar::{Term, no_operator, unsupported};
-use crate::types::{PgType, Result, Tz};
+use crate::sql::scalar::{Term, no_operator};
+use crate::types::{PgType, Result, Tz, unsupported};
 
 /// A comparison with any or all of some values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

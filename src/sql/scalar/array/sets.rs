@@ -11,9 +11,9 @@ use datafusion::logical_expr::{ColumnarValue, Expr, Volatility, create_udf};
 use super::build::{gather, places};
 use super::functions::{CARDINALITY, plan};
 use crate::limits::MAX_SERIES_ROWS;
-use crate::sql::scalar::{Kernel, Plain, Term, call, no_function, unify, unsupported};
+use crate::sql::scalar::{Kernel, Plain, Term, call, no_function, unify};
 use crate::types::PgType::{self, Int4, Int8};
-use crate::types::{Reg, Result, SqlState, Tz, lists};
+use crate::types::{Reg, Result, SqlState, Tz, lists, unsupported};
 
 /// Plans a function that returns a set, if `name` is one. The term is an [`Expr::Unnest`].
 pub fn set_function(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
