@@ -2,9 +2,9 @@
 
 use datafusion::functions_aggregate::{
     bit_and_or_xor, bool_and_or, correlation, count::count_udaf, covariance,
-    grouping::grouping_udaf, min_max, regr, string_agg::string_agg_udaf,
+    grouping::grouping_udaf, min_max, regr,
 };
-use datafusion::logical_expr::{Operator, cast, lit};
+use datafusion::logical_expr::{Operator, lit};
 
 use super::call::Call;
 use super::primitive::{extreme_function, sum_function, sum_type};
@@ -94,26 +94,6 @@ pub fn bitwise(call: &Call) -> Result<Term> {
         _ => bit_and_or_xor::bit_xor_udaf(),
     };
     Ok(call.apply(function, &value, value.type_or_text()))
-}
-
-pub fn string_agg(call: &Call) -> Result<Term> {
-    let args = exprs(arguments_of::<2>(call, PgType::Text)?.into());
-    // With DISTINCT, a key has to be the very argument, which may have been cast.
-    let key = |key: &datafusion::logical_expr::SortExpr| match key.expr == call.args[0].expr {
-        true => key.with_expr(args[0].clone()),
-        false => key.clone(),
-    };
-    let order_by = call.order_by.iter().map(key).collect();
-    let joined = (call.primitive)(string_agg_udaf(), args, order_by);
-    Ok(Term::new(cast(joined, PgType::Text.arrow()), PgType::Text))
-}
-
-pub fn array_agg(call: &Call) -> Result<Term> {
-    let [value] = call.arguments()?;
-    let (result, args) = (value.type_or_text().array()?, vec![value.or_text()?.expr]);
-    let function = datafusion::functions_aggregate::array_agg::array_agg_udaf();
-    let array = (call.primitive)(function, args, call.order_by.clone());
-    Ok(Term::new(cast(array, result.arrow()), result))
 }
 
 pub fn grouping(call: &Call) -> Result<Term> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::{AggregateUDF, Expr, SortExpr};
 
-use super::{basic, distinct_count, ordered_set, percentile, top_n, variance};
+use super::{basic, collect, distinct_count, ordered_set, percentile, top_n, variance};
 use crate::sql::scalar::{Term, no_function};
 use crate::types::{Error, PgType, Result, SqlState, Tz, unsupported};
 
@@ -33,8 +33,8 @@ pub fn named(name: &str) -> Option<Rule> {
         "avg" => basic::avg,
         "min" | "max" | "any_value" => basic::extreme,
         "bool_and" | "bool_or" | "every" => basic::boolean,
-        "string_agg" => basic::string_agg,
-        "array_agg" => basic::array_agg,
+        "string_agg" => collect::string_agg,
+        "array_agg" => collect::array_agg,
         "grouping" => basic::grouping,
         "corr" | "covar_pop" | "covar_samp" | "regr_slope" | "regr_intercept" | "regr_r2" => {
             basic::bivariate

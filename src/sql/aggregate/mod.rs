@@ -6,6 +6,7 @@
 mod accumulators;
 mod basic;
 mod call;
+mod collect;
 mod distinct_count;
 mod fold;
 mod merge;

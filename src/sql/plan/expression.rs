@@ -110,7 +110,7 @@ impl Scope<'_> {
         keys: &[ast::OrderByExpr],
     ) -> Result<Vec<datafusion::logical_expr::SortExpr>> {
         keys.iter()
-            .map(|key| sort_key(self.term(&key.expr)?.or_text()?.order_key().expr, key))
+            .map(|key| sort_key(self.term(&key.expr)?.or_text()?, key))
             .collect()
     }
 

@@ -110,11 +110,20 @@ pub fn filter(input: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
     )?))
 }
 
-/// An `ORDER BY` item, applied to `expr`.
-pub fn sort_key(expr: Expr, key: &ast::OrderByExpr) -> Result<SortExpr> {
-    refuse_clauses(&[(key.with_fill.is_some(), "WITH FILL")])?;
+/// An `ORDER BY` item, applied to `value`.
+pub fn sort_key(value: Term, key: &ast::OrderByExpr) -> Result<SortExpr> {
     let ascending = key.options.asc.unwrap_or(true);
-    Ok(expr.sort(ascending, key.options.nulls_first.unwrap_or(!ascending)))
+    let nulls_first = key.options.nulls_first.unwrap_or(!ascending);
+    // Arrow would move the NULL elements too, which in PostgreSQL are always the greatest.
+    let moves_elements = nulls_first == ascending && value.is(|of| of.element().is_some());
+    refuse_clauses(&[
+        (key.with_fill.is_some(), "WITH FILL"),
+        (
+            moves_elements,
+            "ASC NULLS FIRST or DESC NULLS LAST on an array",
+        ),
+    ])?;
+    Ok(value.order_key().expr.sort(ascending, nulls_first))
 }
 
 /// The columns of a result, followed by those that are only there to be sorted on.
@@ -202,7 +211,7 @@ impl SelectList {
         let order: Vec<_> = keys
             .map(|(index, key)| {
                 let value = Term::new(field(&plan, *index), columns[*index].term.type_or_text());
-                sort_key(value.order_key().expr, key)
+                sort_key(value, key)
             })
             .try_collect()?;
         plan = match distinct {

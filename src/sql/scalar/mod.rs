@@ -40,7 +40,7 @@ mod to_timestamp;
 mod unit;
 
 pub use arithmetic::{arithmetic, as_arithmetic};
-pub use array::{Members, Quantifier, construct, field_of, ordinality, slice, subscript};
+pub use array::{Members, Quantifier, Sorted, construct, field_of, ordinality, slice, subscript};
 pub use cast::{cast, out_of_range};
 pub use coerce::{
     common_type, comparable, is_float, is_integer, is_number, is_numeric, is_text, unify,
