@@ -22,7 +22,7 @@ pub(super) fn check_no_rival(base: &Snapshot, latest: &Snapshot, changes: &[Chan
 fn rival(base: &Snapshot, latest: &Snapshot, change: &Change) -> Option<&'static str> {
     let is_redefined = |oid| address(base, oid) != address(latest, oid);
     let has_new_cube = |table| {
-        let mut readers = latest.cubes().filter(|cube| cube.tables.contains(&table));
+        let mut readers = latest.cubes_reading(table);
         readers.any(|cube| base.cube_by_oid(cube.oid).is_none())
     };
     let columns = |snapshot, table| {

@@ -194,6 +194,17 @@ impl Snapshot {
         self.objects.cubes.values()
     }
 
+    /// The cubes whose fact table this is.
+    pub fn cubes_on(&self, table: Oid) -> impl Iterator<Item = &Arc<Cube>> {
+        self.cubes().filter(move |cube| cube.tables[0] == table)
+    }
+
+    /// The cubes that have this table as their facts or as a lookup.
+    pub fn cubes_reading(&self, table: Oid) -> impl Iterator<Item = &Arc<Cube>> {
+        self.cubes()
+            .filter(move |cube| cube.tables.contains(&table))
+    }
+
     /// A cube's fact table, then its lookups.
     pub fn tables_of(&self, cube: &Cube) -> Vec<Arc<Table>> {
         cube.tables
@@ -235,7 +246,7 @@ impl Snapshot {
             .views()
             .filter(|view| view.used().any(|oid| oid == used));
         let views = views.map(|view| (view.oid, "view", &view.name));
-        let cubes = self.cubes().filter(|cube| cube.tables.contains(&used));
+        let cubes = self.cubes_reading(used);
         for (oid, kind, name) in views.chain(cubes.map(|cube| (cube.oid, "cube", &cube.name))) {
             if found.iter().all(|known| known.oid != oid) {
                 self.collect_dependents(oid, found);

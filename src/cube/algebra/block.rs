@@ -58,6 +58,17 @@ pub fn renumber(expr: &Expr, numbers: &[usize]) -> Result<Expr> {
     renumbered.data()
 }
 
+/// `expr` with `new` wherever it has `old`.
+pub fn replace(expr: &Expr, old: &Expr, new: &Expr) -> Result<Expr> {
+    let replaced = expr.clone().transform_up(|node| {
+        Ok(match node == *old {
+            true => Transformed::yes(new.clone()),
+            false => Transformed::no(node),
+        })
+    });
+    replaced.data()
+}
+
 /// `expr` without aliases, and with each column of `schema` replaced by its entry in `columns`.
 pub fn substitute(expr: &Expr, schema: &DFSchema, columns: &[Expr]) -> Result<Expr> {
     let replaced = expr.clone().transform_up(|node| {

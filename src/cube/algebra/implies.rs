@@ -8,14 +8,14 @@
 use std::cmp::Ordering;
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::Operator::{self, Eq, Gt, GtEq, Lt, LtEq, NotEq};
 use datafusion::logical_expr::{Expr, ExprSchemable, lit};
 
 use super::{
-    arms, as_comparison, canonical, has_placeholder, is_constant, is_exact, without_lossless_casts,
+    arms, as_comparison, canonical, has_placeholder, is_constant, is_exact, replace,
+    without_lossless_casts,
 };
 use crate::cube::time::time_of;
 use crate::ops::{Formula, Parameters};
@@ -56,13 +56,7 @@ impl Prover<'_> {
         if given.op == Eq && !data_type.is_floating() {
             let passes = |value: &ScalarValue| {
                 let value = lit(value.cast_to(&data_type).ok()?);
-                let with_value = wanted.clone().transform_down(|node| {
-                    Ok(match node == *given.subject {
-                        true => Transformed::yes(value.clone()),
-                        false => Transformed::no(node),
-                    })
-                });
-                self.value(&with_value.ok()?.data)
+                self.value(&replace(wanted, given.subject, &value).ok()?)
             };
             let yes = Some(ScalarValue::Boolean(Some(true)));
             return Some(given.values.iter().all(|value| passes(value) == yes));

@@ -8,7 +8,7 @@ mod sql_text;
 
 pub use crate::sql::has_subquery;
 pub use block::{
-    Block, Relation, can_move, column_of, relation_of, relations_of, renumber, substitute,
+    Block, Relation, can_move, column_of, relation_of, relations_of, renumber, replace, substitute,
 };
 pub use canonical::{canonical, filtered_argument, is_exact, without_lossless_casts};
 pub use condition::{

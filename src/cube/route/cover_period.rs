@@ -17,14 +17,13 @@ use std::iter::successors;
 
 use datafusion::arrow::array::{Array, ArrayRef};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{Expr, ExprSchemable, col};
 use itertools::Itertools;
 
 use super::cover_expression::Cover;
 use crate::catalog::TimeRange;
-use crate::cube::algebra::without_lossless_casts;
+use crate::cube::algebra::{replace, without_lossless_casts};
 use crate::cube::scan::Reading;
 use crate::cube::time::{Calendar, DAY, is_instant, is_time, nests, times, value_from};
 use crate::cube::truncation::{Span, Truncation};
@@ -142,16 +141,6 @@ impl Cover<'_> {
             at(&|range| range.end.saturating_sub(step).max(range.start))?,
         ])
     }
-}
-
-fn replace(expr: &Expr, old: &Expr, new: &Expr) -> Result<Expr> {
-    let replaced = expr.clone().transform_up(|node| {
-        Ok(match node == *old {
-            true => Transformed::yes(new.clone()),
-            false => Transformed::no(node),
-        })
-    });
-    Ok(replaced.data()?)
 }
 
 /// If `expr` is a function of a time's period: a dimension that gives it in a cube of `zone`, and

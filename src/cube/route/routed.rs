@@ -43,14 +43,6 @@ fn address(scan: &LogicalPlan) -> usize {
     }
 }
 
-pub fn cubes_on<'a>(
-    snapshot: &'a Snapshot,
-    table: &Table,
-) -> impl Iterator<Item = &'a Arc<Cube>> + use<'a> {
-    let oid = table.oid;
-    snapshot.cubes().filter(move |cube| cube.tables[0] == oid)
-}
-
 impl Routed {
     pub fn unrouted(plan: LogicalPlan) -> Self {
         Self {
@@ -95,7 +87,7 @@ impl Routed {
             .into_iter()
             .unique_by(|(address, _)| *address)
         {
-            let Some(cube) = cubes_on(snapshot, &table).next() else {
+            let Some(cube) = snapshot.cubes_on(table.oid).next() else {
                 continue;
             };
             reads.push(match self.refusals.0.get(&address) {

@@ -12,7 +12,7 @@ use super::propose_cube::propose_cube;
 use super::push_filter::push_filter;
 use super::read_cube::CubeRead;
 use super::refusal::{Refusal, Stage};
-use super::routed::{Refusals, Routed, cubes_on};
+use super::routed::{Refusals, Routed};
 use crate::catalog::{Cube, Snapshot};
 use crate::cube::Cubes;
 use crate::cube::algebra::{Relation, can_move};
@@ -36,7 +36,7 @@ impl Router<'_> {
         if routed
             .raw_tables()?
             .iter()
-            .all(|(_, table)| cubes_on(self.snapshot, table).next().is_none())
+            .all(|(_, table)| self.snapshot.cubes_on(table.oid).next().is_none())
         {
             return Ok(routed);
         }
@@ -72,7 +72,7 @@ impl Router<'_> {
                     self.refuse_below(fact, refusals)?;
                     continue;
                 };
-                for cube in cubes_on(self.snapshot, table) {
+                for cube in self.snapshot.cubes_on(table.oid) {
                     match self.rewrite(&grouping, padded.as_ref(), fact, cube, node.schema()) {
                         Ok(rewrite) => found.push(rewrite),
                         Err(mut refusal) => {
@@ -141,7 +141,7 @@ impl Router<'_> {
                 return Ok(TreeNodeRecursion::Jump);
             }
             let table = ParquetTable::unbound(node);
-            if let Some(cube) = table.and_then(|table| cubes_on(self.snapshot, &table).next()) {
+            if let Some(cube) = table.and_then(|table| self.snapshot.cubes_on(table.oid).next()) {
                 let reason =
                     format!("{obstacle} needs the table's rows rather than aggregates of them");
                 refusals.add(node, cube, Refusal::new(Stage::Shape, reason));

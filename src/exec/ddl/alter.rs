@@ -160,10 +160,7 @@ fn drop_column(session: &mut Session, mut table: Table, at: usize, cascade: bool
             .any(|read| read == column.number)
     });
     let mut readers: Vec<Oid> = views.map(|view| view.oid).collect();
-    for cube in snapshot
-        .cubes()
-        .filter(|cube| cube.tables.contains(&table.oid))
-    {
+    for cube in snapshot.cubes_reading(table.oid) {
         if cubes::follow_columns(&session.context(), cube, &table)?.is_none() {
             readers.push(cube.oid);
         }
@@ -197,11 +194,7 @@ fn shrink(
 fn change_columns(session: &mut Session, table: Table) -> Result<()> {
     check_columns(&table)?;
     let (context, mut changes) = (session.context(), Vec::new());
-    for cube in context
-        .snapshot
-        .cubes()
-        .filter(|cube| cube.tables.contains(&table.oid))
-    {
+    for cube in context.snapshot.cubes_reading(table.oid) {
         changes.extend(cubes::follow_columns(&context, cube, &table)?.map(Change::CreateCube));
     }
     changes.push(Change::CreateTable(table));

@@ -31,7 +31,7 @@ pub fn empty_table(session: &mut Session, table: Oid) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
-    for cube in snapshot.cubes().filter(|cube| cube.tables[0] == table) {
+    for cube in snapshot.cubes_on(table) {
         let (cube, ranges, commit) = (cube.oid, vec![TimeRange::ALL], CommitNumber::PENDING);
         session.add_change(
             Change::Touch {
