@@ -8,6 +8,8 @@ DROP TABLE "#Tableau_1_Connect";
 SELECT * INTO TEMPORARY TABLE "#Tableau_2_Connect" FROM (SELECT 1 AS COL) AS CHECKTEMP LIMIT 1;
 DROP TABLE "#Tableau_2_Connect";
 SELECT * FROM "public"."sales" "sales" WHERE (0 = 1);
+SELECT TO_CHAR(CAST((DATE '2026-03-01') AS TIMESTAMP), 'YYYY Q FMMonth FMDDD FMDD FMDay') AS "names", E'a\\b' AS "escaped",
+  TO_CHAR((TIMESTAMP '2026-03-01 09:05:07.250'), 'FMHH24 FMMI FMSS') AS "clock";
 SELECT CAST("sales"."channel" AS TEXT) AS "channel" FROM "public"."sales" "sales" GROUP BY 1 ORDER BY 1 ASC NULLS FIRST;
 CREATE LOCAL TEMPORARY TABLE "#Tableau_3_Filter" ("X_channel" TEXT) ON COMMIT PRESERVE ROWS;
 INSERT INTO "#Tableau_3_Filter" ("X_channel") VALUES ('web'), ('shop');
