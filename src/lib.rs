@@ -16,9 +16,10 @@
 //!
 //! # One build
 //!
-//! [`cube::build`] reads the facts with [`storage::TableReader`]s, joins them through
-//! [`ops::Lookup`]s, and writes cuboids to a [`storage::Staging`]. One
-//! [`catalog::Catalog::commit`] then publishes all of its segments.
+//! A statement or a schedule queues a [`catalog::Job`]. In its turn, [`cube::build`] reads the facts
+//! that no segment holds with [`storage::TableReader`]s, joins them through [`ops::Lookup`]s, and
+//! writes cuboids to a [`storage::Staging`]. One [`catalog::Catalog::commit_upkeep`] then publishes
+//! all of its segments, and records the job.
 
 #![deny(rustdoc::broken_intra_doc_links)]
 

@@ -37,8 +37,53 @@ pub const MAX_DIMENSIONS: usize = 64;
 /// Joins in one cube. Each adds a hidden dimension to every cuboid.
 pub const MAX_CUBE_JOINS: usize = 32;
 
+/// Jobs that wait for their turn. Each is a record that every commit of a job copies.
+pub const MAX_QUEUED_JOBS: usize = 1000;
+
+/// Finished jobs that are kept on record.
+pub const KEPT_JOBS: usize = 1000;
+
+/// Tries of a background job that fails for a cause that may pass, such as a full disk.
+pub const JOB_ATTEMPTS: u32 = 3;
+
+/// The pause before such a job's second try. It doubles for each further one.
+pub const JOB_RETRY_DELAY: std::time::Duration = std::time::Duration::from_secs(1);
+
+/// The pause before a schedule starts a task again that failed, so that it cannot fill the history.
+pub const SCHEDULE_RETRY_DELAY: std::time::Duration = std::time::Duration::from_secs(60);
+
+/// Time between looks at what the schedules ask for. One that finds nothing reads no file.
+pub const SCHEDULE_TICK: std::time::Duration = std::time::Duration::from_millis(250);
+
+/// Time from a start until the refreshes that were missed, so that first queries have the machine.
+pub const START_DELAY: std::time::Duration = std::time::Duration::from_secs(60);
+
+/// Files of one table up to which compaction waits for `REPEATABLE READ` transactions to end.
+pub const UNJOINED_FILES: usize = 1000;
+
+/// Small files, or parts of one period, that are joined without waiting for more to come. A query
+/// pays a little for each.
+pub const CROWDED_PIECES: usize = 8;
+
+/// Time without a new piece after which fewer are joined too.
+pub const QUIET_TIME: std::time::Duration = std::time::Duration::from_secs(5);
+
+/// Lists of one distinct count's values before they are joined. A cold hybrid read opens each.
+pub const CROWDED_VALUE_FILES: usize = 64;
+
+/// Ranges of changed rows that a cube remembers before the idle ones are forgotten. Each segment's
+/// freshness is checked against all of them.
+pub const CROWDED_TOUCHES: usize = 64;
+
 /// Bytes of SQL text whose plans are kept. A plan takes about a hundred times its text.
 pub const PLAN_CACHE_SQL_BYTES: u64 = 2 << 20;
+
+/// Bytes in a result that is kept, so that no export pushes the cuboids out of the cache. Smaller
+/// cuboids than this are themselves as good as a kept result.
+pub const CACHED_RESULT_BYTES: usize = 4 << 20;
+
+/// A read of cuboids alone that takes less time than this is not kept: it is about as fast as the cache.
+pub const CACHED_RESULT_TIME: std::time::Duration = std::time::Duration::from_millis(5);
 
 /// Levels in a statement's tree, where each link of a chain such as `a OR b OR c` is one. Planning
 /// recurses through them, and its time grows faster than their number.
@@ -92,6 +137,16 @@ pub const MAX_GENERATED_SCALE: f64 = 350.0;
 /// Time between sweeps for unused files. One that finds nothing changed costs no I/O.
 pub const SWEEP_INTERVAL: std::time::Duration = std::time::Duration::from_secs(2);
 
+/// Bytes under one checksum, which a read takes whole. It is part of the files' format. The
+/// checksums of a table in use stay in memory, at half a megabyte for each gigabyte.
+pub const CHECKSUM_BLOCK_BYTES: usize = 16 << 10;
+
+/// Bytes of a data file that are written or copied at once. Most files take one system call.
+pub const FILE_BUFFER_BYTES: usize = 16 * CHECKSUM_BLOCK_BYTES;
+
+/// Bytes in the name of a file, as on most file systems.
+pub const MAX_FILE_NAME_BYTES: u64 = 255;
+
 /// Columns in one table, as in PostgreSQL. A row group buffers each of them.
 pub const MAX_COLUMNS: usize = 1600;
 
@@ -105,11 +160,50 @@ pub const MAX_INLINE_SQL_BYTES: usize = 8 << 10;
 /// Rows in a table's row group: the unit that a scan skips or gives to a core, and a load buffers.
 pub const TABLE_ROW_GROUP_ROWS: usize = 256 << 10;
 
+/// Ranges of time in which one statement says that a cube's rows changed. More are joined, though
+/// never across a segment's bound. Each is a record, which every check of a segment looks at.
+pub const MAX_TOUCHED_RANGES: usize = 256;
+
+/// Bytes of the rows of `RETURNING` that wait in memory for their statement to end. More go to disk.
+pub const RETURNED_MEMORY_BYTES: usize = 4 << 20;
+
+/// New rows are checked against a key in lots of the memory limit divided by this. Each lot may
+/// take a pass over the table's keys, and is copied a few times.
+pub const KEYED_MEMORY_SHARE: usize = 16;
+
+/// Key values that a transaction remembers of the rows in its open file, before it closes that.
+pub const MAX_OPEN_KEYS: usize = 256 << 10;
+
+/// Rows in a table's file from which it is left alone: opening it costs little beside reading it.
+pub const SMALL_FILE_ROWS: u64 = TABLE_ROW_GROUP_ROWS as u64 / 2;
+
+/// Bytes from which the same holds of a file of wide rows. Joining small ones buffers twice this.
+pub const SMALL_FILE_BYTES: u64 = 16 << 20;
+
 /// Rows that are read at once from a file that is being rewritten. A cancel waits for them.
 pub const REWRITE_BATCH_ROWS: usize = 8192;
 
 /// Bytes of `COPY` data that are read at once: enough to pay for a hand-over between threads.
 pub const COPY_CHUNK_BYTES: usize = 1 << 20;
+
+/// Bytes that are kept for the last chunk of a file, so that it has the last row that is not blank.
+pub const LAST_CHUNK_BYTES: usize = 32 << 10;
+
+/// Chunks that a load parses ahead of its writing, for each core. More would only hold memory.
+pub const CHUNKS_AHEAD_PER_CORE: usize = 2;
+
+/// Cells that are found before their columns are parsed. They and their text fit a core's cache.
+pub const CELLS_AT_ONCE: usize = 4096;
+
+/// Values in a batch whose columns are encoded on several cores. Fewer do not pay for the hand-over.
+pub const MIN_SHARED_VALUES: usize = 32 << 10;
+
+/// Bytes in a row group's dictionary of numbers or times. A larger one saves little space, and
+/// filling it is the slowest part of a load.
+pub const NUMBER_DICTIONARY_BYTES: usize = 128 << 10;
+
+/// Rows at the top of a CSV file in which its delimiter and its header are looked for.
+pub const SAMPLE_ROWS: usize = 100;
 
 /// Bytes in one row of `COPY` data. Without it, one stray quote would hold a whole file in memory.
 pub const MAX_COPY_ROW_BYTES: usize = 64 << 20;

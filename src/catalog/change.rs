@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::snapshot::{Objects, unique};
 use super::{
-    CommitNumber, Cube, Oid, Schema, Segment, Snapshot, Table, TableFile, TimeRange, User,
+    CommitNumber, Cube, Job, Oid, Schema, Segment, Snapshot, Table, TableFile, TimeRange, User,
     ValueFile, View,
 };
 
@@ -26,7 +26,15 @@ pub enum Change {
     Touch {
         cube: Oid,
         ranges: Vec<TimeRange>,
+        /// The first commit that added any of those rows. A segment built before it holds none.
+        #[serde(default)]
+        since: CommitNumber,
         commit: CommitNumber,
+    },
+    /// Forgets touches that make no segment stale, each given by its range and its `since`.
+    Settle {
+        cube: Oid,
+        touches: Vec<(TimeRange, CommitNumber)>,
     },
     /// Creates a view, or replaces the one with the same oid.
     CreateView(View),
@@ -42,7 +50,12 @@ pub enum Change {
         remove: Vec<TimeRange>,
         add: Vec<Segment>,
         values: Vec<ValueFile>,
+        /// Whether `values` take the place of all that the cube had.
+        #[serde(default)]
+        replaces_values: bool,
     },
+    /// Records a job, in place of any with the same id, and forgets old ones.
+    Job { job: Job, forget: Vec<u64> },
 }
 
 impl Change {
@@ -78,7 +91,11 @@ impl Snapshot {
     pub(super) fn apply(&mut self, change: Change) {
         if !matches!(
             change,
-            Change::AddFiles { .. } | Change::RemoveFiles { .. } | Change::Touch { .. }
+            Change::AddFiles { .. }
+                | Change::RemoveFiles { .. }
+                | Change::Touch { .. }
+                | Change::Settle { .. }
+                | Change::Job { .. }
         ) {
             match self.confines(&change) {
                 Some(schema) => {
@@ -121,10 +138,17 @@ impl Snapshot {
             Change::Touch {
                 cube,
                 ranges,
+                since,
                 commit,
             } => {
                 let touched = Arc::make_mut(self.touched.entry(cube).or_default());
-                touched.extend(ranges.into_iter().map(|range| (range, commit)));
+                touched.extend(ranges.into_iter().map(|range| ((range, since), commit)));
+            }
+            Change::Settle { cube, touches } => {
+                let touched = Arc::make_mut(self.touched.entry(cube).or_default());
+                for key in &touches {
+                    touched.remove(key);
+                }
             }
             Change::CreateView(view) => {
                 let objects = Arc::make_mut(&mut self.objects);
@@ -133,6 +157,9 @@ impl Snapshot {
             }
             Change::CreateCube(cube) => {
                 let objects = Arc::make_mut(&mut self.objects);
+                if let Some(old) = objects.cubes.get(&cube.oid) {
+                    objects.cube_names.remove(&old.name);
+                }
                 objects.cube_names.insert(cube.name.clone(), cube.oid);
                 objects.cubes.insert(cube.oid, Arc::new(cube));
             }
@@ -159,12 +186,23 @@ impl Snapshot {
                 remove,
                 add,
                 values,
+                replaces_values,
             } => {
                 let built = Arc::make_mut(self.built.entry(cube).or_default());
                 built.segments.retain(|old| !remove.contains(&old.range));
                 built.segments.extend(add.into_iter().map(Arc::new));
                 built.segments.sort_by_key(|segment| segment.range);
+                if replaces_values {
+                    built.values.clear();
+                }
                 built.values.extend(values);
+            }
+            Change::Job { job, forget } => {
+                let jobs = Arc::make_mut(&mut self.jobs);
+                for id in &forget {
+                    jobs.remove(id);
+                }
+                jobs.insert(job.id, Arc::new(job));
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What must hold of every snapshot: names are unique, and whatever a record refers to exists.
 
-use super::{Change, Column, Oid, Relation, Snapshot, Table, View};
+use super::{Change, Column, Cube, Oid, Relation, Segment, Snapshot, Table, View};
 use crate::types::{Error, Result, SqlState};
 
 impl Snapshot {
@@ -16,9 +16,9 @@ impl Snapshot {
                 }
             }
             Change::CreateTable(table) => self.check_table(table),
-            Change::AddFiles { table: oid, .. } | Change::Touch { cube: oid, .. } => {
-                self.check_exist(&[*oid])
-            }
+            Change::AddFiles { table: oid, .. }
+            | Change::Touch { cube: oid, .. }
+            | Change::Settle { cube: oid, .. } => self.check_exist(&[*oid]),
             Change::RemoveFiles { table, files } => {
                 let held: foldhash::HashSet<_> =
                     self.files(*table).iter().map(|file| &file.file).collect();
@@ -37,6 +37,10 @@ impl Snapshot {
                     return Err(SqlState::DUPLICATE_OBJECT
                         .error(format!("cube \"{}\" already exists", cube.name)));
                 }
+                check_layouts(
+                    cube,
+                    self.built(cube.oid).segments.iter().map(AsRef::as_ref),
+                )?;
                 self.check_exist(&cube.tables)
             }
             // What another transaction has dropped since can be dropped again.
@@ -50,11 +54,11 @@ impl Snapshot {
                 let first = readers.chain(contents).chain(referrers).next();
                 first.map_or(Ok(()), |(kind, name)| Err(depends(kind, name)))
             }
-            Change::CreateUser(_) => Ok(()),
+            Change::CreateUser(_) | Change::Job { .. } => Ok(()),
             Change::Publish {
                 cube, remove, add, ..
             } => {
-                self.check_exist(&[*cube])?;
+                check_layouts(self.cube_by_oid(*cube).ok_or_else(dropped)?, add)?;
                 let built = self.built(*cube);
                 let kept = built.segments.iter().map(|segment| segment.range);
                 let mut ranges: Vec<_> = kept.filter(|range| !remove.contains(range)).collect();
@@ -140,6 +144,20 @@ impl Snapshot {
                 || self.cube_by_oid(oid).is_some()
         };
         oids.iter().all(exists).then_some(()).ok_or_else(dropped)
+    }
+}
+
+/// A part of a layout that its cube has forgotten could never be read.
+fn check_layouts<'a>(cube: &Cube, segments: impl IntoIterator<Item = &'a Segment>) -> Result<()> {
+    let mut parts = segments.into_iter().flat_map(|segment| &segment.parts);
+    match parts
+        .all(|part| part.layout == cube.layout || cube.earlier_layouts.contains_key(&part.layout))
+    {
+        true => Ok(()),
+        false => {
+            Err(SqlState::NOT_IN_PREREQUISITE_STATE
+                .error("the cube was built while it was altered"))
+        }
     }
 }
 

@@ -9,8 +9,10 @@ use parking_lot::Mutex;
 
 use super::conflict::{check_no_rival, serialization_failure};
 use super::disk::Disk;
-use super::{Change, CommitNumber, Oid, Snapshot};
+use super::{Change, CommitNumber, Device, Image, Oid, Snapshot};
 use crate::types::{Error, Result, SqlState};
+
+const AFTER_FAILED_WRITE: &str = "Repair the disk or free some space, then restart the server.";
 
 /// The catalog of one data folder. Only one process can have it open.
 pub struct Catalog {
@@ -28,10 +30,10 @@ struct Writer {
 
 impl Catalog {
     /// Locks the data folder and reads its catalog, creating or migrating it first if need be.
-    pub fn open(data: &Path) -> Result<Self> {
-        let disk = Disk::open(data)?;
-        let (snapshot, next_oid) = disk.read()?;
-        let snapshot = Arc::new(snapshot);
+    pub fn open(data: &Path, device: Device) -> Result<Self> {
+        let disk = Disk::open(data, device)?;
+        let image = disk.image()?;
+        let (snapshot, next_oid) = (Arc::new(image.snapshot()?), image.next_oid()?);
         Ok(Self {
             live: Mutex::new(vec![Arc::downgrade(&snapshot)]),
             latest: ArcSwap::new(snapshot),
@@ -46,6 +48,12 @@ impl Catalog {
     /// The latest commit.
     pub fn snapshot(&self) -> Arc<Snapshot> {
         self.latest.load_full()
+    }
+
+    /// A copy of the stored catalog, and a snapshot that keeps its files. Commits wait meanwhile.
+    pub fn image(&self) -> Result<(Image, Arc<Snapshot>)> {
+        let writer = self.writer.lock();
+        Ok((writer.disk.image()?, self.snapshot()))
     }
 
     /// Every snapshot that someone still holds.
@@ -84,7 +92,15 @@ impl Catalog {
     /// Their files must have been synced. A crash leaves all of the changes or none. Changes
     /// within temporary schemas are not written, and alone they take no number.
     pub fn commit(&self, changes: Vec<Change>) -> Result<Arc<Snapshot>> {
-        self.commit_if(changes, |_, _| Ok(()))
+        self.commit_if(changes, false, |_, _| Ok(()))
+    }
+
+    /// Like [`Self::commit_after`], for changes that alter no answer, and so disturb no serializable
+    /// transaction.
+    pub fn commit_upkeep(&self, base: &Snapshot, changes: Vec<Change>) -> Result<Arc<Snapshot>> {
+        self.commit_if(changes, true, |latest, changes| {
+            check_no_rival(base, latest, changes)
+        })
     }
 
     /// Like [`Self::commit`], for changes that were worked out from `base`.
@@ -96,8 +112,8 @@ impl Catalog {
         exclusive: bool,
         changes: Vec<Change>,
     ) -> Result<Arc<Snapshot>> {
-        self.commit_if(changes, |latest, changes| {
-            if exclusive && latest.commit != base.commit {
+        self.commit_if(changes, false, |latest, changes| {
+            if exclusive && latest.written != base.written {
                 return Err(serialization_failure("another transaction committed first"));
             }
             check_no_rival(base, latest, changes)
@@ -107,13 +123,14 @@ impl Catalog {
     fn commit_if(
         &self,
         mut changes: Vec<Change>,
+        is_upkeep: bool,
         condition: impl FnOnce(&Snapshot, &[Change]) -> Result<()>,
     ) -> Result<Arc<Snapshot>> {
         let mut writer = self.writer.lock();
         if writer.in_doubt.is_some() {
             return Err(SqlState::IO_ERROR
                 .error("the catalog accepts no changes after a failed write")
-                .hint("Repair the disk or free some space, then restart the server."));
+                .hint(AFTER_FAILED_WRITE));
         }
         let latest = self.snapshot();
         condition(&latest, &changes)?;
@@ -122,6 +139,7 @@ impl Catalog {
         let (mut next, lasting) = changed(&latest, &changes).map_err(conflict)?;
         if !lasting.is_empty() {
             next.commit = number;
+            next.written = if is_upkeep { next.written } else { number };
         }
         let next = self.track(next);
         let next_oid = Oid(self.next_oid.load(Ordering::Relaxed));
@@ -129,7 +147,9 @@ impl Catalog {
             && let Err(error) = writer.disk.write(number, next_oid, &lasting)
         {
             writer.in_doubt = Some(next);
-            return Err(error);
+            return Err(error
+                .detail("The commit may or may not be there after a restart. Until then no other is accepted.")
+                .hint(AFTER_FAILED_WRITE));
         }
         self.latest.store(next.clone());
         Ok(next)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Change, Column, Oid, Schema, Snapshot, View};
+use super::{Change, Column, Oid, Schema, Snapshot, Table, View};
 use crate::types::{Error, Result, SqlState};
 
 /// Refuses changes that rest on something that differs between `base` and `latest`.
@@ -28,6 +28,27 @@ fn rival(base: &Snapshot, latest: &Snapshot, change: &Change) -> Option<&'static
     let columns = |snapshot, table| {
         Snapshot::table_by_oid(snapshot, table).map_or(&[][..], |table| &table.columns)
     };
+    let has_new_key = |table: &Table| {
+        let known = base
+            .table_by_oid(table.oid)
+            .map_or(&[][..], |table| &table.keys);
+        let mut enforced = table.keys.iter().filter(|key| key.enforced);
+        enforced.any(|key| known.iter().all(|old| old.oid != key.oid))
+    };
+    let has_expired = |table| {
+        let expiry = |snapshot| Snapshot::table_by_oid(snapshot, table).map(|table| table.expiry);
+        expiry(base)
+            .zip(expiry(latest))
+            .is_some_and(|(a, b)| a != b)
+    };
+    let has_same_cubes = |table| {
+        latest.cubes_on(table).all(|cube| {
+            let old = base.cube_by_oid(cube.oid);
+            old.is_some_and(|old| old.layout == cube.layout)
+        })
+    };
+    const ALTERED_CUBE: &str = "a cube on the table was defined or altered";
+    const EXPIRED: &str = "rows of the table have expired";
     const REDEFINED: &str = "a definition that it relies on has changed";
     const NEW_CUBE: &str = "a cube was defined on the table";
     match change {
@@ -37,22 +58,39 @@ fn rival(base: &Snapshot, latest: &Snapshot, change: &Change) -> Option<&'static
             (!is_same).then_some("the cube was built or dropped")
         }
         Change::AddFiles { table, .. } => {
-            let is_same = demands(columns(base, *table)).eq(demands(columns(latest, *table)));
+            let is_same = demands(columns(base, *table)).eq(demands(columns(latest, *table)))
+                && !latest
+                    .table_by_oid(*table)
+                    .is_some_and(|table| has_new_key(table));
             (!is_same).then_some("the table was altered or dropped")
         }
-        Change::RemoveFiles { table, .. } => has_new_cube(*table).then_some(NEW_CUBE),
+        Change::RemoveFiles { table, .. } if has_expired(*table) => Some(EXPIRED),
+        // Which segments go stale was worked out for the columns that each cube read then.
+        Change::RemoveFiles { table, .. } => (!has_same_cubes(*table)).then_some(ALTERED_CUBE),
         Change::CreateTable(table) => {
             let before = columns(base, table.oid);
             let has_same_rows =
                 Arc::ptr_eq(base.shared_files(table.oid), latest.shared_files(table.oid));
             if is_redefined(table.oid) {
                 Some(REDEFINED)
-            } else if !has_same_rows && !demands(before).eq(demands(&table.columns)) {
+            } else if base
+                .table_by_oid(table.oid)
+                .is_some_and(|old| old.expiry != table.expiry)
+                && (has_new_cube(table.oid) || !has_same_cubes(table.oid))
+            {
+                Some(ALTERED_CUBE)
+            } else if !has_same_rows
+                && (has_new_key(table)
+                    || demands(&table.columns).any(|new| demands(before).all(|old| old != new)))
+            {
                 Some("the table's rows have changed")
             } else {
                 (has_new_cube(table.oid) && !names(before).eq(names(&table.columns)))
                     .then_some(NEW_CUBE)
             }
+        }
+        Change::CreateCube(cube) if cube.tables.iter().any(|&table| has_expired(table)) => {
+            Some(EXPIRED)
         }
         Change::CreateCube(cube) => {
             let is_altered =
@@ -62,7 +100,16 @@ fn rival(base: &Snapshot, latest: &Snapshot, change: &Change) -> Option<&'static
         Change::CreateView(View { oid, .. }) | Change::CreateSchema(Schema { oid, .. }) => {
             is_redefined(*oid).then_some(REDEFINED)
         }
-        Change::Touch { .. } | Change::Drop(_) | Change::CreateUser(_) => None,
+        // A cube that was free to drop may since have become the only copy of some rows.
+        Change::Drop(oid) => has_expired(base.cube_by_oid(*oid)?.tables[0]).then_some(EXPIRED),
+        Change::Settle { cube, touches } => {
+            let last = |snapshot: &Snapshot, key| snapshot.touched.get(cube)?.get(key).copied();
+            let is_same = touches
+                .iter()
+                .all(|key| last(base, key) == last(latest, key));
+            (!is_same).then_some("the table's rows have changed")
+        }
+        Change::Touch { .. } | Change::CreateUser(_) | Change::Job { .. } => None,
     }
 }
 
@@ -90,7 +137,7 @@ fn address(snapshot: &Snapshot, oid: Oid) -> Option<usize> {
         .or(of(objects.schemas.get(&oid)))
 }
 
-pub(super) fn serialization_failure(cause: &str) -> Error {
+pub fn serialization_failure(cause: &str) -> Error {
     SqlState::SERIALIZATION_FAILURE
         .error("could not serialize access due to a concurrent change")
         .detail(format!("Since the transaction began: {cause}."))

@@ -17,8 +17,31 @@ pub struct Cube {
     pub tables: Vec<Oid>,
     /// For each cuboid, the positions of its dimensions in the order that it is sorted by.
     pub cuboids: Vec<Vec<u8>>,
-    /// What cuboid files call each dimension, once a rename has made the statement say otherwise.
+    /// What cuboid files call each dimension, once a change may have made the statement say otherwise.
     pub stored_dimensions: Vec<String>,
+    /// The same for each state.
+    #[serde(default)]
+    pub stored_states: Vec<String>,
+    /// The stored names of dropped dimensions and states, which are never used again.
+    #[serde(default)]
+    pub retired: Vec<String>,
+    /// The number of the layout that this definition builds. It grows when the files' contents change.
+    #[serde(default)]
+    pub layout: u32,
+    /// By their numbers, the layouts that parts built before a change may still have.
+    #[serde(default)]
+    pub earlier_layouts: BTreeMap<u32, StoredLayout>,
+    /// Whether queries and schedules pass it by.
+    #[serde(default)]
+    pub disabled: bool,
+}
+
+/// What the files of a part hold, by the names of their columns.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredLayout {
+    /// For each file, its dimensions in the order that it is sorted by.
+    pub cuboids: Vec<Vec<String>>,
+    pub states: Vec<String>,
 }
 
 /// The aggregates of those fact rows that lie in `range` and in a file that was `consumed`.
@@ -27,6 +50,9 @@ pub struct Segment {
     pub range: TimeRange,
     /// Whether this only records that a stretch of time held no rows. Users do not see gaps.
     pub gap: bool,
+    /// Whether its raw rows have expired. It is then their only copy, and never stale.
+    #[serde(default)]
+    pub sealed: bool,
     pub consumed: Consumed,
     /// One for each join, or none if no fact row lay in the range.
     pub lookups: Vec<LookupUse>,
@@ -36,6 +62,15 @@ pub struct Segment {
     pub built_at: i64,
 }
 
+impl Segment {
+    /// Every file that it needs.
+    pub fn file_names(&self) -> impl Iterator<Item = &FileName> {
+        let cuboids = self.parts.iter().flat_map(|part| &part.cuboids);
+        let keys = self.lookups.iter().map(|lookup| &lookup.keys);
+        cuboids.map(|cuboid| &cuboid.file).chain(keys)
+    }
+}
+
 /// The files of the fact table that a build took account of.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,7 +78,25 @@ pub enum Consumed {
     /// The rows of a managed table up to and including this commit.
     Commit(CommitNumber),
     /// Sorted versions of an external table's files: all that were there, and those that gave rows.
-    Files { seen: Vec<u64>, used: Vec<u64> },
+    Files {
+        seen: Vec<u64>,
+        used: Vec<u64>,
+        /// For a sealed segment, in place of `used`. Sorted.
+        #[serde(default)]
+        givers: Vec<Giver>,
+    },
+    /// Segments that were stale have been merged into this one, which is stale in turn.
+    Unknown,
+}
+
+/// An external file that gave a sealed segment rows. A later version of it would bring them again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Giver {
+    /// A digest of its path.
+    pub origin: u64,
+    /// The version that gave them, unless several did.
+    pub version: Option<u64>,
+    pub rows: u64,
 }
 
 /// What a segment took from one lookup table.
@@ -55,12 +108,18 @@ pub struct LookupUse {
     pub keys: FileName,
     /// A digest of the used columns of the lookup rows that have those keys.
     pub digest: u64,
+    /// The numbers of those columns, or none for those that the cube uses now.
+    #[serde(default)]
+    pub columns: Option<Vec<i16>>,
 }
 
 /// Every cuboid of a cube, over some of a segment's fact rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Part {
-    /// In the order of [`Cube::cuboids`].
+    /// The [`Cube::layout`] that it was built with.
+    #[serde(default)]
+    pub layout: u32,
+    /// In the order of that layout's cuboids.
     pub cuboids: Vec<CuboidFile>,
     /// What went into each exact sum, by the name of its column.
     pub inputs: BTreeMap<String, InputRange>,

@@ -4,63 +4,68 @@
 //! segment. Its key starts with its owner's oid, so a drop removes a prefix.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File};
+use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 
-use super::migrations::STEPS;
-use super::{Change, CommitNumber, Oid, Snapshot, TableFile, TimeRange};
+use super::folder::{
+    CATALOG_FOLDER, Mark, check_format, check_has_no_files, damaged, lock, sync_folder,
+};
+use super::migrations::{DIGEST, STEPS, entry_digest};
+use super::{Change, CommitNumber, Device, Image, Oid, Operation, TableFile, TimeRange, sync_path};
 use crate::limits::{CATALOG_CACHE_BYTES, CATALOG_VALUE_BYTES};
-use crate::types::{Error, Result, SqlState};
+use crate::types::{Error, Result};
 
-const FORMAT: &str = "format";
-const COMMIT: &str = "commit";
-const NEXT_OID: &str = "next_oid";
-const RECORDS: &str = "record/";
+pub(super) const FORMAT: &str = "format";
+pub(super) const COMMIT: &str = "commit";
+pub(super) const NEXT_OID: &str = "next_oid";
+pub(super) const RECORDS: &str = "record/";
 
 pub(super) struct Disk {
     db: sled::Db,
     folder: PathBuf,
+    device: Device,
+    last_commit: Mark,
     _lock: File,
-}
-
-/// Makes a file's bytes, or a folder's list of names, survive a loss of power.
-pub fn sync_path(path: &Path) -> std::io::Result<()> {
-    File::open(path)?.sync_all()
 }
 
 impl Disk {
     /// A crash leaves the catalog in the format of the last migration that finished.
-    pub fn open(data: &Path) -> Result<Self> {
-        let lock = lock(data)?;
-        let folder = data.join("catalog");
-        let db = sled::Config::new()
-            .path(&folder)
-            .cache_capacity(CATALOG_CACHE_BYTES)
-            .open()?;
-        let disk = Self {
-            db,
-            folder,
-            _lock: lock,
-        };
+    pub fn open(data: &Path, device: Device) -> Result<Self> {
+        let disk = Self::attach(data, device)?;
         disk.migrate()?;
         sync_folder(&disk.folder)?;
         sync_path(data)?;
+        Mark::format(data).raise(&disk.device, disk.counter(FORMAT)?);
+        disk.last_commit.raise(&disk.device, disk.counter(COMMIT)?);
+        Ok(disk)
+    }
+
+    /// Locks the folder and opens its catalog, in the format that it has.
+    pub fn attach(data: &Path, device: Device) -> Result<Self> {
+        let folder = data.join(CATALOG_FOLDER);
+        check_format(Mark::format(data).read()?)?;
+        if !folder.exists() {
+            check_has_no_files(data)?;
+        }
+        let lock = lock(data)?;
+        let disk = Self {
+            db: open_sled(&folder)?,
+            folder,
+            device,
+            last_commit: Mark::last_commit(data),
+            _lock: lock,
+        };
+        match disk.counter(FORMAT)? {
+            0 => check_has_no_files(data)?,
+            format => check_format(format)?,
+        }
+        disk.last_commit.check_reached(disk.counter(COMMIT)?)?;
         Ok(disk)
     }
 
     fn migrate(&self) -> Result<()> {
         let found = self.counter(FORMAT)? as usize;
-        if found > STEPS.len() {
-            return Err(SqlState::NOT_IN_PREREQUISITE_STATE
-                .error("the data folder was written by a newer version of Orthant")
-                .detail(format!(
-                    "Its catalog has format {found}; this version reads up to format {}.",
-                    STEPS.len()
-                ))
-                .hint("Run the newer version."));
-        }
         for (format, step) in (1_u64..).zip(STEPS).skip(found) {
             let mut batch = sled::Batch::default();
             step(&self.db, &mut batch)?;
@@ -71,26 +76,12 @@ impl Disk {
     }
 
     fn counter(&self, key: &str) -> Result<u64> {
-        let Some(value) = self.db.get(key)? else {
-            return Ok(0);
-        };
-        Ok(u64::from_be_bytes((*value).try_into().map_err(damaged)?))
+        counter(self.db.get(key)?)
     }
 
-    /// The last commit, and the first oid that it had not given out.
-    pub fn read(&self) -> Result<(Snapshot, Oid)> {
-        let mut records: BTreeMap<Vec<u8>, Vec<u8>> = BTreeMap::new();
-        for entry in self.db.scan_prefix(RECORDS) {
-            let (key, piece) = entry?;
-            let record = key[..key.len() - size_of::<u32>()].to_vec();
-            records.entry(record).or_default().extend_from_slice(&piece);
-        }
-        let mut snapshot = Snapshot::empty(CommitNumber(self.counter(COMMIT)?));
-        for json in records.into_values() {
-            snapshot.apply(serde_json::from_slice(&json).map_err(damaged)?);
-        }
-        let next_oid = self.counter(NEXT_OID)?.try_into().map_err(damaged)?;
-        Ok((snapshot, Oid(next_oid)))
+    /// Every entry, as of the last commit.
+    pub fn image(&self) -> Result<Image> {
+        Image::of(&self.db)
     }
 
     /// Writes a commit as one batch, and syncs it. A crash leaves all of it or none.
@@ -104,27 +95,44 @@ impl Disk {
         for &change in changes {
             writes.record(change.clone())?;
         }
-        let mut batch = sled::Batch::default();
+        for (key, count) in [(COMMIT, number.0), (NEXT_OID, next_oid.0.into())] {
+            writes
+                .values
+                .insert(key.into(), Some(count.to_be_bytes().into()));
+        }
+        let (mut batch, mut digest) = (sled::Batch::default(), self.counter(DIGEST)?);
         for (key, value) in writes.values {
+            if let Some(old) = self.db.get(&key)? {
+                digest = digest.wrapping_sub(entry_digest(&key, &old));
+            }
             match value {
-                Some(value) => batch.insert(key, value),
+                Some(value) => {
+                    digest = digest.wrapping_add(entry_digest(&key, &value));
+                    batch.insert(key, value);
+                }
                 None => batch.remove(key),
             }
         }
-        batch.insert(COMMIT, &number.0.to_be_bytes());
-        batch.insert(NEXT_OID, &u64::from(next_oid.0).to_be_bytes());
-        self.apply(batch)
+        batch.insert(DIGEST, &digest.to_be_bytes());
+        self.apply(batch)?;
+        self.last_commit.raise(&self.device, number.0);
+        Ok(())
+    }
+
+    fn apply(&self, mut batch: sled::Batch) -> Result<()> {
+        let write = || Ok(self.db.apply_batch(std::mem::take(&mut batch))?);
+        self.device.run(Operation::WriteCatalog, write)?;
+        Ok(self.device.run(Operation::SyncCatalog, || self.sync())?)
     }
 
     /// sled's own flush neither empties the drive's cache nor covers the files of large pages.
-    fn apply(&self, batch: sled::Batch) -> Result<()> {
-        self.db.apply_batch(batch)?;
+    fn sync(&self) -> std::io::Result<()> {
         self.db.flush()?;
         let blobs = self.folder.join("blobs");
         if fs::read_dir(&blobs)?.next().is_some() {
             sync_folder(&blobs)?;
         }
-        Ok(File::open(self.folder.join("db"))?.sync_data()?)
+        File::open(self.folder.join("db"))?.sync_data()
     }
 }
 
@@ -164,31 +172,53 @@ impl Writes<'_> {
             Change::Touch {
                 cube,
                 ranges,
+                since,
                 commit,
             } => ranges.into_iter().try_for_each(|range| {
-                let key = format!("{}touched/{}/{}/", owner_key(cube), range.start, range.end);
                 self.put(
-                    &key,
+                    &touch_key(cube, range, since),
                     &Change::Touch {
                         cube,
                         ranges: vec![range],
+                        since,
                         commit,
                     },
                 )
             }),
+            Change::Settle { cube, touches } => touches
+                .into_iter()
+                .try_for_each(|(range, since)| self.remove(&touch_key(cube, range, since))),
+            Change::Job { job, forget } => {
+                let key = |id: u64| format!("{RECORDS}job/{id:016x}/");
+                forget
+                    .into_iter()
+                    .try_for_each(|id| self.remove(&key(id)))?;
+                self.put(
+                    &key(job.id),
+                    &Change::Job {
+                        job,
+                        forget: Vec::new(),
+                    },
+                )
+            }
             Change::Drop(oid) => self.remove(&owner_key(oid)),
             Change::Publish {
                 cube,
                 remove,
                 add,
                 values,
+                replaces_values,
             } => {
                 let publish = |add, values| Change::Publish {
                     cube,
                     remove: Vec::new(),
                     add,
                     values,
+                    replaces_values: false,
                 };
+                if replaces_values {
+                    self.remove(&(owner_key(cube) + "files/"))?;
+                }
                 for range in remove {
                     self.remove(&segment_key(cube, range))?;
                 }
@@ -248,50 +278,31 @@ fn file_key(table: Oid, TableFile { file, commit, .. }: &TableFile) -> String {
     )
 }
 
+fn touch_key(cube: Oid, TimeRange { start, end }: TimeRange, since: CommitNumber) -> String {
+    format!("{}touched/{start}/{end}/since{}/", owner_key(cube), since.0)
+}
+
 fn segment_key(cube: Oid, range: TimeRange) -> String {
     format!("{}segment/{}/{}/", owner_key(cube), range.start, range.end)
 }
 
-/// Creates the data folder, for its owner alone, and takes the lock that lasts until exit.
-fn lock(data: &Path) -> Result<File> {
-    let unusable = |error: std::io::Error| {
-        SqlState::IO_ERROR
-            .error(format!("cannot use data folder {data:?}: {error}"))
-            .hint("Name another folder with --data.")
+/// sled panics at some kinds of damage.
+pub(super) fn open_sled(folder: &Path) -> Result<sled::Db> {
+    let open = || {
+        sled::Config::new()
+            .path(folder)
+            .cache_capacity(CATALOG_CACHE_BYTES)
+            .open()
     };
-    let mut folder = fs::DirBuilder::new();
-    let folder = folder.recursive(true).mode(0o700);
-    folder.create(data).map_err(unusable)?;
-    let file = File::create(data.join("lock")).map_err(unusable)?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::Error(error)) => Err(unusable(error)),
-        Err(TryLockError::WouldBlock) => Err(SqlState::OBJECT_IN_USE
-            .error(format!("data folder {data:?} is in use by another server"))
-            .hint("Stop that server, or name another folder with --data.")),
-    }
+    Ok(catch_unwind(open).map_err(|panic| damaged(Error::from_panic(panic)))??)
 }
 
-/// Syncs a folder and what is in it, apart from files that sled removes meanwhile.
-fn sync_folder(folder: &Path) -> std::io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        match sync_path(&entry?.path()) {
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => {}
-        }
-    }
-    sync_path(folder)
-}
-
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    SqlState::DATA_CORRUPTED.error(format!("the catalog is damaged: {cause}"))
-}
-
-impl From<sled::Error> for Error {
-    fn from(error: sled::Error) -> Self {
-        match error {
-            sled::Error::Io(error) => error.into(),
-            other => damaged(other),
-        }
-    }
+/// The value of a counter, which starts at 0.
+pub(super) fn counter(value: Option<impl AsRef<[u8]>>) -> Result<u64> {
+    let Some(value) = value else {
+        return Ok(0);
+    };
+    Ok(u64::from_be_bytes(
+        value.as_ref().try_into().map_err(damaged)?,
+    ))
 }

@@ -5,7 +5,11 @@ mod check;
 mod commit;
 mod conflict;
 mod cube;
+mod device;
 mod disk;
+mod folder;
+mod image;
+mod job;
 #[path = "../../migrations/mod.rs"]
 mod migrations;
 mod relation;
@@ -15,11 +19,18 @@ mod user;
 
 pub use change::Change;
 pub use commit::Catalog;
-pub use cube::{Consumed, Cube, CuboidFile, InputRange, LookupUse, Part, Segment, ValueFile};
-pub use disk::sync_path;
+pub use conflict::serialization_failure;
+pub use cube::{
+    Consumed, Cube, CuboidFile, Giver, InputRange, LookupUse, Part, Segment, StoredLayout,
+    ValueFile,
+};
+pub use device::{Device, Interceptor, Operation, sync_path};
+pub use folder::{CATALOG_FOLDER, FILES_FOLDER, LOCK_FILE, PASSWORD_FILE, create_private, lock};
+pub use image::Image;
+pub use job::{CubeTask, Job, JobState, TableTask, Task};
 pub use relation::{
-    Column, CommitNumber, FileName, Key, KeyKind, Oid, OnCommit, Relation, Schema, Source, Table,
-    TableFile, Use, UsedColumn, View,
+    Column, CommitNumber, Expiry, FileName, Key, KeyKind, Oid, OnCommit, Refresh, Relation, Schema,
+    Source, Table, TableFile, TextFormat, TextSource, Use, UsedColumn, View,
 };
 pub use snapshot::{Built, Dependent, Snapshot};
 pub use time_range::TimeRange;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +13,9 @@ use crate::types::PgType;
 pub struct Oid(pub u32);
 
 /// The place of a commit in the order of all commits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Default, Serialize, Deserialize,
+)]
 pub struct CommitNumber(pub u64);
 
 impl CommitNumber {
@@ -79,11 +82,29 @@ pub struct Table {
     pub source: Source,
     pub on_commit: OnCommit,
     pub comment: Option<String>,
+    #[serde(default)]
+    pub expiry: Option<Expiry>,
+    /// An interval, as it was written: rows older than this expire by themselves.
+    #[serde(default)]
+    pub keep_raw: Option<String>,
+}
+
+/// Which of a table's rows are no longer read raw. They count through its cubes' sealed segments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Expiry {
+    /// The number of a date or timestamp column.
+    pub column: i16,
+    /// Microseconds since 1970. NULL never expires.
+    pub before: i64,
 }
 
 impl Table {
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| column.name == name)
+    }
+
+    pub fn has_enforced_key(&self) -> bool {
+        self.keys.iter().any(|key| key.enforced)
     }
 }
 
@@ -97,7 +118,7 @@ pub enum OnCommit {
     Drop,
 }
 
-/// A constraint that was declared `NOT ENFORCED`. Tools are told of it, and nothing relies on it.
+/// A primary, unique or foreign key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Key {
     pub oid: Oid,
@@ -105,6 +126,9 @@ pub struct Key {
     /// Column numbers.
     pub columns: Vec<i16>,
     pub kind: KeyKind,
+    /// If not, tools are told of it and nothing relies on it. A foreign key never is.
+    #[serde(default)]
+    pub enforced: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,7 +156,47 @@ pub enum Source {
     /// In the [`TableFile`]s that the catalog lists.
     Managed,
     /// In a Parquet file, or a folder of them, that belongs to someone else.
-    Parquet { location: PathBuf },
+    Parquet {
+        location: PathBuf,
+        #[serde(default)]
+        refresh: Refresh,
+    },
+    /// In such files of text.
+    Text {
+        location: PathBuf,
+        refresh: Refresh,
+        text: TextSource,
+    },
+}
+
+/// When an external table's location is looked at again.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refresh {
+    /// At each statement.
+    #[default]
+    Always,
+    After(Duration),
+    /// At `REFRESH TABLE`.
+    Manual,
+}
+
+/// How an external table reads its text files. Altering the table leaves it alone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TextSource {
+    pub format: TextFormat,
+    pub options: Vec<(String, String)>,
+    /// By their stored names.
+    pub columns: Vec<(String, PgType)>,
+    pub is_inferred: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TextFormat {
+    Csv,
+    /// JSON Lines.
+    Json,
 }
 
 /// Some rows of a managed table.

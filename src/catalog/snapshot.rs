@@ -1,13 +1,14 @@
 //! The catalog at one moment.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 
 use super::{
-    CommitNumber, Cube, FileName, Oid, Relation, Schema, Segment, Table, TableFile, TimeRange,
+    CommitNumber, Cube, FileName, Job, Oid, Relation, Schema, Segment, Table, TableFile, TimeRange,
     User, ValueFile, View,
 };
 
@@ -18,13 +19,20 @@ use super::{
 pub struct Snapshot {
     pub(super) id: u64,
     pub(super) commit: CommitNumber,
+    /// The last commit that did more than upkeep, which changes no answer.
+    pub(super) written: CommitNumber,
     pub(super) definitions: u64,
     pub(super) objects: Arc<Objects>,
     pub(super) files: HashMap<Oid, Arc<Vec<TableFile>>>,
     pub(super) built: HashMap<Oid, Arc<Built>>,
-    /// For each cube, the last commit that changed or removed fact rows in each range of time.
-    pub(super) touched: HashMap<Oid, Arc<BTreeMap<TimeRange, CommitNumber>>>,
+    /// For each cube.
+    pub(super) touched: HashMap<Oid, Arc<Touched>>,
+    pub(super) jobs: Arc<BTreeMap<u64, Arc<Job>>>,
 }
+
+/// By a range of time and the first commit that added the fact rows in question: the last commit
+/// that changed or removed them.
+type Touched = BTreeMap<(TimeRange, CommitNumber), CommitNumber>;
 
 /// The named things, which most commits leave alone.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +58,18 @@ pub struct Built {
     pub values: Vec<ValueFile>,
 }
 
+impl Built {
+    /// The segments that users see: all but the gaps.
+    pub fn real(&self) -> impl DoubleEndedIterator<Item = &Arc<Segment>> + Clone {
+        self.segments.iter().filter(|segment| !segment.gap)
+    }
+
+    /// Whether it is the only copy of some rows.
+    pub fn has_sealed(&self) -> bool {
+        self.real().any(|segment| segment.sealed)
+    }
+}
+
 /// A view or cube that reads a table or view.
 #[derive(Clone, Copy, Debug)]
 pub struct Dependent<'a> {
@@ -70,11 +90,13 @@ impl Snapshot {
         Self {
             id: unique(),
             commit,
+            written: commit,
             definitions: unique(),
             objects: Arc::default(),
             files: HashMap::default(),
             built: HashMap::default(),
             touched: HashMap::default(),
+            jobs: Arc::default(),
         }
     }
 
@@ -83,11 +105,13 @@ impl Snapshot {
         Self {
             id: unique(),
             commit: self.commit,
+            written: self.written,
             definitions: self.definitions,
             objects: self.objects.clone(),
             files: self.files.clone(),
             built: self.built.clone(),
             touched: self.touched.clone(),
+            jobs: self.jobs.clone(),
         }
     }
 
@@ -220,14 +244,25 @@ impl Snapshot {
         self.built.get(&cube).unwrap_or(&NONE).clone()
     }
 
-    /// Whether a commit after `commit` changed or removed any of a cube's fact rows in `range`.
+    /// Whether any fact row that a cube had in `range` at `commit` has been changed or removed since.
     pub fn is_touched(&self, cube: Oid, range: TimeRange, commit: CommitNumber) -> bool {
-        let mut touched = self
+        self.touches(cube)
+            .any(|(times, commits)| commits.contains(&commit) && times.overlaps(range))
+    }
+
+    /// The times at which a cube's fact rows were changed, each with the commits that saw the old rows.
+    pub fn touches(&self, cube: Oid) -> impl Iterator<Item = (TimeRange, Range<CommitNumber>)> {
+        let all = self
             .touched
             .get(&cube)
             .into_iter()
             .flat_map(|all| all.iter());
-        touched.any(|(times, last)| *last > commit && times.overlaps(range))
+        all.map(|(&(range, since), &last)| (range, since..last))
+    }
+
+    /// The jobs on record, by id.
+    pub fn jobs(&self) -> &BTreeMap<u64, Arc<Job>> {
+        &self.jobs
     }
 
     pub fn user(&self, name: &str) -> Option<&User> {
@@ -260,11 +295,7 @@ impl Snapshot {
         let rows = self.files.values().flat_map(|files| files.iter());
         let values = self.built.values().flat_map(|built| &built.values);
         let segments = self.built.values().flat_map(|built| &built.segments);
-        let segment_files = segments.flat_map(|segment| {
-            let cuboids = segment.parts.iter().flat_map(|part| &part.cuboids);
-            let keys = segment.lookups.iter().map(|lookup| &lookup.keys);
-            cuboids.map(|cuboid| &cuboid.file).chain(keys)
-        });
+        let segment_files = segments.flat_map(|segment| segment.file_names());
         rows.map(|rows| &rows.file)
             .chain(values.map(|values| &values.file))
             .chain(segment_files)

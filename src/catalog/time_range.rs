@@ -23,6 +23,27 @@ impl TimeRange {
         end: i64::MAX,
     };
 
+    /// The times before `end`, without NULL.
+    pub fn before(end: i64) -> Self {
+        Self {
+            end,
+            ..Self::NOT_NULL
+        }
+    }
+
+    /// The times from `start` on.
+    pub fn since(start: i64) -> Self {
+        Self {
+            start,
+            ..Self::NOT_NULL
+        }
+    }
+
+    /// Whether `other` lies wholly within this.
+    pub fn covers(self, other: Self) -> bool {
+        self.start <= other.start && other.end <= self.end
+    }
+
     pub fn is_empty(self) -> bool {
         self.start >= self.end
     }
@@ -66,6 +87,18 @@ impl TimeRange {
         });
         left.retain(|range| !range.is_empty());
         left
+    }
+
+    /// The times that are in both lists, each of which is sorted and disjoint.
+    pub fn common(some: &[Self], others: &[Self]) -> Vec<Self> {
+        let shared = some.iter().flat_map(|&range| {
+            let first = others.partition_point(|other| other.end <= range.start);
+            let reached = others[first..]
+                .iter()
+                .take_while(move |other| other.overlaps(range));
+            reached.map(move |other| other.intersect(range))
+        });
+        shared.collect()
     }
 
     /// The fewest sorted ranges that hold the same times as `ranges`.

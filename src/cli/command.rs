@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
+use super::backup::{Backup, Restore};
 use super::demo::Demo;
 use super::generate::Generate;
 use super::{Server, Settings};
@@ -17,6 +18,10 @@ use crate::types::Result;
 enum Command {
     /// Run the server
     Serve(Settings),
+    /// Copy the data of a running or stopped server, as of one commit
+    Backup(Backup),
+    /// Make a new data folder from a backup
+    Restore(Restore),
     /// Build cubes over generated data, time queries with and without them, and keep serving
     Demo(Demo),
     /// Write benchmark data as Parquet
@@ -49,6 +54,8 @@ fn run(command: Command) -> Result<()> {
     let result = runtime.block_on(async {
         match command {
             Command::Serve(settings) => Server::start(settings).await?.run_until_signal().await,
+            Command::Backup(backup) => backup.run(),
+            Command::Restore(restore) => restore.run(),
             Command::Demo(demo) => demo.run().await,
             Command::Generate(generate) => generate.run(),
         }

@@ -1,5 +1,7 @@
 //! The command line.
 
+mod backup;
+mod backup_socket;
 mod command;
 mod demo;
 mod generate;

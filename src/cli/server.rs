@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::Settings;
+use super::{Settings, backup_socket};
 use crate::exec::{ADMIN, Database};
 use crate::types::{Result, SqlState};
 use crate::{http, wire};
@@ -34,6 +34,12 @@ impl Server {
         let mut listeners = JoinSet::new();
         listeners.spawn(wire::serve(postgres, database.clone(), shutdown.clone()));
         listeners.spawn(http::serve(web, shutdown.clone()));
+        match backup_socket::listen(database.clone(), shutdown.clone()) {
+            Ok(backups) => drop(listeners.spawn(backups)),
+            Err(error) => tracing::warn!(
+                "backups will need the server stopped, as its socket could not be made: {error}"
+            ),
+        }
         Ok(Self {
             database,
             address,

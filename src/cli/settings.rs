@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use serde::Deserialize;
 use sysinfo::System;
 
+use crate::catalog::Device;
 use crate::exec::Config;
 use crate::types::{Result, SqlState};
 
@@ -28,7 +29,7 @@ pub struct Settings {
     #[arg(long, env = "ORTHANT_HTTP", value_name = "HOST:PORT")]
     pub http: Option<String>,
 
-    /// A folder that SQL may read; repeat for more [env: ORTHANT_ALLOW_PATH, separated like PATH]
+    /// A folder that SQL may read and write; repeat for more [env: ORTHANT_ALLOW_PATH, separated like PATH]
     #[arg(long, value_name = "DIR")]
     #[serde(alias = "allow_path")]
     pub allow_path: Vec<PathBuf>,
@@ -96,6 +97,7 @@ impl Settings {
                 memory_limit: bytes(self.memory_limit.or(file.memory_limit), memory / 2),
                 cache_size: bytes(self.cache_size.or(file.cache_size), memory / 4),
                 password: self.password.or(env::var("ORTHANT_PASSWORD").ok()),
+                device: Device::default(),
             },
         })
     }

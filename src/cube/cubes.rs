@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::execution::SessionState;
+use datafusion::execution::memory_pool::MemoryLimit;
 use parking_lot::Mutex;
 
 use super::Model;
@@ -14,7 +15,7 @@ use crate::types::Result;
 
 pub struct Cubes {
     pub(super) store: Arc<Store>,
-    pub(super) cache: Cache,
+    pub(crate) cache: Cache,
     pub(super) state: SessionState,
     /// By the address of their record, which each keeps alive.
     models: Mutex<HashMap<usize, Arc<Model>>>,
@@ -30,19 +31,33 @@ impl Cubes {
         })
     }
 
-    /// A cube as `snapshot` has it. Its definition is planned once.
+    /// The bytes that a build or a merge may hold. It leaves a quarter of the server's to queries.
+    pub(super) fn memory_share(&self) -> usize {
+        match self.state.runtime_env().memory_pool.memory_limit() {
+            MemoryLimit::Finite(limit) => limit / 4 * 3,
+            _ => usize::MAX,
+        }
+    }
+
+    /// A cube as `snapshot` has it.
     pub fn edition(&self, snapshot: &Snapshot, record: &Arc<Cube>) -> Result<Arc<Edition>> {
+        let (model, built) = (self.model(snapshot, record)?, snapshot.built(record.oid));
+        Ok(Arc::new(Edition::new(model, built, &self.store)))
+    }
+
+    /// A cube's definition, which is planned once.
+    pub fn model(&self, snapshot: &Snapshot, record: &Arc<Cube>) -> Result<Arc<Model>> {
         let address = Arc::as_ptr(record).addr();
         let known = self.models.lock().get(&address).cloned();
-        let model = match known {
+        Ok(match known {
             Some(model) => model,
             None => {
                 let model = Arc::new(Model::bind(record.clone(), snapshot, &self.state)?);
                 let mut models = self.models.lock();
-                models.retain(|_, model| Arc::strong_count(&model.record) > 1);
+                models
+                    .retain(|_, model| Arc::strong_count(&model.record) > 1 + model.narrower.len());
                 models.entry(address).or_insert(model).clone()
             }
-        };
-        Ok(Arc::new(Edition::new(model, snapshot.built(record.oid))))
+        })
     }
 }

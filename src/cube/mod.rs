@@ -2,21 +2,31 @@
 
 mod algebra;
 mod build;
+mod changed_times;
 mod coverage;
 mod cubes;
 mod cuboid;
+mod expiry;
 mod lattice;
 mod measure;
+mod merge;
 mod model;
+mod publication;
 mod route;
 mod scan;
+mod schedule;
 mod time;
 mod truncation;
 
-pub use build::{Progress, Publication, Request, build};
-pub use coverage::Coverage;
+pub use build::{Request, build};
+pub use changed_times::ChangedTimes;
+pub use coverage::{Coverage, Extents};
 pub use cubes::Cubes;
 pub use cuboid::Edition;
-pub use model::{Model, define};
+pub use expiry::{ExpiryColumn, avoids_expired, expired, expired_rows, times_before};
+pub use merge::{Merging, drop_segments, merge, retire, retired, settle, worth_joining};
+pub use model::{Model, alter, define};
+pub use publication::{Progress, Publication, counted};
 pub use route::{FactRead, Route, Routed, Router};
-pub use scan::{CuboidRead, rebind};
+pub use scan::{CuboidRead, cuboid_bytes, rebind};
+pub use schedule::Age;

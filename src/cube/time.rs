@@ -8,7 +8,7 @@ use datafusion::common::ScalarValue;
 use crate::catalog::TimeRange;
 use crate::ops::integers;
 use crate::sql::Grain;
-use crate::types::Tz;
+use crate::types::{Format, PgType, Result, Tz, parse_value, to_text};
 
 const SECOND: i64 = 1_000_000;
 pub(super) const HOUR: i64 = 3600 * SECOND;
@@ -66,6 +66,26 @@ pub fn value_from(time: i64, data_type: &DataType) -> ScalarValue {
             (time.div_euclid(DAY) + i64::from(time.rem_euclid(DAY) > 0)) as i32,
         )),
     }
+}
+
+/// The time of a value of `data_type` that is written as text in `zone`.
+pub fn parse_time(text: &str, data_type: &DataType, zone: Tz) -> Result<i64> {
+    let pg_type = PgType::from_arrow(data_type).expect("a time has a type");
+    let value = parse_value(text.as_bytes(), Format::Text, pg_type, zone)?;
+    Ok(time_of(&value).expect("text is not NULL"))
+}
+
+/// The time that a value of `data_type` has at an instant, for someone in `zone`.
+pub fn reading(instant: i64, data_type: &DataType, zone: Tz) -> i64 {
+    let clocks = Calendar {
+        zone: (!is_instant(data_type)).then_some(zone),
+        ..Calendar::DAYS
+    };
+    clocks.local(instant)
+}
+
+pub fn time_text(time: i64, data_type: &DataType, zone: Tz) -> Result<String> {
+    Ok(to_text(&value_from(time, data_type).to_array()?, 0, zone)?.unwrap_or_default())
 }
 
 /// Cuts time into the periods of a grain, on the clocks of `zone` if there is one.

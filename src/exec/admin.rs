@@ -8,14 +8,11 @@ use std::path::Path;
 use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramSecret, gen_salted_password};
 use rand::distr::{Alphanumeric, SampleString};
 
-use crate::catalog::{Catalog, Change, User, Verifier, sync_path};
+use crate::catalog::{Catalog, Change, PASSWORD_FILE, User, Verifier, sync_path};
 use crate::types::{Result, SqlState};
 
 /// The name of the first user.
 pub const ADMIN: &str = "admin";
-
-/// Where in the data folder a generated password goes.
-pub(super) const PASSWORD_FILE: &str = "admin-password";
 
 /// Creates the first user, unless an earlier start did.
 ///

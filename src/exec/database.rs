@@ -7,9 +7,11 @@ use std::sync::{Arc, Weak};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionState, TaskContext};
 
-use super::admin::{PASSWORD_FILE, ensure_admin};
+use super::Locks;
+use super::admin::ensure_admin;
+use super::jobs::{self, Jobs};
 use super::query::PlanCache;
-use crate::catalog::{Catalog, Verifier};
+use crate::catalog::{Catalog, Device, PASSWORD_FILE, Snapshot, Verifier};
 use crate::cube::Cubes;
 use crate::limits::SWEEP_INTERVAL;
 use crate::sql;
@@ -18,6 +20,9 @@ use crate::types::Result;
 
 /// The name of the only database.
 pub const DATABASE: &str = "orthant";
+
+/// Where in the data folder statements keep what does not fit in memory.
+pub(super) const SPILL_FOLDER: &str = "spill";
 
 /// What the operator chooses.
 #[derive(Clone)]
@@ -31,6 +36,8 @@ pub struct Config {
     pub cache_size: usize,
     /// The first user's password, on the first start. Without it, one is generated.
     pub password: Option<String>,
+    /// The default, but for a test that makes the disk fail.
+    pub device: Device,
 }
 
 /// An open data folder.
@@ -43,31 +50,40 @@ pub struct Database {
     pub(super) tasks: Arc<TaskContext>,
     pub(super) cubes: Arc<Cubes>,
     pub(super) plans: PlanCache,
+    pub(crate) locks: Locks,
     /// The catalog's relations for the snapshot that last asked for them.
     pub(super) inventory: parking_lot::Mutex<Option<Arc<super::system::Inventory>>>,
-    /// Held by the build that is running, which uses every core and most of the memory.
-    pub(super) building: Arc<tokio::sync::Mutex<()>>,
+    pub(super) jobs: Arc<Jobs>,
+    /// Held by each transaction that keeps its snapshot and may write.
+    pub(super) steady_writers: Arc<()>,
 }
 
 impl Database {
-    /// Locks the data folder, creating it if need be, and starts to sweep it in the background.
+    /// Locks the data folder, creating it if need be, and starts its background work.
     pub fn open(mut config: Config) -> Result<Arc<Self>> {
-        let catalog = Catalog::open(&config.data)?;
-        let store = Arc::new(Store::open(&config.data, &config.allow_paths)?);
+        let catalog = Catalog::open(&config.data, config.device.clone())?;
+        let store = Arc::new(Store::open(
+            &config.data,
+            &config.allow_paths,
+            config.device.clone(),
+        )?);
         ensure_admin(&catalog, &config.data, config.password.take().as_deref())?;
-        let runtime = runtime(&config.data.join("spill"), config.memory_limit)?;
+        let runtime = runtime(&config.data.join(SPILL_FOLDER), config.memory_limit)?;
         let state = sql::session_state(runtime);
         let database = Arc::new(Self {
             cubes: Arc::new(Cubes::new(store.clone(), state.clone(), config.cache_size)?),
             plans: PlanCache::new(&state),
+            locks: Locks::default(),
             tasks: state.task_ctx(),
             inventory: Default::default(),
-            building: Arc::default(),
+            steady_writers: Arc::default(),
+            jobs: Jobs::resume(&catalog.snapshot()),
             config,
             catalog,
             store,
             state,
         });
+        jobs::start(&database)?;
         let weak = Arc::downgrade(&database);
         let sweeper = std::thread::Builder::new().name("sweep".into());
         sweeper.spawn(move || sweep_while_open(&weak))?;
@@ -84,12 +100,19 @@ impl Database {
         Some(self.config.data.join(PASSWORD_FILE)).filter(|path| path.exists())
     }
 
+    /// The latest commit.
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.catalog.snapshot()
+    }
+
     /// Tidies the folder before a clean stop. Commits are durable without it.
     pub fn close(&self) {
+        self.jobs.stop();
         self.sweep();
     }
 
-    fn sweep(&self) {
+    /// Removes the files that nothing needs, without waiting for the next turn to.
+    pub fn sweep(&self) {
         if let Err(error) = self.store.sweep(&self.catalog) {
             tracing::warn!("could not remove unused files: {error}");
         }

@@ -6,9 +6,10 @@ use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast::Statement as Sql;
 use itertools::Itertools;
 
+use super::modify::Modification;
 use super::origin::described;
-use super::{Outcome, Session, control, cubes, ddl, load, modify, query, settings};
-use crate::sql::statement::{Command, Contents, CreateTable, Definition, Statement};
+use super::{Outcome, Session, control, cubes, ddl, jobs, load, modify, query, settings};
+use crate::sql::statement::{Command, Contents, CopyRows, CreateTable, Definition, Statement};
 use crate::types::{PgType, Result, ResultColumn, unsupported};
 
 /// The types of a statement's parameters, and its result's columns if it has a result.
@@ -20,6 +21,9 @@ pub(super) fn describe(
     declared: &[Option<PgType>],
 ) -> Result<Description> {
     let context = session.context();
+    if let Some(modification) = Modification::of(statement) {
+        return modification.describe(&context, declared);
+    }
     let plan = |query| query::plan(&context, Clone::clone(query), declared);
     let as_declared = || declared.iter().map(|t| t.unwrap_or(PgType::Text)).collect();
     let sql = match statement {
@@ -57,6 +61,7 @@ pub(super) fn describe(
         Statement::Command(Command::Execute { name, .. }) => {
             return Ok((as_declared(), session.statement(name)?.columns().cloned()));
         }
+        Statement::Job(job) => return Ok((as_declared(), jobs::columns(job))),
         Statement::ShowCreateCube { .. } => {
             return Ok((as_declared(), Some(cubes::show_columns())));
         }
@@ -71,7 +76,7 @@ pub(super) fn describe(
             let planned = plan(query::Explain::of(sql)?.query)?;
             (planned.parameters, Some(query::Explain::columns()))
         }
-        Sql::Insert(insert) => (load::insert_parameters(&context, insert, declared)?, None),
+
         Sql::ShowVariable { variable } => (as_declared(), Some(settings::show_columns(variable)?)),
         _ => (as_declared(), None),
     })
@@ -83,9 +88,10 @@ pub(super) async fn run(
     declared: &[Option<PgType>],
     parameters: &[ScalarValue],
 ) -> Result<Outcome> {
-    let is_insert =
-        matches!(statement, Statement::Standard(sql) if matches!(**sql, Sql::Insert(_)));
-    if !is_insert && control::needs_snapshot(statement) {
+    if let Some(modification) = Modification::of(statement) {
+        return Box::pin(modification.run(session, declared, parameters)).await;
+    }
+    if control::needs_snapshot(statement) {
         session.close_writer()?;
     }
     match statement {
@@ -94,13 +100,29 @@ pub(super) async fn run(
             Box::pin(ddl::define(session, definition, declared, parameters)).await
         }
         Statement::Command(command) => run_command(session, command, declared, parameters).await,
-        Statement::Copy(copy) if copy.is_out => load::copy_out(&session.context(), copy),
-        Statement::Copy(copy) => load::copy_in(session, copy),
+        Statement::Copy(copy) if copy.is_out => {
+            Box::pin(load::copy_out(session.context(), copy)).await
+        }
+        Statement::Copy(copy) => {
+            if let CopyRows::Table(table, _) = &copy.rows {
+                Box::pin(session.begin_load(table)).await?;
+            }
+            Box::pin(load::copy_in(session, copy)).await
+        }
+        Statement::RefreshTable(name) => ddl::refresh_table(session, name),
         Statement::CreateExternalTable(create) => ddl::create_external_table(session, create),
         Statement::CreateCube(create) => cubes::create(session, create),
-        Statement::AlterCube { name, addition } => cubes::alter(session, name, addition),
-        Statement::BuildCube(build) => Box::pin(cubes::build(session, build)).await,
-        Statement::DropCube { name, if_exists } => cubes::drop(session, name, *if_exists),
+        Statement::AlterCube {
+            name,
+            change,
+            force,
+        } => cubes::alter(session, name, change, *force),
+        Statement::Job(job) => Box::pin(jobs::run(session, job)).await,
+        Statement::DropCube {
+            name,
+            if_exists,
+            force,
+        } => cubes::drop(session, name, *if_exists, *force),
         Statement::ShowCreateCube { name } => cubes::show(session, name),
         Statement::ExplainCube(query) => {
             query::explain_cube(&session.context(), query, declared, parameters).map(Outcome::Rows)
@@ -160,10 +182,8 @@ async fn run_standard(
             let rows = Box::pin(explain.run(&context, declared, parameters)).await?;
             Ok(Outcome::Rows(rows))
         }
-        Sql::Insert(insert) => Box::pin(load::insert(session, insert, declared, parameters)).await,
-
         Sql::Drop { .. } => ddl::drop_objects(session, sql),
-        Sql::Truncate(truncate) => modify::truncate(session, truncate),
+        Sql::Truncate(truncate) => Box::pin(modify::truncate(session, truncate)).await,
         Sql::StartTransaction {
             modes,
             begin,

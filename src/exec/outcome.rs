@@ -9,7 +9,6 @@ use futures::stream::{self, BoxStream};
 use super::{CopyIn, CopyOut};
 use crate::types::{PgType, Result, ResultColumn};
 
-/// The one tag besides `SELECT` that a count of rows follows.
 pub(super) const FETCH: &str = "FETCH";
 
 /// The result of a statement.
@@ -34,7 +33,7 @@ impl Outcome {
 pub struct Rows {
     pub columns: Arc<[ResultColumn]>,
     pub batches: BoxStream<'static, Result<RecordBatch>>,
-    /// The command tag, unless it is `SELECT` and the count of rows.
+    /// The command tag without its count of rows, unless it is `SELECT`.
     pub tag: Option<&'static str>,
 }
 
@@ -42,7 +41,7 @@ impl Rows {
     /// The command tag, once `count` rows have been sent.
     pub fn completion(&self, count: u64) -> String {
         match self.tag {
-            None | Some(FETCH) => [
+            None | Some(FETCH | "INSERT 0" | "UPDATE" | "DELETE") => [
                 self.tag.unwrap_or("SELECT"),
                 " ",
                 itoa::Buffer::new().format(count),

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use futures::FutureExt;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use super::modify::Modification;
 use super::portal::Portals;
 use super::prepared::{Body, Prepared};
 use super::query::QueryText;
@@ -147,7 +148,7 @@ impl Session {
         self.has_several_statements = false;
         match &mut self.transaction {
             Some(transaction) if transaction.status != Status::Idle => {
-                transaction.status = Status::Failed;
+                transaction.fail();
             }
             _ => self.roll_back(),
         }
@@ -251,6 +252,16 @@ impl Session {
         transaction.refresh(&database.catalog)
     }
 
+    /// As [`Self::context`], with all that others have committed to `table`, whatever the isolation.
+    pub(super) fn latest_context(&mut self, table: Oid) -> Result<Context> {
+        let (transaction, database) = self.transaction_on_database();
+        let snapshot = transaction.latest(&database.catalog, table)?;
+        Ok(Context {
+            snapshot,
+            ..self.context()
+        })
+    }
+
     /// Makes the rows of earlier inserts visible to the next [`Self::context`].
     pub(super) fn close_writer(&mut self) -> Result<()> {
         let (transaction, database) = self.transaction_on_database();
@@ -322,8 +333,10 @@ impl Session {
         }
         let is_new = self.transaction.is_none();
         let follows_commits = self.settings.current().isolation == Isolation::ReadCommitted;
-        let transaction = self.transaction();
+        let is_steady = !follows_commits && !self.settings.current().read_only;
+        let (transaction, database) = self.transaction_on_database();
         if statement.is_none_or(control::needs_snapshot) {
+            transaction.steady = is_steady.then(|| database.steady_writers.clone());
             let is_first = !std::mem::replace(&mut transaction.has_read, true);
             if !is_new && (is_first || follows_commits) {
                 self.refresh()?;
@@ -335,7 +348,7 @@ impl Session {
 
 fn bodies(sql: &str) -> Result<Vec<Body>> {
     Ok(match QueryText::of(sql) {
-        Some(query) if !is_select_into(sql) => vec![Body::Query(query)],
+        Some(query) if !writes(sql) => vec![Body::Query(query)],
         _ => parse_aside(sql)?.into_iter().map(Body::Statement).collect(),
     })
 }
@@ -349,9 +362,18 @@ fn parse_aside(sql: &str) -> Result<Vec<Statement>> {
     }
 }
 
-/// Whether a query makes a table. Few have the word in them, so few are parsed to find out.
-fn is_select_into(sql: &str) -> bool {
-    let mut words = sql.as_bytes().windows(4);
-    words.any(|word| word.eq_ignore_ascii_case(b"into"))
-        && matches!(parse_aside(sql).as_deref(), Ok([Statement::Define(_)]))
+/// Whether what starts as a query makes a table or changes rows. Few have one of the words for
+/// that in them, so few are parsed to find out.
+fn writes(sql: &str) -> bool {
+    let mut words = sql
+        .as_bytes()
+        .split(|byte| !byte.is_ascii_alphabetic() && *byte != b'_');
+    let is_sign = |word: &[u8]| {
+        [&b"into"[..], b"update", b"delete"]
+            .iter()
+            .any(|sign| word.eq_ignore_ascii_case(sign))
+    };
+    words.any(is_sign)
+        && matches!(parse_aside(sql).as_deref(), Ok([statement])
+            if matches!(statement, Statement::Define(_)) || Modification::of(statement).is_some())
 }

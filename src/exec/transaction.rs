@@ -2,11 +2,16 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use tokio::task::block_in_place;
 
 use super::load::TableWriter;
+use super::locks::Held;
+use super::modify::{Digest, Loading};
 use super::settings::Scopes;
-use crate::catalog::{Catalog, Change, CommitNumber, Snapshot};
+use crate::catalog::{
+    Catalog, Change, CommitNumber, Oid, Snapshot, TableFile, serialization_failure,
+};
 use crate::storage::Staging;
 use crate::types::{Result, SqlState};
 
@@ -40,22 +45,28 @@ pub(super) struct Transaction {
     pub snapshot: Arc<Snapshot>,
     /// Whether a statement has used the snapshot.
     pub has_read: bool,
+    /// Its share of the database's `steady_writers`, if it is one.
+    pub steady: Option<Arc<()>>,
     /// The settings to go back to on rollback.
     pub settings: Scopes,
     /// Rows of the latest inserts. They stay out of `changes` until something else runs, so that a
     /// batch of small inserts makes one file.
     pub open_writer: Option<Box<TableWriter>>,
+    /// The values that those rows have of their table's enforced keys.
+    pub open_keys: HashSet<Digest>,
+    pub loading: Option<Loading>,
+    pub locks: Held,
     base: Arc<Snapshot>,
     changes: Vec<Change>,
-    /// New files, and whether they must outlast a crash.
-    staged: Vec<(Staging, bool)>,
+    /// For each change: its new files, and whether they must outlast a crash.
+    staged: Vec<Option<(Staging, bool)>>,
     savepoints: Vec<Savepoint>,
 }
 
 struct Savepoint {
     name: String,
     changes: usize,
-    staged: usize,
+    locks: usize,
     mark: Mark,
 }
 
@@ -75,8 +86,12 @@ impl Transaction {
             began: chrono::Utc::now().timestamp_micros(),
             snapshot: base.clone(),
             has_read: false,
+            steady: None,
             settings,
             open_writer: None,
+            open_keys: HashSet::default(),
+            loading: None,
+            locks: Held::default(),
             base,
             changes: Vec::new(),
             staged: Vec::new(),
@@ -104,6 +119,44 @@ impl Transaction {
         Ok(())
     }
 
+    /// Whether `latest` has commits to a table's rows that this transaction does not see.
+    pub fn is_behind(&self, latest: &Snapshot, table: Oid) -> bool {
+        !Arc::ptr_eq(self.base.shared_files(table), latest.shared_files(table))
+    }
+
+    /// Refuses to act on these files of a table, if a commit that it does not see has replaced one.
+    pub fn check_unreplaced<'a>(
+        &self,
+        catalog: &Catalog,
+        table: Oid,
+        mut files: impl Iterator<Item = &'a TableFile>,
+    ) -> Result<()> {
+        let latest = catalog.snapshot();
+        if !self.is_behind(&latest, table) {
+            return Ok(());
+        }
+        let is_replaced = |TableFile { file: name, .. }: &TableFile| {
+            let has =
+                |snapshot: &Snapshot| snapshot.files(table).iter().any(|file| file.file == *name);
+            has(&self.base) && !has(&latest)
+        };
+        match files.any(is_replaced) {
+            true => Err(serialization_failure(
+                "rows in the same file of the table were updated or deleted",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// A snapshot with the latest rows of `table`, and this transaction's changes on top.
+    pub fn latest(&self, catalog: &Catalog, table: Oid) -> Result<Arc<Snapshot>> {
+        let latest = catalog.snapshot();
+        match self.is_behind(&latest, table) {
+            true => catalog.rebase(&self.base, &latest, &self.changes),
+            false => Ok(self.snapshot.clone()),
+        }
+    }
+
     /// Makes a change, whose new files are in `staging`.
     pub fn add(
         &mut self,
@@ -112,15 +165,41 @@ impl Transaction {
         staging: Option<Staging>,
     ) -> Result<()> {
         self.snapshot = catalog.preview(&self.snapshot, std::slice::from_ref(&change))?;
+        if let Some(at) = self.undone_by(&change) {
+            self.changes.remove(at);
+            self.staged.remove(at);
+            return Ok(());
+        }
         let is_lasting = self.snapshot.confines(&change).is_none();
         self.changes.push(change);
         self.staged
-            .extend(staging.map(|staging| (staging, is_lasting)));
+            .push(staging.map(|staging| (staging, is_lasting)));
         Ok(())
+    }
+
+    /// The change since the last savepoint that added the file which `change` removes. Forgetting
+    /// both keeps a run of updates from holding, and syncing, every copy of a file.
+    fn undone_by(&self, change: &Change) -> Option<usize> {
+        let Change::RemoveFiles { files: gone, .. } = change else {
+            return None;
+        };
+        let saved = self.savepoints.last().map_or(0, |saved| saved.changes);
+        (saved..self.changes.len()).rfind(|&at| {
+            matches!(&self.changes[at], Change::AddFiles { files, .. }
+                if files.iter().map(|new| &new.file).eq(gone.iter().map(|old| &old.file)))
+        })
+    }
+
+    /// Follows an error inside `BEGIN`. What was locked since the last savepoint cannot commit now.
+    pub fn fail(&mut self) {
+        self.status = Status::Failed;
+        let saved = self.savepoints.last().map_or(0, |saved| saved.locks);
+        self.locks.guards.truncate(saved);
     }
 
     /// Puts the open writer's rows into the snapshot.
     pub fn close_writer(&mut self, catalog: &Catalog) -> Result<()> {
+        self.open_keys.clear();
         if let Some(writer) = self.open_writer.take()
             && let Some((change, staging)) =
                 block_in_place(|| writer.finish(CommitNumber::PENDING))?
@@ -137,7 +216,11 @@ impl Transaction {
             return Ok(());
         }
         block_in_place(|| {
-            let mut lasting = self.staged.iter().filter(|(_, is_lasting)| *is_lasting);
+            let mut lasting = self
+                .staged
+                .iter()
+                .flatten()
+                .filter(|(_, is_lasting)| *is_lasting);
             lasting.try_for_each(|(staging, _)| staging.sync())?;
 
             let changes = std::mem::take(&mut self.changes);
@@ -151,7 +234,7 @@ impl Transaction {
         self.savepoints.push(Savepoint {
             name,
             changes: self.changes.len(),
-            staged: self.staged.len(),
+            locks: self.locks.guards.len(),
             mark,
         });
         Ok(())
@@ -170,7 +253,9 @@ impl Transaction {
         let savepoint = &self.savepoints[index];
         self.open_writer = None;
         self.changes.truncate(savepoint.changes);
-        self.staged.truncate(savepoint.staged);
+        self.staged.truncate(savepoint.changes);
+        self.open_keys.clear();
+        self.locks.guards.truncate(savepoint.locks);
         self.snapshot = catalog.preview(&self.base, &self.changes)?;
         self.status = Status::InTransaction;
         Ok(savepoint.mark.clone())

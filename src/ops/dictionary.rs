@@ -122,6 +122,18 @@ impl Dictionary {
         Ok(compact(concat(&pieces)?))
     }
 
+    /// The values that were added since there were `known` codes.
+    pub fn values_since(&self, known: usize) -> Result<ArrayRef> {
+        let mut start = self.count;
+        let pieces = self.values.iter().rev().take_while(|piece| {
+            start -= piece.len();
+            start >= known
+        });
+        let mut pieces: Vec<&dyn Array> = pieces.map(AsRef::as_ref).collect();
+        pieces.reverse();
+        Ok(compact(concat(&pieces)?))
+    }
+
     pub fn sorted(&self) -> Result<SortedValues> {
         let values = self.values()?;
         let options = SortOptions {

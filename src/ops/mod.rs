@@ -13,6 +13,6 @@ pub use codes::{Codes, Rows, bits_for};
 pub use dictionary::{Dictionary, SortedValues};
 pub use formula::{Formula, Parameters};
 pub use grouper::{Grouper, KeyColumn};
-pub use keys::{fingerprints, integers};
+pub use keys::{each_bytes, fingerprints, integers};
 pub use lookup::{Lookup, one_key};
 pub use sort::sort_rows;

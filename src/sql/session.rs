@@ -10,7 +10,7 @@ use datafusion::prelude::SessionConfig;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
-use super::optimize::{GuardFiltered, PushProjection, SplitDistinct};
+use super::optimize::{ForgetConstants, GuardFiltered, PushProjection, SplitDistinct};
 
 /// The state that all sessions of a server share.
 pub fn session_state(runtime: Arc<RuntimeEnv>) -> SessionState {
@@ -39,7 +39,11 @@ pub fn session_state(runtime: Arc<RuntimeEnv>) -> SessionState {
         .with_config(config)
         .with_runtime_env(runtime)
         .with_default_features()
-        .with_physical_optimizer_rules(physical.collect())
+        .with_physical_optimizer_rules(
+            std::iter::once(Arc::new(ForgetConstants) as _)
+                .chain(physical)
+                .collect(),
+        )
         .with_optimizer_rules(
             std::iter::once(Arc::new(GuardFiltered) as _)
                 .chain(rules)

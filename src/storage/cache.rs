@@ -20,7 +20,11 @@ pub struct Owner(u128);
 
 impl Owner {
     pub fn named(name: &str) -> Self {
-        Self(xxh3_128(name.as_bytes()))
+        Self::of_digest(xxh3_128(name.as_bytes()))
+    }
+
+    pub fn of_digest(digest: u128) -> Self {
+        Self(digest)
     }
 }
 
@@ -56,6 +60,23 @@ impl Cache {
         )))
     }
 
+    pub fn find<T: Cached>(&self, owner: Owner, item: u64) -> Option<Arc<T>> {
+        let value: Arc<dyn Any + Send + Sync> = self.0.get(&(owner, item, TypeId::of::<T>()))?;
+        value.downcast().ok()
+    }
+
+    pub fn put<T: Cached>(&self, owner: Owner, item: u64, value: T) {
+        self.0
+            .insert((owner, item, TypeId::of::<T>()), Arc::new(value));
+    }
+
+    /// Takes an entry out to change it, if it is there and no one else is using it.
+    pub fn take<T: Cached>(&self, owner: Owner, item: u64) -> Option<T> {
+        let (_, value) = self.0.remove(&(owner, item, TypeId::of::<T>()))?;
+        let value: Arc<dyn Any + Send + Sync> = value;
+        Arc::into_inner(value.downcast().ok()?)
+    }
+
     /// The `item` of `owner` that has type `T`. On a miss, one caller runs `load` and the others
     /// wait for it, so `load` must not hand work to the thread pool that they may be part of.
     pub fn get<T: Cached>(
@@ -64,14 +85,14 @@ impl Cache {
         item: u64,
         load: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
+        if let Some(value) = self.find(owner, item) {
+            return Ok(value);
+        }
         let key = (owner, item, TypeId::of::<T>());
-        let value: Arc<dyn Any + Send + Sync> = match self.0.get(&key) {
-            Some(value) => value,
-            None => tokio::task::block_in_place(|| {
-                self.0
-                    .get_or_insert_with(&key, || load().map(|value| Arc::new(value) as _))
-            })?,
-        };
+        let value: Arc<dyn Any + Send + Sync> = tokio::task::block_in_place(|| {
+            self.0
+                .get_or_insert_with(&key, || load().map(|value| Arc::new(value) as _))
+        })?;
         Ok(value.downcast().expect("the type is part of the key"))
     }
 }

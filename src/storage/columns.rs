@@ -28,12 +28,17 @@ impl DataFile {
             ..
         } in columns
         {
-            let found = schema.field_with_name(name).map(|field| field.data_type());
-            let Some(found) = found.ok().filter(|found| **found != DataType::Null) else {
+            let field = schema.field_with_name(name).ok();
+            let Some(field) = field.filter(|field| *field.data_type() != DataType::Null) else {
                 continue;
             };
-            let as_pg = PgType::from_arrow(found);
-            if !as_pg.is_some_and(|found| holds(*pg_type, found)) {
+            let (found, as_pg) = (field.data_type(), PgType::of_field(field));
+            let types = [as_pg, PgType::from_arrow(found)];
+            if !types
+                .into_iter()
+                .flatten()
+                .any(|found| holds(*pg_type, found))
+            {
                 let found = as_pg.map_or_else(|| found.to_string(), |found| found.to_string());
                 let path = &self.path;
                 return Err(SqlState::DATATYPE_MISMATCH
@@ -50,8 +55,15 @@ impl DataFile {
 
 /// Whether the type `wide` holds every value of `narrow`.
 pub fn holds(wide: PgType, narrow: PgType) -> bool {
-    use PgType::{Float4, Float8, Int2, Int4, Int8, Numeric};
+    use PgType::{
+        AnyNumeric, Bpchar, Float4, Float8, Int2, Int4, Int8, Json, Numeric, Text, Varchar,
+    };
     match (wide, narrow) {
+        (Text | Varchar(None), Text | Varchar(_) | Bpchar(_) | Json)
+        | (AnyNumeric, Int2 | Int4 | Int8 | Numeric(_, 0..)) => true,
+        (Numeric(..), Int2) => holds(wide, Numeric(5, 0)),
+        (Numeric(..), Int4) => holds(wide, Numeric(10, 0)),
+        (Numeric(..), Int8) => holds(wide, Numeric(19, 0)),
         (Int4, Int2) | (Int8, Int2 | Int4) | (Float8, Int2 | Int4 | Float4) => true,
         (Numeric(precision, scale), Numeric(narrow_precision, narrow_scale)) => {
             let whole_digits = |precision, scale| i16::from(precision) - i16::from(scale);

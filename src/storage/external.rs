@@ -1,49 +1,126 @@
-//! Finds an external table's files, inside the folders that the operator has allowed.
+//! Finds an external table's files, and learns when they have changed.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
+use foldhash::HashMap;
+use parking_lot::{Mutex, RwLock};
+use tokio::task::block_in_place;
+
+use super::copies::Copies;
 use super::file::{Stamp, unreadable};
-use super::{DataFile, FileList};
+use super::{AllowedPaths, Compression, DataFile, FileList};
+use crate::catalog::{Oid, Refresh, TextFormat, TextSource};
 use crate::limits::{COARSEST_FILE_CLOCK, FILE_CLOCK_TICK};
 use crate::types::{Result, SqlState};
 
-const EXTENSIONS: [&str; 3] = ["parquet", "parq", "pq"];
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FileFormat {
+    Parquet,
+    Text(TextFormat),
+}
 
-/// The only local folders that SQL may name, with their links resolved.
-pub(super) struct AllowedPaths(Vec<PathBuf>);
+impl FileFormat {
+    /// How the names of a folder's files end, before any extension of their compression.
+    pub fn extensions(self) -> &'static [&'static str] {
+        match self {
+            Self::Parquet => &["parquet", "parq", "pq"],
+            Self::Text(TextFormat::Csv) => &["csv", "tsv"],
+            Self::Text(TextFormat::Json) => &["json", "jsonl", "ndjson"],
+        }
+    }
+}
 
-impl AllowedPaths {
-    pub fn new(folders: &[PathBuf]) -> Result<Self> {
-        let resolve = |folder: &PathBuf| {
-            folder.canonicalize().map_err(|error| {
-                unreadable(folder, error).hint("Give --allow-path a folder that exists.")
-            })
-        };
-        Ok(Self(folders.iter().map(resolve).collect::<Result<_>>()?))
+/// What is known of every external table's files.
+pub(super) struct ExternalTables {
+    copies: Copies,
+    tables: RwLock<HashMap<Oid, Arc<Followed>>>,
+}
+
+#[derive(Default)]
+struct Followed {
+    latest: RwLock<Option<Arc<Latest>>>,
+    /// Held while the location is listed and its text files are converted.
+    listing: Mutex<()>,
+}
+
+struct Latest {
+    listing: Listing,
+    /// The listing's files, or their Parquet copies.
+    readable: Arc<FileList>,
+    checked: Mutex<Instant>,
+}
+
+impl Latest {
+    fn is_usable(&self, refresh: Refresh) -> bool {
+        let now = Instant::now();
+        match refresh {
+            Refresh::Always => self.listing.is_current(),
+            Refresh::Manual => true,
+            Refresh::After(time) if now - *self.checked.lock() < time => true,
+            Refresh::After(_) => {
+                let is_current = self.listing.is_current();
+                if is_current {
+                    *self.checked.lock() = now;
+                }
+                is_current
+            }
+        }
+    }
+}
+
+impl ExternalTables {
+    pub fn open(data: &Path) -> Result<Self> {
+        Ok(Self {
+            copies: Copies::open(std::path::absolute(data.join("converted"))?)?,
+            tables: RwLock::default(),
+        })
     }
 
-    /// Where `path` really leads. A path outside is refused whether or not it exists.
-    fn resolve(&self, path: &Path) -> Result<PathBuf> {
-        let nearest = path.ancestors().find_map(|part| part.canonicalize().ok());
-        let inside = |real: PathBuf| self.0.iter().any(|folder| real.starts_with(folder));
-        if nearest.is_some_and(inside) {
-            return path.canonicalize().map_err(|error| unreadable(path, error));
+    /// A table's Parquet files. After a failure, what was known before stays known.
+    pub fn list(
+        &self,
+        allowed: &AllowedPaths,
+        table: Oid,
+        (location, text): (&Path, Option<&TextSource>),
+        refresh: Refresh,
+    ) -> Result<Arc<FileList>> {
+        let known = self.tables.read().get(&table).cloned();
+        let followed =
+            known.unwrap_or_else(|| self.tables.write().entry(table).or_default().clone());
+        let latest = followed.latest.read().clone();
+        if let Some(latest) = latest.filter(|latest| latest.is_usable(refresh)) {
+            return Ok(latest.readable.clone());
         }
-        let folder = match path.parent() {
-            Some(parent) if path.extension().is_some() => parent,
-            _ => path,
-        };
-        Err(SqlState::INSUFFICIENT_PRIVILEGE
-            .error(format!("path {path:?} is outside the allowed folders"))
-            .detail("A link counts as the place that it leads to.")
-            .hint(format!(
-                "Start the server with --allow-path {}.",
-                folder.display()
-            )))
+        block_in_place(|| {
+            let _listing = followed.listing.lock();
+            let (previous, checked) = (followed.latest.read().clone(), Instant::now());
+            let format = text.map_or(FileFormat::Parquet, |text| FileFormat::Text(text.format));
+            let old = previous.as_ref().map(|previous| &previous.listing.list);
+            let listing = Listing::read(allowed, location, format, old)?;
+            let readable = match (text, previous) {
+                (None, _) => listing.list.clone(),
+                (_, Some(previous)) if previous.listing.list.version == listing.list.version => {
+                    previous.readable.clone()
+                }
+                (Some(text), _) => self.copies.of(table, text, &listing.list)?,
+            };
+            *followed.latest.write() = Some(Arc::new(Latest {
+                listing,
+                readable: readable.clone(),
+                checked: Mutex::new(checked),
+            }));
+            Ok(readable)
+        })
+    }
+
+    /// Forgets the tables that are gone, and removes the copies that are no longer needed.
+    pub fn sweep(&self, exists: impl Fn(Oid) -> bool) {
+        self.tables.write().retain(|table, _| exists(*table));
+        self.copies.sweep(exists);
     }
 }
 
@@ -59,11 +136,13 @@ impl Listing {
     pub fn read(
         allowed: &AllowedPaths,
         location: &Path,
+        format: FileFormat,
         previous: Option<&Arc<FileList>>,
     ) -> Result<Self> {
         let now = SystemTime::now();
         let mut walk = Walk {
             allowed,
+            format,
             watched: Vec::new(),
             found: BTreeMap::new(),
         };
@@ -92,6 +171,7 @@ impl Listing {
 
 struct Walk<'a> {
     allowed: &'a AllowedPaths,
+    format: FileFormat,
     /// Paths with their links unresolved, so that a link that is pointed elsewhere shows.
     watched: Vec<(PathBuf, Stamp)>,
     /// Real paths, each taken once however many links lead to it. A folder has no stamp here.
@@ -112,8 +192,9 @@ impl Walk<'_> {
         let file = metadata.is_file().then_some(stamp);
         if self.found.insert(real.clone(), file).is_none() && metadata.is_dir() {
             for entry in fs::read_dir(&real).map_err(failed)? {
-                let child = path.join(entry.map_err(failed)?.file_name());
-                if holds_rows(&child) {
+                let entry = entry.map_err(failed)?;
+                let child = path.join(entry.file_name());
+                if holds_rows(&child, self.format) && !self.allowed.is_private(&entry.path()) {
                     self.visit(child)?;
                 }
             }
@@ -123,9 +204,10 @@ impl Walk<'_> {
 }
 
 /// Writers keep their markers and unfinished work under names that start with `.` or `_`.
-fn holds_rows(path: &Path) -> bool {
+fn holds_rows(path: &Path, format: FileFormat) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    let extension = path.extension().unwrap_or_default();
-    let is_parquet = EXTENSIONS.iter().any(|e| extension.eq_ignore_ascii_case(e));
-    !matches!(name.first(), Some(b'.' | b'_')) && (is_parquet || path.is_dir())
+    let (compression, extension) = Compression::of(path);
+    let is_readable = format.extensions().contains(&&*extension)
+        && (format != FileFormat::Parquet || compression == Compression::None);
+    !matches!(name.first(), Some(b'.' | b'_')) && (is_readable || path.is_dir())
 }

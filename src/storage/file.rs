@@ -9,9 +9,13 @@ use std::time::{Duration, SystemTime};
 
 use datafusion::parquet::basic::Type;
 use datafusion::parquet::errors::ParquetError;
-use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use datafusion::parquet::file::metadata::ParquetMetaData;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
+use super::OpenFile;
+use super::checksum::Checksums;
+use super::damage::{Label, Own};
+use super::staging::Folder;
 use crate::catalog::{CommitNumber, TableFile};
 use crate::types::{Error, Result, SqlState};
 
@@ -22,10 +26,14 @@ pub struct DataFile {
     pub bytes: u64,
     /// Stays the same, across restarts too, for as long as the contents do.
     pub version: u64,
+    /// A digest of the path that its rows come from, which its later versions share.
+    pub origin: u64,
     /// The commit that added a managed file. An external file has none.
     pub commit: Option<CommitNumber>,
     /// How an external file looked when it was listed.
     stamp: Option<Stamp>,
+    own: Option<Own>,
+    checksums: OnceLock<Arc<Checksums>>,
     footer: OnceLock<Arc<ParquetMetaData>>,
 }
 
@@ -66,13 +74,17 @@ impl Stamp {
 }
 
 impl DataFile {
-    pub(super) fn managed(folder: &Path, record: &TableFile) -> Self {
+    pub(super) fn managed(folder: &Folder, table: &Arc<str>, record: &TableFile) -> Self {
+        let Label { path, own } = folder.label(&record.file, Some(table.clone()));
         Self {
-            path: folder.join(&*record.file.0),
+            path,
             bytes: record.bytes,
             version: xxh3_64(record.file.0.as_bytes()),
+            origin: xxh3_64(record.file.0.as_bytes()),
             commit: Some(record.commit),
             stamp: None,
+            own,
+            checksums: OnceLock::new(),
             footer: OnceLock::new(),
         }
     }
@@ -87,19 +99,29 @@ impl DataFile {
             digest.update(&nanos.to_le_bytes());
         }
         Self {
+            origin: xxh3_64(path.as_os_str().as_bytes()),
             path,
             bytes: stamp.bytes,
             version: digest.digest(),
             commit: None,
             stamp: Some(stamp),
+            own: None,
+            checksums: OnceLock::new(),
             footer: OnceLock::new(),
         }
     }
 
     /// Opens the file, unless it is no longer the version that was listed.
-    pub fn open(&self) -> Result<File> {
-        let file = File::open(&self.path).map_err(|error| unreadable(&self.path, error))?;
-        self.check_unchanged(&file)?;
+    pub fn open(&self) -> Result<OpenFile> {
+        let label = Label {
+            path: self.path.clone(),
+            own: self.own.clone(),
+        };
+        let file = OpenFile::open(label, self.checksums.get().cloned())?;
+        self.check_unchanged(file.file())?;
+        if let Some(checksums) = file.checksums() {
+            self.checksums.get_or_init(|| checksums.clone());
+        }
         Ok(file)
     }
 
@@ -109,7 +131,7 @@ impl DataFile {
             Some(listed) if listed != Stamp::of(&file.metadata()?) => {
                 Err(SqlState::SERIALIZATION_FAILURE
                     .error(format!("file {:?} changed while it was read", self.path))
-                    .hint("Run the statement again."))
+                    .hint("Run the statement again, after REFRESH TABLE if the table has the option refresh."))
             }
             _ => Ok(()),
         }
@@ -120,14 +142,7 @@ impl DataFile {
         if let Some(footer) = self.footer.get() {
             return Ok(footer.clone());
         }
-        let footer = ParquetMetaDataReader::new()
-            .parse_and_finish(&self.open()?)
-            .and_then(without_float_bounds)
-            .map_err(|error| {
-                SqlState::DATA_CORRUPTED
-                    .error(format!("file {:?} is not a whole Parquet file", self.path))
-                    .detail(format!("{error}."))
-            })?;
+        let footer = without_float_bounds(self.open()?.footer()?)?;
         Ok(self.footer.get_or_init(|| Arc::new(footer)).clone())
     }
 }

@@ -1,6 +1,5 @@
 //! Reads Parquet on the calling thread, for builds and for loading cuboids.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
@@ -14,17 +13,17 @@ use datafusion::parquet::arrow::arrow_reader::{
 };
 use itertools::Itertools;
 
-use super::DataFile;
+use super::{DataFile, OpenFile};
 use crate::catalog::Table;
 use crate::types::Result;
 
 /// Opens some columns of `file`, with its text decoded as `text`.
 fn open(
-    file: File,
+    file: OpenFile,
     metadata: &ArrowReaderMetadata,
     wanted: impl Fn(&str) -> bool,
     text: &DataType,
-) -> Result<ParquetRecordBatchReaderBuilder<File>> {
+) -> Result<ParquetRecordBatchReaderBuilder<OpenFile>> {
     let stored = metadata.schema().fields();
     let fields = stored.iter().map(|field| match field.data_type() {
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
@@ -46,7 +45,8 @@ fn stored_name<'a>(table: &'a Table, field: &'a Field) -> &'a str {
         .map_or(field.name(), |column| &column.stored)
 }
 
-fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+/// A cast that fails where a value does not fit.
+pub fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     Ok(cast_with_options(
         array,
         to,
@@ -60,6 +60,7 @@ fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 /// Some row groups of a table's file, as batches of the wanted columns in the table's types.
 /// A column that the file lacks is NULL.
 pub struct TableReader {
+    file: OpenFile,
     batches: ParquetRecordBatchReader,
     schema: SchemaRef,
     /// What the file calls each column of `schema`.
@@ -81,11 +82,13 @@ impl TableReader {
             .map(|field| stored_name(table, field).to_owned())
             .collect_vec();
         let wanted = |name: &str| stored.iter().any(|stored| stored == name);
-        let mut builder = open(file.open()?, &metadata, wanted, &DataType::Utf8View)?;
+        let file = file.open()?;
+        let mut builder = open(file.clone(), &metadata, wanted, &DataType::Utf8View)?;
         if let Some(row_groups) = row_groups {
             builder = builder.with_row_groups(row_groups);
         }
         Ok(Self {
+            file,
             batches: builder.with_batch_size(batch_rows).build()?,
             schema,
             stored,
@@ -115,14 +118,19 @@ impl Iterator for TableReader {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.batches.next().map(|batch| self.adapt(&batch?))
+        let batch = self
+            .batches
+            .next()?
+            .map_err(|error| self.file.explain(error));
+        Some(batch.and_then(|batch| self.adapt(&batch)))
     }
 }
 
 /// One column of a file that Orthant wrote, in pieces, or none if there is no such column.
 /// Text comes as the file's own dictionaries.
-pub fn read_column(file: File, name: &str) -> Result<Option<Vec<ArrayRef>>> {
-    let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+pub fn read_column(file: OpenFile, name: &str) -> Result<Option<Vec<ArrayRef>>> {
+    let metadata =
+        ArrowReaderMetadata::try_new(Arc::new(file.footer()?), ArrowReaderOptions::new())?;
     if metadata.schema().column_with_name(name).is_none() {
         return Ok(None);
     }
@@ -132,12 +140,13 @@ pub fn read_column(file: File, name: &str) -> Result<Option<Vec<ArrayRef>>> {
         .first()
         .map_or(1, |group| group.num_rows());
     let text = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
-    let reader = open(file, &metadata, |column| column == name, &text)?;
+    let reader = open(file.clone(), &metadata, |column| column == name, &text)?;
     let batches = reader.with_batch_size(rows as usize).build()?;
     Ok(Some(
         batches
             .map_ok(|batch| batch.column(0).clone())
-            .try_collect()?,
+            .try_collect()
+            .map_err(|error| file.explain(error))?,
     ))
 }
 

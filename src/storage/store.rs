@@ -1,6 +1,7 @@
 //! The one gateway to data files.
 
-use std::fs::{self, File};
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -8,48 +9,66 @@ use std::sync::atomic::Ordering;
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock};
 
-use super::external::{AllowedPaths, Listing};
-use super::file::unreadable;
+use super::external::{ExternalTables, Listing};
 use super::staging::Folder;
-use super::{DataFile, FileList, Staging};
-use crate::catalog::{Catalog, FileName, Oid, Snapshot, Source, Table, TableFile, sync_path};
+use super::{AllowedPaths, DataFile, FileFormat, FileList, OpenFile, Staging};
+use crate::catalog::{
+    Catalog, Device, FILES_FOLDER, FileName, Oid, Refresh, Snapshot, Source, Table, TableFile,
+    sync_path,
+};
 use crate::types::Result;
 
 /// The files of the data folder, and those of external tables. Every method may block.
 pub struct Store {
     folder: Arc<Folder>,
-    allowed: AllowedPaths,
+    pub allowed: AllowedPaths,
     managed: RwLock<HashMap<Oid, ManagedList>>,
-    external: RwLock<HashMap<Oid, Arc<Listing>>>,
+    external: ExternalTables,
     /// The count of releases and the live snapshots' ids that the last sweep saw.
     swept: Mutex<Option<(u64, Vec<u64>)>>,
 }
 
 /// A managed table's latest list, and the records that it was made from.
 struct ManagedList {
+    /// What the files' errors call the table.
+    name: Arc<str>,
     records: Arc<Vec<TableFile>>,
     list: Arc<FileList>,
 }
 
 impl Store {
     /// Opens the store of a data folder, whose catalog the caller has already locked.
-    pub fn open(data: &Path, allow_paths: &[PathBuf]) -> Result<Self> {
-        let path = std::path::absolute(data.join("files"))?;
+    pub fn open(data: &Path, allow_paths: &[PathBuf], device: Device) -> Result<Self> {
+        let path = std::path::absolute(data.join(FILES_FOLDER))?;
         fs::create_dir_all(&path)?;
         sync_path(data)?;
         Ok(Self {
-            folder: Arc::new(Folder::new(path)),
-            allowed: AllowedPaths::new(allow_paths)?,
+            folder: Arc::new(Folder::new(path, device)),
+            allowed: AllowedPaths::new(allow_paths, data)?,
             managed: RwLock::default(),
-            external: RwLock::default(),
+            external: ExternalTables::open(data)?,
             swept: Mutex::default(),
         })
     }
 
     /// Opens a file that a live snapshot names, or that is staged.
-    pub fn open_file(&self, name: &FileName) -> Result<File> {
-        let path = self.folder.path.join(&*name.0);
-        File::open(&path).map_err(|error| unreadable(&path, error))
+    pub fn open_file(&self, name: &FileName) -> Result<OpenFile> {
+        OpenFile::open(self.folder.label(name, None), None)
+    }
+
+    /// Reads all of such a file, and fails if any of it is damaged.
+    pub fn verify(&self, name: &FileName) -> Result<()> {
+        self.open_file(name)?.read_whole(|_| Ok(()))
+    }
+
+    /// Whether a read since the start has found the file damaged or missing.
+    pub fn is_damaged(&self, name: &FileName) -> bool {
+        self.folder.damage.files.read().contains(name)
+    }
+
+    /// A number that grows each time [`Self::is_damaged`] has become true of another file.
+    pub fn damage_count(&self) -> u64 {
+        self.folder.damage.finds.load(Ordering::SeqCst)
     }
 
     /// Starts a set of new files.
@@ -59,54 +78,73 @@ impl Store {
 
     /// A table's files now, behind a pointer that stays the same while they do.
     pub fn list(&self, snapshot: &Snapshot, table: &Table) -> Result<Arc<FileList>> {
-        match &table.source {
-            Source::Managed => Ok(self.list_managed(table.oid, snapshot.shared_files(table.oid))),
-            Source::Parquet { location } => self.list_external(table.oid, location),
-        }
+        self.list_as(snapshot, table, None)
     }
 
-    /// The Parquet files at a location that no table need have yet.
-    pub fn list_location(&self, location: &Path) -> Result<Arc<FileList>> {
-        Ok(Listing::read(&self.allowed, location, None)?.list)
+    /// Looks at an external table's location now, however seldom the table asks for that.
+    pub fn refresh(&self, snapshot: &Snapshot, table: &Table) -> Result<()> {
+        self.list_as(snapshot, table, Some(Refresh::Always))
+            .map(drop)
     }
 
-    fn list_managed(&self, table: Oid, records: &Arc<Vec<TableFile>>) -> Arc<FileList> {
-        let previous = match self.managed.read().get(&table) {
+    fn list_as(
+        &self,
+        snapshot: &Snapshot,
+        table: &Table,
+        refresh: Option<Refresh>,
+    ) -> Result<Arc<FileList>> {
+        let (files, usual) = match &table.source {
+            Source::Managed => {
+                return Ok(self.list_managed(table, snapshot.shared_files(table.oid)));
+            }
+            Source::Parquet { location, refresh } => ((&**location, None), refresh),
+            Source::Text {
+                location,
+                refresh,
+                text,
+            } => ((&**location, Some(text)), refresh),
+        };
+        self.external
+            .list(&self.allowed, table.oid, files, refresh.unwrap_or(*usual))
+    }
+
+    /// The files at a location that no table need have yet.
+    pub fn list_location(&self, location: &Path, format: FileFormat) -> Result<Arc<FileList>> {
+        Ok(Listing::read(&self.allowed, location, format, None)?.list)
+    }
+
+    fn list_managed(&self, table: &Table, records: &Arc<Vec<TableFile>>) -> Arc<FileList> {
+        let previous = match self.managed.read().get(&table.oid) {
+            Some(known) if *known.name != table.name => None,
             Some(known) if Arc::ptr_eq(&known.records, records) => return known.list.clone(),
             known => known.map(|known| known.list.clone()),
         };
-        let file = |record| DataFile::managed(&self.folder.path, record);
+        let name = table.name.as_str().into();
+        let file = |record| DataFile::managed(&self.folder, &name, record);
         let list = FileList::new(records.iter().map(file).collect(), previous.as_ref());
         let known = ManagedList {
+            name,
             records: records.clone(),
             list: list.clone(),
         };
-        self.managed.write().insert(table, known);
+        self.managed.write().insert(table.oid, known);
         list
-    }
-
-    fn list_external(&self, table: Oid, location: &Path) -> Result<Arc<FileList>> {
-        let known = self.external.read().get(&table).cloned();
-        let previous = match &known {
-            Some(known) if known.is_current() => return Ok(known.list.clone()),
-            known => known.as_ref().map(|known| &known.list),
-        };
-        let listing = Listing::read(&self.allowed, location, previous)?;
-        let list = listing.list.clone();
-        self.external.write().insert(table, Arc::new(listing));
-        Ok(list)
     }
 
     /// Removes the files that are not staged and that no live snapshot names.
     ///
-    /// A crash leaves some of them for the next sweep.
+    /// A crash leaves some of them for the next sweep. So does a failure, after the rest are removed.
     pub fn sweep(&self, catalog: &Catalog) -> Result<()> {
         let ids = |live: &[Arc<Snapshot>]| live.iter().map(|snapshot| snapshot.id()).collect();
         let mut swept = self.swept.lock();
         let releases = self.folder.releases.load(Ordering::SeqCst);
-        if *swept == Some((releases, ids(&catalog.live_snapshots()))) {
+        let live = catalog.live_snapshots();
+        self.external
+            .sweep(|table| live.iter().any(|s| s.table_by_oid(table).is_some()));
+        if *swept == Some((releases, ids(&live))) {
             return Ok(());
         }
+        drop(live);
         // A file is staged, then created, then named by a snapshot, then released. Looking in the
         // order folder, staged, snapshots therefore cannot miss one that is on its way.
         let mut garbage = HashSet::default();
@@ -123,13 +161,17 @@ impl Store {
         for name in live.iter().flat_map(|snapshot| snapshot.file_names()) {
             garbage.remove(name);
         }
+        let mut failure = None;
         for name in garbage {
-            fs::remove_file(self.folder.path.join(&*name.0))?;
+            match self.folder.device.remove(&self.folder.path_of(&name)) {
+                Err(error) if error.kind() != ErrorKind::NotFound => failure = Some(error),
+                _ => {}
+            }
         }
         let exists = |table: &Oid| live.iter().any(|s| s.table_by_oid(*table).is_some());
         self.managed.write().retain(|table, _| exists(table));
-        self.external.write().retain(|table, _| exists(table));
-        *swept = Some((releases, ids(&live)));
-        Ok(())
+
+        *swept = failure.is_none().then(|| (releases, ids(&live)));
+        failure.map_or(Ok(()), |error| Err(error.into()))
     }
 }

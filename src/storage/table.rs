@@ -1,8 +1,6 @@
 //! A table as DataFusion scans it.
 
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -22,7 +20,7 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableType};
 use datafusion::parquet::arrow::arrow_reader::ArrowReaderOptions;
 use datafusion::parquet::arrow::async_reader::AsyncFileReader;
-use datafusion::parquet::errors::{ParquetError, Result as ParquetResult};
+use datafusion::parquet::errors::Result as ParquetResult;
 use datafusion::parquet::file::metadata::ParquetMetaData;
 use datafusion::physical_expr::expressions;
 use datafusion::physical_plan::ExecutionPlan;
@@ -32,10 +30,11 @@ use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
 
-use super::{DataFile, FileList};
+use super::open::external;
+use super::{DataFile, FileList, OpenFile};
 use crate::catalog::{Column, Table};
 use crate::sql::{self, Typed};
-use crate::types::{Error, Result, SqlState};
+use crate::types::Result;
 
 /// The Arrow schema of a table's rows.
 pub fn table_schema(table: &Table) -> SchemaRef {
@@ -59,6 +58,13 @@ pub struct ParquetTable {
     table: Arc<Table>,
     schema: SchemaRef,
     files: Option<Arc<FileList>>,
+    guard: Option<Arc<dyn ScanGuard>>,
+}
+
+/// A condition on the scans of a table.
+pub trait ScanGuard: std::fmt::Debug + Send + Sync {
+    /// Refuses a scan for the rows that pass all of `filters`.
+    fn check(&self, filters: &[Expr]) -> Result<()>;
 }
 
 impl ParquetTable {
@@ -68,7 +74,12 @@ impl ParquetTable {
             schema: table_schema(&table),
             table,
             files,
+            guard: None,
         }
+    }
+
+    pub fn guarded(self, guard: Option<Arc<dyn ScanGuard>>) -> Self {
+        Self { guard, ..self }
     }
 
     /// A scan of the table.
@@ -121,15 +132,13 @@ impl TableProvider for ParquetTable {
         &self,
         state: &dyn Session,
         projection: Option<&Vec<usize>>,
-        _filters: &[Expr],
+        filters: &[Expr],
         limit: Option<usize>,
     ) -> PlanResult<Arc<dyn ExecutionPlan>> {
         let list = self.files.as_ref();
         let list = list.ok_or_else(|| internal_datafusion_err!("a table has no list of files"))?;
         let schema = datafusion::common::project_schema(&self.schema, projection)?;
-        if list.files.is_empty() {
-            return Ok(Arc::new(EmptyExec::new(schema)));
-        }
+
         let mut rows = 0;
         let mut files = Vec::with_capacity(list.files.len());
         for file in &list.files {
@@ -137,6 +146,14 @@ impl TableProvider for ParquetTable {
             rows += file.footer()?.file_metadata().num_rows() as usize;
             let name = file.path.to_string_lossy();
             files.push(PartitionedFile::new(name, file.bytes).with_extension(file.clone()));
+        }
+        // Whichever rows a bare `LIMIT` gets are an answer, so long as there are enough.
+        let is_content = filters.is_empty() && limit.is_some_and(|limit| limit <= rows);
+        if let Some(guard) = self.guard.as_ref().filter(|_| !is_content) {
+            guard.check(filters)?;
+        }
+        if files.is_empty() {
+            return Ok(Arc::new(EmptyExec::new(schema)));
         }
         let statistics = Statistics::new_unknown(&self.schema);
         let source = ParquetSource::new(stored_schema(&self.table))
@@ -181,7 +198,7 @@ impl ParquetFileReaderFactory for Readers {
     ) -> PlanResult<Box<dyn AsyncFileReader + Send>> {
         let listed = file.extension::<Arc<DataFile>>().cloned();
         let listed = listed.ok_or_else(|| internal_datafusion_err!("a file was not listed"))?;
-        let open = Arc::new(listed.open()?);
+        let open = listed.open()?;
         Ok(Box::new(Reader { listed, open }))
     }
 }
@@ -189,20 +206,14 @@ impl ParquetFileReaderFactory for Readers {
 #[derive(Clone)]
 struct Reader {
     listed: Arc<DataFile>,
-    open: Arc<File>,
+    open: OpenFile,
 }
 
 impl Reader {
     fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        if range.start > range.end || range.end > self.listed.bytes {
-            let path = &self.listed.path;
-            return Err(SqlState::DATA_CORRUPTED.error(format!("file {path:?} is damaged")));
-        }
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        let outcome = self.open.read_exact_at(&mut bytes, range.start);
-        self.listed.check_unchanged(&self.open)?;
-        outcome?;
-        Ok(bytes.into())
+        let bytes = self.open.read(range);
+        self.listed.check_unchanged(self.open.file())?;
+        bytes
     }
 }
 
@@ -228,8 +239,4 @@ impl AsyncFileReader for Reader {
     ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
         ready(self.listed.footer().map_err(external)).boxed()
     }
-}
-
-fn external(error: Error) -> ParquetError {
-    ParquetError::External(Box::new(error))
 }

@@ -48,6 +48,7 @@ impl SqlState {
     pub const INVALID_CATALOG_NAME: Self = Self("3D000");
     pub const INVALID_SCHEMA_NAME: Self = Self("3F000");
     pub const SERIALIZATION_FAILURE: Self = Self("40001");
+    pub const DEADLOCK_DETECTED: Self = Self("40P01");
     pub const INSUFFICIENT_PRIVILEGE: Self = Self("42501");
     pub const SYNTAX_ERROR: Self = Self("42601");
     pub const DUPLICATE_COLUMN: Self = Self("42701");
@@ -83,10 +84,12 @@ impl SqlState {
     pub const NOT_IN_PREREQUISITE_STATE: Self = Self("55000");
     pub const OBJECT_IN_USE: Self = Self("55006");
     pub const CANNOT_CHANGE_SETTING: Self = Self("55P02");
+    pub const LOCK_NOT_AVAILABLE: Self = Self("55P03");
     pub const QUERY_CANCELED: Self = Self("57014");
     pub const ADMIN_SHUTDOWN: Self = Self("57P01");
     pub const IO_ERROR: Self = Self("58030");
     pub const UNDEFINED_FILE: Self = Self("58P01");
+    pub const SNAPSHOT_TOO_OLD: Self = Self("72000");
     pub const CONFIG_FILE_ERROR: Self = Self("F0000");
     pub const INTERNAL: Self = Self("XX000");
     pub const DATA_CORRUPTED: Self = Self("XX001");

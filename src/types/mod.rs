@@ -13,6 +13,6 @@ pub use chrono_tz::Tz;
 pub use error::{Error, Result, SqlState, refuse_clauses, unsupported};
 pub use input::{ColumnParser, array_elements, lists, oid, parse_column, parse_value, utf8};
 pub use known::Element;
-pub use output::{ColumnPrinter, to_text};
+pub use output::{ColumnPrinter, to_text, write_cells};
 pub use pg_type::{Format, Formats, PgType, ResultColumn};
 pub use reg::Reg;

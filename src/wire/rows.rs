@@ -1,12 +1,11 @@
 //! Streams a result, a message for each row, holding one batch at a time.
 
-use datafusion::arrow::array::RecordBatch;
 use futures::TryStreamExt;
 
 use super::client::Client;
 use super::socket::Step;
 use crate::exec::Rows;
-use crate::types::{ColumnPrinter, Formats, Result, ResultColumn, Tz};
+use crate::types::{ColumnPrinter, Formats, Tz, write_cells};
 
 /// Sends every row as a DataRow, and counts them.
 pub async fn send_rows(
@@ -29,7 +28,7 @@ pub async fn send_each(
 ) -> Step<u64> {
     let mut sent = 0;
     while let Some(batch) = client.watch(rows.batches.try_next()).await? {
-        let printers = printers(&batch, &rows.columns, formats, zone)?;
+        let printers = ColumnPrinter::of_batch(&batch, &rows.columns, formats, zone)?;
         for row in 0..batch.num_rows() {
             client
                 .socket
@@ -42,31 +41,4 @@ pub async fn send_each(
         sent += batch.num_rows() as u64;
     }
     Ok(sent)
-}
-
-fn printers(
-    batch: &RecordBatch,
-    columns: &[ResultColumn],
-    formats: &Formats,
-    zone: Tz,
-) -> Result<Vec<ColumnPrinter>> {
-    let mut printers = Vec::with_capacity(columns.len());
-    for (index, (array, column)) in batch.columns().iter().zip(columns).enumerate() {
-        printers.push(ColumnPrinter::of_type(
-            array,
-            column.pg_type,
-            formats.get(index),
-            zone,
-        )?);
-    }
-    Ok(printers)
-}
-
-/// Appends the number of values, then each after its length.
-#[inline]
-pub fn write_cells(printers: &[ColumnPrinter], row: usize, out: &mut Vec<u8>) {
-    out.extend_from_slice(&(printers.len() as u16).to_be_bytes());
-    for printer in printers {
-        printer.write_sized(row, out);
-    }
 }

@@ -65,6 +65,9 @@ async fn a_failed_load_says_where_and_adds_nothing() {
         (b"1,\"a\nb\"\nx,c\n", "22P02", "line 3, column id"),
         (b"1,a\n,b\n", "23502", "line 2, column id"),
         (b"1,a\n2\n", "22P04", "line 2"),
+        (b"1,a\n\n2,b\n", "22P04", "line 2"),
+        (b"1,a\n\"1,000\",b\n", "22P02", "line 2, column id"),
+        (b"1,a\0\nx,b\n3\n", "22021", "line 1, column s"),
         (b"1,a,b\n", "22P04", "line 1"),
         (b"1,a\n2,\"b\n3,c\n", "22P04", "line 2"),
         (b"1,a\n2,b\r\n", "22P04", "line 2"),
@@ -89,7 +92,9 @@ async fn a_failed_load_says_where_and_adds_nothing() {
         ("COPY t FROM STDIN (FORMAT csv, FORMAT text)", "42601"),
         ("COPY t FROM STDIN (FORMAT csv, DELIMITER '\"')", "22023"),
         ("COPY t (nope) FROM STDIN", "42703"),
-        ("COPY t FROM 'rows.csv'", "0A000"),
+        ("COPY t FROM PROGRAM 'true'", "0A000"),
+        ("COPY t FROM STDIN (FORMAT json)", "0A000"),
+        ("COPY t FROM STDIN (FORMAT csv, DATE_ORDER 'dmy')", "0A000"),
     ];
     assert_refused(&client, &refused).await;
     assert_eq!(client.rows("SELECT count(*) FROM t").await, ["0"]);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use orthant::limits::SWEEP_INTERVAL;
 use tempfile::TempDir;
 
-use crate::harness::{Client, Process, Server, serve_command};
+use crate::harness::{Client, Process, Server, refusal, serve_command};
 use crate::tables::assert_refused;
 
 fn file_count(server: &Server) -> usize {
@@ -16,7 +16,7 @@ fn file_count(server: &Server) -> usize {
         .count()
 }
 
-async fn wait_for_file_count(server: &Server, count: usize) {
+pub async fn wait_for_file_count(server: &Server, count: usize) {
     for _ in 0..600 {
         if file_count(server) == count {
             return;
@@ -63,7 +63,8 @@ async fn a_crash_keeps_each_commit_and_nothing_else() {
         ],
     )
     .await;
-    wait_for_file_count(&server, 20).await;
+    client.run("VACUUM t").await;
+    wait_for_file_count(&server, 1).await;
     client.run("CREATE TABLE u AS SELECT 5 AS a").await;
 
     server.restart();
@@ -92,33 +93,11 @@ async fn the_sweep_waits_for_readers_and_writers() {
     assert_eq!(reader.rows("SELECT sum(a) FROM new").await, ["5"]);
 }
 
-fn refusal_to_start(server: &Server) -> String {
-    let output = serve_command(server.dir())
-        .args(["--data", "data"])
-        .output()
-        .unwrap();
-    assert!(!output.status.success());
-    String::from_utf8(output.stderr).unwrap()
-}
-
 #[test]
-fn a_folder_in_use_or_of_a_newer_format_is_refused() {
-    let mut server = Server::start();
-    assert!(refusal_to_start(&server).contains("in use by another server"));
-    server.kill();
-
-    // sled frees its lock late, so the server gets a copy of the files that this process has open.
-    let scratch = TempDir::new().unwrap();
-    let newer = sled::open(scratch.path()).unwrap();
-    newer.insert("format", &1000_u64.to_be_bytes()).unwrap();
-    newer.flush().unwrap();
-    let catalog = server.dir().join("data/catalog");
-    fs::remove_dir_all(&catalog).unwrap();
-    fs::create_dir(&catalog).unwrap();
-    for file in ["conf", "db"] {
-        fs::copy(scratch.path().join(file), catalog.join(file)).unwrap();
-    }
-    assert!(refusal_to_start(&server).contains("newer version"));
+fn a_folder_in_use_is_refused() {
+    let server = Server::start();
+    let said = refusal(serve_command(server.dir()).args(["--data", "data"]));
+    assert!(said.contains("in use by another server"), "{said}");
 }
 
 #[tokio::test]

@@ -145,3 +145,68 @@ async fn pruning_never_loses_nan() {
         assert_eq!(client.rows(&sql).await, ["NaN"]);
     }
 }
+
+#[tokio::test]
+async fn declared_columns_must_hold_the_files_values() {
+    let server = Server::start();
+    let client = server.connect().await;
+    let file = server.allowed().join("a.parquet");
+    let columns: Vec<(_, ArrayRef)> = vec![
+        ("Store ID", Arc::new(Int32Array::from(vec![7]))),
+        ("s", Arc::new(StringArray::from(vec!["x"]))),
+        ("n", Arc::new(Int64Array::from(vec![1 << 40]))),
+    ];
+    write(&file, columns);
+    let declare = |columns| create(&file).replace(" e ", &format!(" e ({columns}) "));
+    let refused = [
+        (&*declare("n int"), "42804"),
+        (&declare("s varchar(5)"), "42804"),
+        (&declare("nope int"), "42703"),
+        (&declare("n bigint NOT NULL"), "0A000"),
+        (&format!("{} WITH (header = true)", create(&file)), "0A000"),
+    ];
+    assert_refused(&client, &refused).await;
+    client
+        .run(&declare("n numeric(21,2), store_id bigint"))
+        .await;
+    assert_eq!(
+        client
+            .rows("SELECT * FROM e WHERE store_id = 7 AND n > 1")
+            .await,
+        ["1099511627776.00|7"]
+    );
+}
+
+#[tokio::test]
+async fn a_table_may_ask_for_fewer_listings() {
+    let server = Server::start();
+    let client = server.connect().await;
+    let folder = server.allowed();
+    let total = async || client.rows("SELECT sum(n) FROM e").await;
+    write_number(&folder.join("a.parquet"), 1);
+    for (refresh, before_refresh) in [("manual", "1"), ("1 hour", "1"), ("0s", "3")] {
+        client
+            .run(&format!("{} WITH (refresh = '{refresh}')", create(&folder)))
+            .await;
+        write_number(&folder.join("b.parquet"), 2);
+        assert_eq!(total().await, [before_refresh]);
+        client.run("REFRESH TABLE e").await;
+        assert_eq!(total().await, ["3"]);
+        fs::remove_file(folder.join("b.parquet")).unwrap();
+        client.run("DROP TABLE e").await;
+    }
+    client.run("CREATE TABLE t (n int)").await;
+    let refused = [
+        (
+            &*format!("{} WITH (refresh = 'often')", create(&folder)),
+            "22023",
+        ),
+        (
+            &format!("{} WITH (refresh = '-1s')", create(&folder)),
+            "22023",
+        ),
+        ("REFRESH TABLE t", "42809"),
+        ("REFRESH TABLE nope", "42P01"),
+    ];
+    assert_refused(&client, &refused).await;
+}

@@ -30,13 +30,27 @@ pub struct Process {
     pub http_address: SocketAddr,
 }
 
-/// `orthant serve` on free ports, untouched by the caller's variables.
-pub fn serve_command(dir: &Path) -> Command {
+/// `orthant` in `dir`, untouched by the caller's variables.
+pub fn orthant_command(dir: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_orthant"));
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("ORTHANT_")) {
         command.env_remove(name);
     }
-    command.current_dir(dir).env("ORTHANT_PASSWORD", PASSWORD);
+    command.current_dir(dir);
+    command
+}
+
+/// What a command that must fail prints.
+pub fn refusal(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(!output.status.success());
+    String::from_utf8(output.stderr).unwrap()
+}
+
+/// `orthant serve` on free ports.
+pub fn serve_command(dir: &Path) -> Command {
+    let mut command = orthant_command(dir);
+    command.env("ORTHANT_PASSWORD", PASSWORD);
     command.args(["serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]);
     command
 }

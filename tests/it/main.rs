@@ -3,20 +3,26 @@
 mod harness;
 mod raw;
 
+mod changes;
 mod copy;
+mod copy_files;
 mod cubes;
 mod demo;
 mod durability;
 mod export;
 mod external_tables;
 mod generate;
+mod locks;
 mod login;
 mod parameters;
 mod protocol;
+mod saved_files;
 mod scripts;
 mod serve;
 mod sketches;
 mod tables;
+mod text_tables;
 mod transactions;
 mod types;
+mod upkeep;
 mod workloads;

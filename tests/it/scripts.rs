@@ -31,7 +31,11 @@ impl DB for Session {
     type ColumnType = DefaultColumnType;
 
     fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Failure> {
+        let changes_rows = ["INSERT ", "UPDATE ", "DELETE "]
+            .iter()
+            .any(|word| sql.contains(word));
         if self.warm
+            && !changes_rows
             && ["SELECT", "select", "WITH"]
                 .iter()
                 .any(|word| sql.starts_with(word))

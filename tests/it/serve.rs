@@ -7,15 +7,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::harness::{Client, Process, Server, serve_command};
+use crate::harness::{Client, Process, Server, refusal, serve_command};
 use crate::raw::Raw;
-
-/// What a command that must fail prints.
-fn refusal(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(!output.status.success());
-    String::from_utf8(output.stderr).unwrap()
-}
 
 #[test]
 fn health_answers() {

@@ -99,6 +99,8 @@ async fn a_read_only_transaction_writes_nothing() {
         .await;
     let cases = [
         ("INSERT INTO t VALUES (1)", "25006"),
+        ("UPDATE t SET a = 1", "25006"),
+        ("DELETE FROM t", "25006"),
         ("COPY t FROM STDIN", "25006"),
         ("CREATE TABLE u (a int)", "25006"),
         ("DROP TABLE t", "25006"),
@@ -139,7 +141,7 @@ async fn a_setting_lasts_as_long_as_its_scope() {
     let cases = [
         ("SET timezone = 'Mars/Olympus'", "22023"),
         ("SET orthant.routing = sometimes", "22023"),
-        ("SET orthant.result_cache = on", "22023"),
+        ("SET orthant.result_cache = sometimes", "22023"),
         ("SET statement_timeout = soon", "22023"),
         ("SET DateStyle = German", "22023"),
         ("SET server_version = '1'", "55P02"),

@@ -12,7 +12,7 @@ use super::references::References;
 use super::star::{Joined, Star};
 use super::targets::{OUTSIDE, Targets};
 use crate::cube::algebra::relations_of;
-use crate::cube::cuboid::{Edition, load_value_ids};
+use crate::cube::cuboid::ValueIds;
 use crate::cube::measure::Values;
 use crate::cube::time::times;
 use crate::cube::{Cubes, Model};
@@ -50,8 +50,8 @@ pub struct Coder<'a> {
     pub axes: Vec<Axis>,
     /// One for each dimension.
     pub dictionaries: Vec<RwLock<Dictionary>>,
-    /// For each state, the ids of a distinct count's values. Those of other states stay empty.
-    pub value_ids: Vec<RwLock<Dictionary>>,
+    /// One for each state.
+    value_ids: &'a [RwLock<Dictionary>],
     /// One for each join.
     pub references: Vec<References>,
     /// Each segment's code, with the versions of the files that gave it rows.
@@ -64,11 +64,11 @@ pub struct Coder<'a> {
 impl<'a> Coder<'a> {
     pub fn new(
         cubes: &Cubes,
-        edition: &'a Edition,
+        model: &'a Model,
         star: &'a Star,
         targets: &'a Targets,
+        ids: &'a ValueIds,
     ) -> Result<Self> {
-        let model = edition.model.as_ref();
         let compile = |expr: &Expr| Formula::compile(expr, &model.schema, &cubes.state);
         let mut dictionaries = model
             .dimensions
@@ -110,17 +110,13 @@ impl<'a> Coder<'a> {
                 dimensions,
             });
         }
-        let value_ids = model
-            .states
-            .iter()
-            .map(|state| load_value_ids(&cubes.store, &edition.built, state));
         Ok(Self {
             model,
             star,
             targets,
             axes,
             dictionaries: dictionaries.into_iter().map(RwLock::new).collect(),
-            value_ids: value_ids.map_ok(RwLock::new).try_collect()?,
+            value_ids: &ids.dictionaries,
             references: model.joins.iter().map(|_| References::default()).collect(),
             sources: Mutex::default(),
             time: model.segment_by.as_ref().map(compile).transpose()?,
@@ -147,7 +143,7 @@ impl<'a> Coder<'a> {
     }
 
     pub fn bytes(&self) -> usize {
-        let dictionaries = self.dictionaries.iter().chain(&self.value_ids);
+        let dictionaries = self.dictionaries.iter().chain(self.value_ids);
         self.star.bytes()
             + dictionaries
                 .map(|dictionary| dictionary.read().bytes())
@@ -159,7 +155,7 @@ impl<'a> Coder<'a> {
         let mut periods = match &self.time {
             Some(time) => self
                 .targets
-                .codes(&times(&self.star.evaluate(time, &joined)?)),
+                .codes(file, &times(&self.star.evaluate(time, &joined)?)),
             None => vec![0; joined.rows()],
         };
         if periods.contains(&OUTSIDE) {
@@ -212,7 +208,7 @@ impl<'a> Coder<'a> {
             .states
             .iter()
             .zip(&self.inputs)
-            .zip(&self.value_ids)
+            .zip(self.value_ids)
         {
             let input = self.star.evaluate(formula, &joined)?;
             inputs.push(state.prepare(input, |values| Dictionary::encode_shared(ids, values))?);

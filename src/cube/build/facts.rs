@@ -9,10 +9,10 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::targets::Targets;
-use crate::catalog::Table;
-use crate::cube::coverage::Extents;
+use crate::catalog::{Table, TimeRange};
+use crate::cube::coverage::{Coverage, Extents};
 use crate::cube::{Cubes, Model};
-use crate::storage::{DataFile, FileList, TableReader};
+use crate::storage::{DataFile, TableReader};
 use crate::types::Result;
 
 /// Small enough that a batch's columns and codes stay in a core's own cache.
@@ -34,13 +34,29 @@ struct RowGroup {
 }
 
 impl Facts {
-    /// The row groups of `files` that may have rows in `targets`.
-    pub fn new(cubes: &Cubes, model: &Model, files: &FileList, targets: &Targets) -> Result<Self> {
+    /// The row groups that may have rows in `targets` which no segment holds.
+    pub fn new(
+        cubes: &Cubes,
+        model: &Model,
+        coverage: &Coverage,
+        targets: &Targets,
+    ) -> Result<Self> {
         let (mut waiting, mut rows) = (VecDeque::new(), 0);
-        for file in &files.files {
+        for unheld in &coverage.unheld {
+            let (file, wanted) = (
+                &unheld.file,
+                TimeRange::common(&unheld.occupied, &targets.ranges),
+            );
+            if wanted.is_empty() {
+                continue;
+            }
             file.check_columns(&model.tables[0].columns)?;
             let extents = Extents::of(cubes, model, file)?;
-            for index in extents.0.iter().positions(|times| targets.reaches(times)) {
+            for index in extents
+                .0
+                .iter()
+                .positions(|times| !TimeRange::common(times, &wanted).is_empty())
+            {
                 rows += file.footer()?.row_group(index).num_rows() as u64;
                 waiting.push_back(RowGroup {
                     file: file.clone(),

@@ -9,11 +9,10 @@ use rayon::prelude::*;
 
 use super::coder::Coder;
 use super::roots::Root;
-use super::run::Progress;
 use crate::catalog::CuboidFile;
-use crate::cube::Model;
 use crate::cube::cuboid::{Groups, Rollup, write_cuboid};
 use crate::cube::measure::Phase;
+use crate::cube::{Model, Progress};
 use crate::ops::{Grouper, SortedValues, bits_for};
 use crate::storage::Staging;
 use crate::types::Result;

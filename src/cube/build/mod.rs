@@ -12,10 +12,11 @@ mod facts;
 mod layers;
 mod pass;
 mod references;
+mod request;
 mod roots;
 mod run;
 mod star;
 mod targets;
 
-pub use run::{Progress, Publication, build};
-pub use targets::Request;
+pub use request::Request;
+pub use run::build;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -10,15 +10,18 @@ use super::coder::{CodedBatch, Coder};
 use super::facts::Facts;
 use super::layers::write_all;
 use super::roots::Root;
-use super::run::Progress;
+
 use crate::catalog::{InputRange, Part};
-use crate::cube::Cubes;
 use crate::cube::measure::Kind;
+use crate::cube::{Cubes, Progress};
 use crate::storage::Staging;
 use crate::types::{Result, SqlState};
 
 /// The most fact rows that a thread codes before they are aggregated.
 const CHUNK_ROWS: usize = 1 << 18;
+
+/// About this much of a build's time has passed when the last fact row has been read.
+const READING_SHARE: f64 = 0.7;
 
 /// Sorting and deriving need this many times the memory that the roots have when they are full.
 const FINISHING_FACTOR: usize = 2;
@@ -29,7 +32,7 @@ pub struct Pass<'a> {
     staging: &'a Staging,
     progress: &'a dyn Progress,
     memory: MemoryReservation,
-    /// A build leaves a quarter of the server's memory to queries.
+
     memory_share: usize,
     roots: Vec<Root>,
     /// For each state, what has gone into the roots.
@@ -53,10 +56,7 @@ impl<'a> Pass<'a> {
         progress: &'a dyn Progress,
     ) -> Self {
         let pool = &cubes.state.runtime_env().memory_pool;
-        let memory_share = match pool.memory_limit() {
-            MemoryLimit::Finite(limit) => limit / 4 * 3,
-            _ => usize::MAX,
-        };
+        let memory_share = cubes.memory_share();
         let memory = MemoryConsumer::new("cube build").register(pool);
         let (roots, inputs, parts) = Default::default();
         Self {
@@ -104,6 +104,8 @@ impl<'a> Pass<'a> {
             let (added, next) = rayon::join(|| self.add(&chunk), read);
             added?;
             done += chunk.fact_rows;
+            self.progress
+                .advance(READING_SHARE * done as f64 / facts.rows as f64);
             chunk = next?;
             if !self.reserve()? {
                 self.flush()?;
@@ -217,6 +219,7 @@ impl<'a> Pass<'a> {
             write_all(self.coder, roots, &matched, self.staging, self.progress)?
         {
             self.parts.entry(period).or_default().push(Part {
+                layout: model.record.layout,
                 cuboids,
                 inputs: inputs.clone(),
             });

@@ -141,7 +141,8 @@ impl Star {
 
 impl StarJoin {
     fn load(cubes: &Cubes, model: &Model, at: usize, files: &FileList) -> Result<Self> {
-        let (join, rows) = (&model.joins[at], LookupRows::read(cubes, model, at, files)?);
+        let rows = LookupRows::read(cubes, model, at, model.used_columns(at + 1), files)?;
+        let join = &model.joins[at];
         let index = Lookup::new(&one_key(&rows.keys))?;
         if let Some(row) = index.duplicate().filter(|_| join.validity.is_empty()) {
             return Err(duplicate(model, at, &rows, row)?

@@ -1,98 +1,87 @@
 //! Which ranges of time a build makes segments for.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::Mutex;
 
+use super::Request;
 use crate::catalog::{Segment, TimeRange};
-use crate::cube::Model;
 use crate::cube::coverage::Coverage;
 use crate::cube::cuboid::Edition;
-use crate::cube::time::{Calendar, time_of};
-use crate::sql::statement::BuildCube;
-use crate::types::{Format, PgType, Result, SqlState, Tz, parse_value};
-
-/// What `BUILD CUBE` asked for.
-pub struct Request {
-    range: Option<TimeRange>,
-    force: bool,
-}
-
-impl Request {
-    /// Bounds that are instants are read in the session's `zone`.
-    pub fn new(statement: &BuildCube, model: &Model, zone: Tz) -> Result<Self> {
-        let Some((from, to)) = &statement.segment else {
-            return Ok(Self {
-                range: None,
-                force: statement.force,
-            });
-        };
-        let pg_type = model.time_type().as_ref().and_then(PgType::from_arrow).ok_or_else(|| {
-            SqlState::NOT_IN_PREREQUISITE_STATE
-                .error(format!("cube \"{}\" has no SEGMENT BY", model.name()))
-                .hint("Build it without SEGMENT, or create it again with SEGMENT BY a date or timestamp.")
-        })?;
-        let time = |text: &str| {
-            parse_value(text.as_bytes(), Format::Text, pg_type, zone).map(|v| time_of(&v))
-        };
-        match time(from)?
-            .zip(time(to)?)
-            .map(|(start, end)| TimeRange { start, end })
-        {
-            Some(range) if !range.is_empty() => Ok(Self {
-                range: Some(range),
-                force: statement.force,
-            }),
-            _ => Err(SqlState::INVALID_PARAMETER_VALUE
-                .error(format!("the segment from '{from}' to '{to}' is empty"))
-                .hint("The range includes FROM and excludes TO, so TO must be later.")),
-        }
-    }
-}
+use crate::cube::time::Calendar;
+use crate::storage::DataFile;
 
 /// The code of a row that is in no target.
 pub const OUTSIDE: u32 = u32::MAX;
 
 pub struct Targets {
     /// Everything that is built, sorted.
-    ranges: Vec<TimeRange>,
+    pub ranges: Vec<TimeRange>,
     /// Those of `ranges` that get a segment for each period with rows, and gaps between.
     open: Vec<TimeRange>,
     calendar: Calendar,
     /// The segments to make, by code. Periods are added as rows are found in them.
     periods: Mutex<Vec<TimeRange>>,
+    /// The fresh segments that only gain the rows which they lack. They have the first codes.
+    pub growing: Vec<Arc<Segment>>,
     /// The segments and gaps that the new ones replace.
     pub replaced: Vec<TimeRange>,
-    /// What is left of replaced gaps.
+    /// What is left of replaced gaps, and the segments that need only be sealed.
     pub remnants: Vec<Segment>,
 }
 
 impl Targets {
     pub fn new(edition: &Edition, coverage: &Coverage, request: &Request) -> Self {
         let (model, segments) = (&edition.model, &edition.built.segments);
-        let asked = request.range.unwrap_or(TimeRange::ALL);
-        let is_behind = |range: TimeRange| request.force || !coverage.holds(range);
-        let real = segments
-            .iter()
-            .zip(&coverage.fresh)
-            .filter(|(segment, _)| !segment.gap);
-        let mut fixed = (real.clone())
-            .filter(|(segment, fresh)| {
-                segment.range.overlaps(asked) && (!**fresh || is_behind(segment.range))
-            })
-            .map(|(segment, _)| segment.range)
+        let (mut growing, mut fixed, mut taken) = (Vec::new(), Vec::new(), coverage.lost.clone());
+        let mut asked = request.ranges.clone();
+        for (segment, &fresh) in segments.iter().zip(&coverage.fresh).filter(|(s, _)| !s.gap) {
+            if request.splits(segment) {
+                asked.push(segment.range);
+                continue;
+            }
+            taken.push(segment.range);
+            match (request.reaches(segment.range), fresh) {
+                (true, false) => fixed.push(segment.range),
+                (true, true) if coverage.lacks_rows(segment.range) => growing.push(segment.clone()),
+                _ => {}
+            }
+        }
+        let taken = TimeRange::union(taken);
+        let holes = TimeRange::union(asked)
+            .into_iter()
+            .flat_map(|range| range.subtract(taken.iter().copied()));
+        // Nothing may lie partly among the sealed times.
+        let sides = |hole: TimeRange| match request.sealed {
+            Some(sealed) => [hole.subtract([sealed]), vec![hole.intersect(sealed)]].concat(),
+            None => vec![hole],
+        };
+        let mut open = holes
+            .flat_map(sides)
+            .filter(|hole| !hole.is_empty())
             .collect_vec();
-        let mut open = asked.subtract(real.map(|(segment, _)| segment.range));
-        if request.range.is_some() || model.segment_by.is_none() {
+        if request.is_one_segment || model.segment_by.is_none() {
             fixed.append(&mut open);
         }
-        open.retain(|&hole| is_behind(hole));
+        open.retain(|&hole| {
+            let gaps = coverage
+                .holders(edition)
+                .filter(|gap| gap.sealed == request.seals(hole));
+            !coverage.holds(hole) || !hole.subtract(gaps.map(|gap| gap.range)).is_empty()
+        });
 
-        let ranges = TimeRange::union(fixed.iter().chain(&open).copied());
-        let replaced = segments
+        let periods = growing
             .iter()
-            .filter(|segment| ranges.iter().any(|range| range.overlaps(segment.range)));
+            .map(|segment| segment.range)
+            .chain(fixed)
+            .collect_vec();
+        let ranges = TimeRange::union(periods.iter().chain(&open).copied());
+        let replaced = segments.iter().filter(|segment| {
+            ranges.iter().any(|range| range.overlaps(segment.range))
+                || (request.seals(segment.range) && !segment.sealed)
+        });
         let remnants = replaced.clone().flat_map(|segment| {
             let left = segment.range.subtract(ranges.iter().copied());
             left.into_iter().map(|range| Segment {
@@ -106,19 +95,13 @@ impl Targets {
             ranges,
             open,
             calendar: model.calendar(),
-            periods: Mutex::new(fixed),
+            periods: Mutex::new(periods),
+            growing,
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.ranges.is_empty()
-    }
-
-    pub fn reaches(&self, times: &[TimeRange]) -> bool {
-        times
-            .iter()
-            .cartesian_product(&self.ranges)
-            .any(|(a, &b)| a.overlaps(b))
+        self.ranges.is_empty() && self.replaced.is_empty()
     }
 
     /// The range of each code given out so far.
@@ -135,8 +118,8 @@ impl Targets {
             .collect()
     }
 
-    /// The code of the segment that each time belongs to, or [`OUTSIDE`].
-    pub fn codes(&self, times: &[i64]) -> Vec<u32> {
+    /// For each time of a row of `file`, the code of the segment that lacks the row, or [`OUTSIDE`].
+    pub fn codes(&self, file: &DataFile, times: &[i64]) -> Vec<u32> {
         let mut met = BTreeMap::new();
         let mut last = (TimeRange { start: 0, end: 0 }, OUTSIDE);
         let code = |&time: &i64| {
@@ -145,7 +128,14 @@ impl Targets {
                 last = before
                     .filter(|(range, _): &(TimeRange, u32)| range.contains(time))
                     .unwrap_or_else(|| {
-                        let found = self.find(time);
+                        let mut found = self.find(time);
+                        if self
+                            .growing
+                            .get(found.1 as usize)
+                            .is_some_and(|old| old.consumed.has(file))
+                        {
+                            found.1 = OUTSIDE;
+                        }
                         met.insert(found.0.start, found);
                         found
                     });

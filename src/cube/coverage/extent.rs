@@ -1,16 +1,19 @@
-//! The times that a fact file's rows can have, from its footer.
+//! The times that a fact file's rows can have.
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::Schema;
 use datafusion::logical_expr::Expr;
+use itertools::Itertools;
 
 use crate::catalog::TimeRange;
 use crate::cube::algebra::without_lossless_casts;
-use crate::cube::time::times;
+use crate::cube::time::{HOUR, times};
 use crate::cube::truncation::Truncation;
 use crate::cube::{Cubes, Model};
+use crate::limits::REWRITE_BATCH_ROWS;
 use crate::ops::{Formula, Parameters};
-use crate::storage::{Cached, DataFile, Owner, column_bounds};
+use crate::storage::{Cached, DataFile, Owner, TableReader, column_bounds};
 use crate::types::Result;
 
 /// For each row group, the ranges that hold all of its rows' `SEGMENT BY` values.
@@ -18,11 +21,62 @@ pub struct Extents(pub Vec<Vec<TimeRange>>);
 
 impl Cached for Extents {
     fn bytes(&self) -> usize {
-        self.0.len() * 64
+        self.0
+            .iter()
+            .map(|ranges| 48 + size_of_val(ranges.as_slice()))
+            .sum()
     }
 }
 
 impl Extents {
+    /// As [`Self::of`], from the rows themselves and to the hour, if the file is one row group of a
+    /// managed table. Those are what small inserts and their compaction leave.
+    pub fn exact(cubes: &Cubes, model: &Model, file: &DataFile) -> Result<Option<Arc<Self>>> {
+        let is_small = file.commit.is_some() && file.footer()?.num_row_groups() == 1;
+        if !is_small || model.segment_by.is_none() {
+            return Ok(None);
+        }
+        let owner = Owner::named(&format!("{} exact", model.record.oid.0));
+        let read = || {
+            let mut hours: foldhash::HashMap<i64, TimeRange> = Default::default();
+            read_times(cubes, model, file, 0, |times| {
+                for time in times.into_iter().dedup() {
+                    let hour = hours.entry(time.div_euclid(HOUR)).or_insert(TimeRange {
+                        start: time,
+                        end: time,
+                    });
+                    (hour.start, hour.end) = (hour.start.min(time), hour.end.max(time + 1));
+                }
+            })?;
+            Ok(Self(vec![TimeRange::union(hours.into_values())]))
+        };
+        cubes.cache.get(owner, file.version, read).map(Some)
+    }
+
+    /// How many of a file's rows lie in `range`.
+    pub fn count(cubes: &Cubes, model: &Model, file: &DataFile, range: TimeRange) -> Result<u64> {
+        let extents = Self::of(cubes, model, file)?;
+        let count = || {
+            let mut count = 0;
+            for (group, extent) in extents.0.iter().enumerate() {
+                if extent.iter().all(|&times| range.covers(times)) {
+                    count += file.footer()?.row_group(group).num_rows() as usize;
+                } else if extent.iter().any(|&times| range.overlaps(times)) {
+                    read_times(cubes, model, file, group, |times| {
+                        count += times
+                            .into_iter()
+                            .filter(|&time| range.contains(time))
+                            .count();
+                    })?;
+                }
+            }
+            Ok(Count(count as u64))
+        };
+        let owner = Owner::named(&format!("{} {range:?}", model.record.oid.0));
+        Ok(cubes.cache.get(owner, file.version, count)?.0)
+    }
+
+    /// What the file's footer says.
     pub fn of(cubes: &Cubes, model: &Model, file: &DataFile) -> Result<Arc<Self>> {
         let time = model
             .segment_by
@@ -77,6 +131,51 @@ impl Extents {
             },
         )
     }
+}
+
+struct Count(u64);
+
+impl Cached for Count {
+    fn bytes(&self) -> usize {
+        0
+    }
+}
+
+/// Gives `visit` the `SEGMENT BY` values of a row group, some at a time.
+fn read_times(
+    cubes: &Cubes,
+    model: &Model,
+    file: &DataFile,
+    group: usize,
+    mut visit: impl FnMut(Vec<i64>),
+) -> Result<()> {
+    let time = model.segment_by.as_ref().expect("the cube is segmented");
+    let formula = Formula::compile(time, &model.schema, &cubes.state)?;
+    let fields = formula
+        .inputs()
+        .iter()
+        .map(|&at| model.schema.field(at).clone());
+    let schema = Arc::new(Schema::new(fields.collect_vec()));
+    for batch in TableReader::new(
+        file,
+        &model.tables[0],
+        schema.clone(),
+        Some(vec![group]),
+        REWRITE_BATCH_ROWS,
+    )? {
+        let batch = batch?;
+        let column = |at: usize| {
+            Ok(batch
+                .column(schema.index_of(model.schema.field(at).name())?)
+                .clone())
+        };
+        visit(times(&formula.evaluate(
+            batch.num_rows(),
+            column,
+            &Parameters::default(),
+        )?));
+    }
+    Ok(())
 }
 
 /// Whether `time` is a column, or keeps the order and the NULLs of one.

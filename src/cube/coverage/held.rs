@@ -17,9 +17,15 @@ pub struct Coverage {
     pub facts: Arc<FileList>,
     /// The joins that were checked, with their lookups' files.
     pub lookups: Vec<(usize, Arc<FileList>)>,
-    /// For each segment, whether it is not stale.
+    /// For each segment, whether it can serve the read and is not stale.
     pub fresh: Vec<bool>,
     pub unheld: Vec<Unheld>,
+    /// The expired times that no fresh segment holds all the rows of. Sorted.
+    pub lost: Vec<TimeRange>,
+    /// Whether that is because a file has gained rows among those that it gave to a sealed segment.
+    pub is_outgrown: bool,
+    /// Whether the tables were not even looked at, because all times are taken as built.
+    pub is_fixed: bool,
 }
 
 /// A fact file that may have rows which no segment holds.
@@ -46,12 +52,13 @@ impl Cached for Unchanged {
 }
 
 impl Coverage {
-    /// The coverage for a read that involves these `joins`.
+    /// The coverage for a read that involves these `joins`, and that only `usable` segments can serve.
     pub fn of(
         cubes: &Cubes,
         edition: &Edition,
         snapshot: &Snapshot,
         joins: &[usize],
+        usable: impl Fn(&Segment) -> bool,
     ) -> Result<Self> {
         let (model, segments) = (&edition.model, &edition.built.segments);
         let list = |relation: usize| cubes.store.list(snapshot, &model.tables[relation]);
@@ -62,8 +69,7 @@ impl Coverage {
             .try_collect()?;
 
         let versions: HashSet<u64> = facts.files.iter().map(|file| file.version).collect();
-        let mut fresh = Vec::new();
-        for segment in segments {
+        let is_current = |segment: &Segment| -> Result<bool> {
             let mut holds = match &segment.consumed {
                 Consumed::Commit(last) => {
                     !snapshot.is_touched(model.record.oid, segment.range, *last)
@@ -71,61 +77,137 @@ impl Coverage {
                 Consumed::Files { used, .. } => {
                     used.iter().all(|version| versions.contains(version))
                 }
+                Consumed::Unknown => false,
             };
             for (join, files) in &lookups {
                 if let Some(used) = segment.lookups.get(*join) {
                     holds = holds && is_unchanged(cubes, model, *join, used, files)?;
                 }
             }
-            fresh.push(holds);
+            Ok(holds)
+        };
+        let mut fresh = Vec::new();
+        for (at, segment) in segments.iter().enumerate() {
+            fresh.push(
+                usable(segment)
+                    && (segment.sealed
+                        || (edition.damage_in(at).is_none() && is_current(segment)?)),
+            );
         }
+        let mut coverage = Self::new(edition, facts, fresh);
+        coverage.lookups = lookups;
+        coverage.find_unheld(cubes, edition, |segment, file| segment.consumed.has(file))?;
+        Ok(coverage)
+    }
 
-        let mut unheld = Vec::new();
-        for file in &facts.files {
-            let holders = segments
-                .iter()
-                .zip(&fresh)
-                .filter(|(segment, fresh)| **fresh && consumed(segment, file));
-            let ranges = TimeRange::ALL.subtract(holders.map(|(segment, _)| segment.range));
+    /// The coverage with every join checked.
+    pub fn whole(
+        cubes: &Cubes,
+        edition: &Edition,
+        snapshot: &Snapshot,
+        usable: impl Fn(&Segment) -> bool,
+    ) -> Result<Self> {
+        let joins = (0..edition.model.joins.len()).collect_vec();
+        Self::of(cubes, edition, snapshot, &joins, usable)
+    }
+
+    /// The coverage if each `usable` segment is taken to hold all the rows of its range. Late rows
+    /// still count beside a sealed one.
+    pub fn as_built(
+        cubes: &Cubes,
+        edition: &Edition,
+        snapshot: &Snapshot,
+        usable: impl Fn(&Segment) -> bool,
+    ) -> Result<Self> {
+        let segments = &edition.built.segments;
+        let fresh = (segments.iter().enumerate()).map(|(at, segment)| {
+            usable(segment) && (segment.sealed || edition.damage_in(at).is_none())
+        });
+        let mut coverage = Self::new(edition, FileList::of(Vec::new()), fresh.collect());
+        let unbuilt =
+            TimeRange::ALL.subtract(coverage.holders(edition).map(|segment| segment.range));
+        coverage.is_fixed = unbuilt.is_empty() && edition.model.expired.is_none();
+        if !coverage.is_fixed {
+            coverage.facts = cubes.store.list(snapshot, &edition.model.tables[0])?;
+            coverage.find_unheld(cubes, edition, |segment, file| {
+                !segment.sealed || segment.consumed.has(file)
+            })?;
+        }
+        Ok(coverage)
+    }
+
+    fn new(edition: &Edition, facts: Arc<FileList>, fresh: Vec<bool>) -> Self {
+        let mut coverage = Self {
+            facts,
+            lookups: Vec::new(),
+            fresh,
+            unheld: Vec::new(),
+            lost: Vec::new(),
+            is_outgrown: false,
+            is_fixed: false,
+        };
+        if let Some(expired) = edition.model.expired {
+            let sealed = coverage.holders(edition).filter(|segment| segment.sealed);
+            coverage.lost = expired.subtract(sealed.map(|segment| segment.range));
+        }
+        coverage
+    }
+
+    /// The fresh segments, gaps included.
+    pub fn holders<'a>(&self, edition: &'a Edition) -> impl Iterator<Item = &'a Arc<Segment>> {
+        let segments = edition.built.segments.iter().zip(&self.fresh);
+        segments.filter_map(|(segment, fresh)| fresh.then_some(segment))
+    }
+
+    fn find_unheld(
+        &mut self,
+        cubes: &Cubes,
+        edition: &Edition,
+        holds: impl Fn(&Segment, &DataFile) -> bool,
+    ) -> Result<()> {
+        let (model, fresh) = (&edition.model, self.holders(edition).collect_vec());
+        for segment in fresh.iter().filter(|segment| segment.sealed) {
+            if segment.is_outgrown(cubes, model, &self.facts)? {
+                self.lost = TimeRange::union(self.lost.iter().copied().chain([segment.range]));
+                self.is_outgrown = true;
+            }
+        }
+        for file in &self.facts.files {
+            let holders = fresh.iter().filter(|segment| holds(segment, file));
+            let ranges = TimeRange::ALL.subtract(holders.map(|segment| segment.range));
             if ranges.is_empty() {
                 continue;
             }
             let extent =
                 TimeRange::union(Extents::of(cubes, model, file)?.0.iter().flatten().copied());
-            let occupied = TimeRange::union(
-                ranges
-                    .iter()
-                    .cartesian_product(&extent)
-                    .map(|(a, &b)| a.intersect(b)),
-            );
+            let mut occupied = TimeRange::common(&ranges, &extent);
+            // A footer's bounds would have a file of scattered rows reach every segment between them.
+            let is_doubtful = |segment: &&Arc<Segment>| {
+                occupied.iter().any(|range| range.overlaps(segment.range))
+                    && !extent.iter().all(|&range| segment.range.covers(range))
+            };
+            if !occupied.is_empty()
+                && (occupied != extent || fresh.iter().any(is_doubtful))
+                && let Some(exact) = Extents::exact(cubes, model, file)?
+            {
+                occupied = TimeRange::common(&ranges, &exact.0[0]);
+            }
             if !occupied.is_empty() {
-                unheld.push(Unheld {
+                self.unheld.push(Unheld {
                     file: file.clone(),
                     ranges,
                     occupied,
                 });
             }
         }
-        Ok(Self {
-            facts,
-            lookups,
-            fresh,
-            unheld,
-        })
-    }
-
-    /// The coverage with every join checked.
-    pub fn whole(cubes: &Cubes, edition: &Edition, snapshot: &Snapshot) -> Result<Self> {
-        Self::of(
-            cubes,
-            edition,
-            snapshot,
-            &(0..edition.model.joins.len()).collect_vec(),
-        )
+        Ok(())
     }
 
     /// Whether the tables still have the files that this was worked out for.
     pub fn is_current(&self, cubes: &Cubes, model: &Model, snapshot: &Snapshot) -> Result<bool> {
+        if self.is_fixed {
+            return Ok(true);
+        }
         let lookups = self.lookups.iter().map(|(join, files)| (join + 1, files));
         for (relation, files) in std::iter::once((0, &self.facts)).chain(lookups) {
             if cubes.store.list(snapshot, &model.tables[relation])?.version != files.version {
@@ -137,14 +219,16 @@ impl Coverage {
 
     /// Whether the segments hold every fact row in `window`.
     pub fn holds(&self, window: TimeRange) -> bool {
-        !self.unheld.iter().any(|unheld| unheld.reaches(window))
+        !self.lacks_rows(window) && !self.has_lost(window)
     }
-}
 
-fn consumed(segment: &Segment, file: &DataFile) -> bool {
-    match &segment.consumed {
-        Consumed::Commit(last) => file.commit.is_some_and(|commit| commit <= *last),
-        Consumed::Files { seen, .. } => seen.binary_search(&file.version).is_ok(),
+    /// Whether the table may have rows in `window` that no segment holds.
+    pub fn lacks_rows(&self, window: TimeRange) -> bool {
+        self.unheld.iter().any(|unheld| unheld.reaches(window))
+    }
+
+    pub fn has_lost(&self, window: TimeRange) -> bool {
+        self.lost.iter().any(|lost| lost.overlaps(window))
     }
 }
 
@@ -159,16 +243,18 @@ fn is_unchanged(
     if used.version == files.version {
         return Ok(true);
     }
-    let unchanged = cubes
-        .cache
-        .get(Owner::named(&used.keys.0), files.version, || {
-            let lookup = Owner::named(&format!("{} {join}", model.record.oid.0));
-            let rows = cubes.cache.get(lookup, files.version, || {
-                LookupRows::read(cubes, model, join, files)
-            })?;
+    let unchanged = cubes.cache.get(
+        Owner::named(&format!("{} {}", used.keys.0, used.digest)),
+        files.version,
+        || {
+            let Some(columns) = model.used_by(join, used) else {
+                return Ok(Unchanged(false));
+            };
+            let rows = LookupRows::cached(cubes, model, join, columns, files)?;
             Ok(Unchanged(
                 rows.digest(&load_keys(&cubes.store, &used.keys)?) == used.digest,
             ))
-        })?;
+        },
+    )?;
     Ok(unchanged.0)
 }

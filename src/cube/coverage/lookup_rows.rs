@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, new_null_array};
+use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, Int64Array, new_null_array};
 use datafusion::arrow::compute::concat;
 use datafusion::arrow::datatypes::Schema;
 use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::catalog::LookupUse;
 use crate::cube::algebra::column_of;
+use crate::cube::cuboid::{load_keys, write_list};
 use crate::cube::model::MATCHED;
 use crate::cube::{Cubes, Model};
 use crate::ops::{Formula, Parameters, fingerprints, one_key};
-use crate::storage::{Cached, FileList, TableReader};
+use crate::storage::{Cached, FileList, Owner, Staging, TableReader};
 use crate::types::Result;
 
 /// Row 0 is all NULL: it is what a fact row with no match is joined to.
@@ -20,12 +22,22 @@ pub struct LookupRows {
     pub rows: usize,
     /// The columns that the cube uses, with their places in its schema.
     columns: Vec<(usize, ArrayRef)>,
+    /// Their numbers in the table.
+    numbers: Vec<i16>,
     /// The values of the join's key expressions.
     pub keys: Vec<ArrayRef>,
     /// The fingerprint of each row's key.
     pub fingerprints: Vec<u64>,
     /// The digest of each row's used columns, and 0 if its key is NULL.
     digests: Vec<u64>,
+}
+
+fn numbers(model: &Model, join: usize, used: &[usize]) -> Vec<i16> {
+    let column = |&at: &usize| model.tables[join + 1].column(model.schema.field(at).name());
+    used.iter()
+        .filter_map(column)
+        .map(|column| column.number)
+        .collect()
 }
 
 impl Cached for LookupRows {
@@ -40,8 +52,30 @@ impl Cached for LookupRows {
 }
 
 impl LookupRows {
-    pub fn read(cubes: &Cubes, model: &Model, join: usize, files: &FileList) -> Result<Self> {
-        let used = model.used_columns(join + 1);
+    /// As [`Self::read`], kept for the next caller.
+    pub fn cached(
+        cubes: &Cubes,
+        model: &Model,
+        join: usize,
+        used: Vec<usize>,
+        files: &FileList,
+    ) -> Result<Arc<Self>> {
+        let numbers = numbers(model, join, &used);
+        let owner = Owner::named(&format!("{} {join} {numbers:?}", model.record.oid.0));
+        cubes.cache.get(owner, files.version, || {
+            Self::read(cubes, model, join, used, files)
+        })
+    }
+
+    /// Reads the columns at the places `used` in the cube's schema.
+    pub fn read(
+        cubes: &Cubes,
+        model: &Model,
+        join: usize,
+        used: Vec<usize>,
+        files: &FileList,
+    ) -> Result<Self> {
+        let numbers = numbers(model, join, &used);
         let schema = Arc::new(Schema::new(
             used.iter()
                 .map(|&at| model.schema.field(at).clone())
@@ -82,6 +116,7 @@ impl LookupRows {
         let mut lookup = Self {
             rows,
             columns,
+            numbers,
             keys: Vec::new(),
             fingerprints: Vec::new(),
             digests,
@@ -119,6 +154,37 @@ impl LookupRows {
                 .clone())
         };
         formula.evaluate(self.rows, column, &Parameters::default())
+    }
+
+    /// What a segment takes from these rows, which are in `files`: those with the sorted `keys`, and
+    /// those that its `earlier` uses took, which must not have changed since.
+    pub fn record_use<'a>(
+        &self,
+        cubes: &Cubes,
+        files: &FileList,
+        mut keys: Vec<i64>,
+        earlier: impl IntoIterator<Item = &'a LookupUse>,
+        staging: &Staging,
+    ) -> Result<LookupUse> {
+        let mut same = None;
+        for used in earlier {
+            let known = load_keys(&cubes.store, &used.keys)?;
+            keys = keys
+                .into_iter()
+                .merge(known.iter().copied())
+                .dedup()
+                .collect();
+            same = (keys.len() == known.len()).then(|| used.keys.clone());
+        }
+        Ok(LookupUse {
+            version: files.version,
+            digest: self.digest(&keys),
+            columns: Some(self.numbers.clone()),
+            keys: match same {
+                Some(file) => file,
+                None => write_list(staging, Arc::new(Int64Array::from(keys)))?,
+            },
+        })
     }
 
     /// A digest, in any order, of the rows whose keys are among these sorted fingerprints.

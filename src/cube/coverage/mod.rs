@@ -17,7 +17,12 @@
 //! range is updated or deleted, or a lookup row that it used has changed. A lookup that a query
 //! does not join cannot make a segment stale for that query, because each fact row was counted
 //! once whatever the lookup held.
+//!
+//! A build adds the raw cells of a fresh segment to it as another part. A sealed segment is never
+//! stale, since its rows have expired. Expired times that no sealed segment can answer for are lost
+//! to the read, which must then fail.
 
+mod consumed;
 mod extent;
 mod held;
 mod lookup_rows;

@@ -6,17 +6,25 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use itertools::Itertools;
 
 use super::{load_dimension, load_value_ids};
-use crate::catalog::{Built, InputRange, Part};
+use crate::catalog::{Built, Cube, CuboidFile, FileName, InputRange, Part, Segment, TimeRange};
+use crate::cube::model::{Layout, StoredCuboid};
 use crate::cube::{Cubes, Model};
 use crate::ops::{Dictionary, SortedValues, integers};
-use crate::storage::{Cached, Owner};
-use crate::types::Result;
+use crate::storage::{Cached, Owner, Store};
+use crate::types::{Result, SqlState};
 
 /// A cube's model together with what has been built for it.
+#[derive(Clone)]
 pub struct Edition {
     pub model: Arc<Model>,
     pub built: Arc<Built>,
     pub(in crate::cube) owner: Owner,
+    /// The store's count of damaged files when this was made.
+    pub(in crate::cube) known_damage: u64,
+    /// Whether a list of a distinct count's values is damaged.
+    pub(in crate::cube) has_lost_ids: bool,
+    /// For each segment, or empty if nothing is damaged.
+    damage: Vec<Option<FileName>>,
 }
 
 /// The values that a dimension has in any part, ascending and ending with NULL.
@@ -42,21 +50,74 @@ impl Cached for Merged {
 }
 
 impl Edition {
-    pub fn new(model: Arc<Model>, built: Arc<Built>) -> Self {
+    pub fn new(model: Arc<Model>, built: Arc<Built>, store: &Store) -> Self {
+        let known_damage = store.damage_count();
+        let is_damaged = |file: &&FileName| known_damage > 0 && store.is_damaged(file);
+        let lost_ids = built
+            .values
+            .iter()
+            .map(|values| &values.file)
+            .find(is_damaged);
+        let damage_in = |segment: &Arc<Segment>| {
+            // A sealed segment's bitmaps can still be counted, though no value can join them.
+            let ids = lost_ids.filter(|_| !segment.sealed && !segment.gap);
+            segment.file_names().find(is_damaged).or(ids).cloned()
+        };
         let parts = built.segments.iter().flat_map(|segment| &segment.parts);
-        let files = parts
-            .map(|part| &part.cuboids[0].file)
-            .chain(built.values.iter().map(|v| &v.file));
-        let owner = Owner::named(&format!(
-            "{} {}",
-            model.record.oid.0,
-            files.map(|file| &file.0).join(" ")
-        ));
+        let files = parts.map(|part| &part.cuboids[0].file.0).join(" ");
+        let Cube { oid, layout, .. } = *model.record;
         Self {
+            owner: Owner::named(&format!("{} {layout} {known_damage} {files}", oid.0)),
+            damage: match known_damage {
+                0 => Vec::new(),
+                _ => built.segments.iter().map(damage_in).collect(),
+            },
+            has_lost_ids: lost_ids.is_some(),
+            known_damage,
             model,
             built,
-            owner,
         }
+    }
+
+    /// This with each model that offers only what some of its parts have.
+    pub fn narrower(&self) -> impl Iterator<Item = Arc<Self>> {
+        let models = self.model.narrower.iter();
+        let used =
+            models.filter(|(layout, _)| self.parts().any(|(_, part)| part.layout == *layout));
+        used.map(|(_, model)| {
+            Arc::new(Self {
+                model: model.clone(),
+                ..self.clone()
+            })
+        })
+    }
+
+    /// A file that the segment at this place needs, and that has been found damaged.
+    pub fn damage_in(&self, segment: usize) -> Option<&FileName> {
+        self.damage.get(segment)?.as_ref()
+    }
+
+    /// The ranges of the damaged segments that can be built again.
+    pub fn repairable(&self) -> impl Iterator<Item = TimeRange> {
+        let segments = self.built.segments.iter().zip(&self.damage);
+        let damaged = segments.filter(|(segment, damage)| damage.is_some() && !segment.sealed);
+        damaged.map(|(segment, _)| segment.range)
+    }
+
+    /// Fails if the segment at this place is damaged. Only a sealed one is read all the same.
+    pub fn check_intact(&self, segment: usize) -> Result<()> {
+        let Some(file) = self.damage_in(segment) else {
+            return Ok(());
+        };
+        let range = self.model.range_text(self.built.segments[segment].range)?;
+        Err(SqlState::DATA_CORRUPTED
+            .error(format!(
+                "file \"{}\" of sealed segment {range} of cube \"{}\" is damaged",
+                file.0,
+                self.model.name()
+            ))
+            .detail("Its raw rows have expired, so it cannot be built again.")
+            .hint("Copy the file from a backup into the data folder, and restart the server."))
     }
 
     /// Every part, with the place of its segment.
@@ -65,11 +126,32 @@ impl Edition {
         segments.flat_map(|(at, segment)| segment.parts.iter().map(move |part| (at, part)))
     }
 
-    /// A cuboid's rows in all parts.
-    pub fn rows(&self, cuboid: usize) -> u64 {
+    /// The rows of a layout's cuboid, in all the parts that have that layout.
+    pub fn rows(&self, layout: &Layout, cuboid: usize) -> u64 {
+        let parts = self
+            .parts()
+            .filter(|(_, part)| part.layout == layout.number);
+        parts.map(|(_, part)| part.cuboids[cuboid].rows).sum()
+    }
+
+    /// The files that have exactly the dimensions of one of the cube's cuboids.
+    pub fn files_of(&self, cuboid: usize) -> impl Iterator<Item = &CuboidFile> {
+        let (model, wanted) = (&self.model, self.model.cuboid(cuboid));
+        let place = |layout: &Layout| {
+            let is_it =
+                |stored: &StoredCuboid| stored.set == wanted && stored.sorted == wanted.count();
+            layout.cuboids.iter().rposition(is_it)
+        };
+        let places = model.layouts.iter().map(place).collect_vec();
         self.parts()
-            .map(|(_, part)| part.cuboids[cuboid].rows)
-            .sum()
+            .filter_map(move |(_, part)| Some(&part.cuboids[places[model.layout(part.layout)?]?]))
+    }
+
+    /// Whether no part was built without an exact sum.
+    pub fn is_in_every_part(&self, state: usize) -> bool {
+        let column = &self.model.states[state].column;
+        self.parts()
+            .all(|(_, part)| part.inputs.contains_key(column))
     }
 
     /// What went into an exact sum, in any part.
@@ -84,20 +166,29 @@ impl Edition {
     pub fn merged(&self, cubes: &Cubes, dimension: usize) -> Result<Arc<Merged>> {
         cubes.cache.get(self.owner, dimension as u64, || {
             let model = &self.model;
-            let holders = (0..model.record.cuboids.len())
-                .filter(|&cuboid| model.sort_order(cuboid).contains(&dimension))
-                .collect_vec();
+            let holders = |layout: &Layout| match dimension < model.declared() {
+                true => layout
+                    .covering([dimension].into_iter().collect())
+                    .collect_vec(),
+                false => (0..layout.cuboids.len()).collect(),
+            };
+            let holders = model.layouts.iter().map(holders).collect_vec();
             let mut dictionary = Dictionary::new(model.dimensions[dimension].data_type.clone());
             let mut codes = Vec::new();
-            for (_, part) in self.parts() {
-                let files = holders.iter().map(|&cuboid| &part.cuboids[cuboid]);
-                let smallest = files
-                    .min_by_key(|file| file.rows)
-                    .expect("a dimension is in a cuboid");
-                codes
-                    .push(dictionary.encode(
-                        &load_dimension(cubes, model, &smallest.file, dimension)?.values,
-                    )?);
+            for (segment, part) in self.parts() {
+                let layout = model
+                    .layout(part.layout)
+                    .filter(|_| self.damage_in(segment).is_none());
+                let files = layout
+                    .into_iter()
+                    .flat_map(|at| &holders[at])
+                    .map(|&cuboid| &part.cuboids[cuboid]);
+                // A part that gets no codes here is never read for this dimension.
+                codes.push(match files.min_by_key(|file| file.rows) {
+                    Some(smallest) => dictionary
+                        .encode(&load_dimension(cubes, model, &smallest.file, dimension)?.values)?,
+                    None => Vec::new(),
+                });
             }
             let SortedValues { values, ranks } = dictionary.sorted()?;
             let map = |codes: Vec<u32>| {
@@ -120,7 +211,6 @@ impl Edition {
 
     /// The ids in a distinct count's bitmaps.
     pub fn value_ids(&self, cubes: &Cubes, state: usize) -> Result<Arc<Dictionary>> {
-        let load = || load_value_ids(&cubes.store, &self.built, &self.model.states[state]);
-        cubes.cache.get(self.owner, state as u64, load)
+        load_value_ids(cubes, &self.built.values, &self.model.states[state])
     }
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray};
 use datafusion::arrow::compute::{cast, concat};
 use itertools::Itertools;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::write::LIST_COLUMN;
-use crate::catalog::{Built, FileName};
+use crate::catalog::FileName;
 use crate::cube::measure::{Kind, State, Values};
 use crate::cube::{Cubes, Model};
 use crate::ops::{Codes, Dictionary, SortedValues, integers};
@@ -20,6 +21,8 @@ pub struct Coded {
     pub values: ArrayRef,
     pub codes: Codes,
     has_nulls: bool,
+    /// Whether it is a join that matched every row, for which a file has no column.
+    pub is_implied: bool,
 }
 
 impl Coded {
@@ -41,28 +44,26 @@ impl Cached for Values {
     }
 }
 
-impl Cached for Dictionary {
-    fn bytes(&self) -> usize {
-        self.bytes()
-    }
-}
-
 fn column(store: &Store, file: &FileName, name: &str) -> Result<Option<Vec<ArrayRef>>> {
-    store
-        .open_file(file)
-        .and_then(|opened| read_column(opened, name))
-        .map_err(|error| damaged(file, &error.message))
-}
-
-fn damaged(file: &FileName, why: &str) -> Error {
-    SqlState::DATA_CORRUPTED
-        .error(format!("cube file \"{}\" cannot be read", file.0))
-        .detail(why)
-        .hint("Drop the cube, then create and build it again.")
+    read_column(store.open_file(file)?, name)
 }
 
 fn lacks(file: &FileName, name: &str) -> Error {
-    damaged(file, &format!("It has no column \"{name}\"."))
+    SqlState::DATA_CORRUPTED
+        .error(format!("cube file \"{}\" has no column \"{name}\"", file.0))
+        .hint("Run BUILD CUBE with FORCE.")
+}
+
+/// `ALTER CUBE` moves a column's place in the model, so the cache knows it by its name.
+fn cached<T: Cached>(
+    cubes: &Cubes,
+    file: &FileName,
+    name: &str,
+    read: impl FnOnce() -> Result<T>,
+) -> Result<Arc<T>> {
+    cubes
+        .cache
+        .get(Owner::named(&file.0), xxh3_64(name.as_bytes()), read)
 }
 
 pub fn load_dimension(
@@ -71,36 +72,8 @@ pub fn load_dimension(
     file: &FileName,
     dimension: usize,
 ) -> Result<Arc<Coded>> {
-    cubes
-        .cache
-        .get(Owner::named(&file.0), dimension as u64, || {
-            let name = &model.dimensions[dimension].column;
-            let Some(pieces) = column(&cubes.store, file, name)? else {
-                // A join that matched every row has no column.
-                let values = Arc::new(BooleanArray::from(vec![Some(true), None]));
-                let is_join = dimension >= model.declared();
-                return is_join
-                    .then_some(Coded {
-                        values,
-                        codes: Codes::Zero,
-                        has_nulls: false,
-                    })
-                    .ok_or_else(|| lacks(file, name));
-            };
-            let mut dictionary = Dictionary::new(model.dimensions[dimension].data_type.clone());
-            let mut codes = Vec::new();
-            for piece in pieces {
-                codes.extend(dictionary.encode(&piece)?);
-            }
-            let SortedValues { values, ranks } = dictionary.sorted()?;
-            let has_nulls = codes.contains(&0);
-            let codes = Codes::narrow(codes.iter().map(|&code| ranks[code as usize]), values.len());
-            Ok(Coded {
-                values,
-                codes,
-                has_nulls,
-            })
-        })
+    let read = || read_dimension(&cubes.store, model, file, dimension);
+    cached(cubes, file, &model.dimensions[dimension].column, read)
 }
 
 pub fn load_state(
@@ -109,43 +82,61 @@ pub fn load_state(
     file: &FileName,
     index: usize,
 ) -> Result<Arc<Values>> {
-    cubes.cache.get(Owner::named(&file.0), index as u64, || {
-        let state = &model.states[index];
-        let whole = |pieces: Vec<ArrayRef>| -> Result<ArrayRef> {
-            let array = concat(&pieces.iter().map(AsRef::as_ref).collect_vec())?;
-            let is_delegated = matches!(state.kind, Kind::Merged { .. });
-            Ok(if is_delegated {
-                cast(&array, &state.data_type)?
-            } else {
-                array
-            })
-        };
-        let array = column(&cubes.store, file, &state.column)?
-            .map(whole)
-            .transpose()?;
-        state
-            .stored_values(array)?
-            .ok_or_else(|| lacks(file, &state.column))
+    let state = &model.states[index];
+    cached(cubes, file, &state.column, || {
+        read_state(&cubes.store, file, state)
     })
 }
 
-fn list(store: &Store, file: &FileName) -> Result<Vec<ArrayRef>> {
-    column(store, file, LIST_COLUMN)?.ok_or_else(|| lacks(file, LIST_COLUMN))
+pub fn read_dimension(
+    store: &Store,
+    model: &Model,
+    file: &FileName,
+    dimension: usize,
+) -> Result<Coded> {
+    let name = &model.dimensions[dimension].column;
+    let Some(pieces) = column(store, file, name)? else {
+        let implied = Coded {
+            values: Arc::new(BooleanArray::from(vec![Some(true), None])),
+            codes: Codes::Zero,
+            has_nulls: false,
+            is_implied: true,
+        };
+        let is_join = dimension >= model.declared();
+        return is_join.then_some(implied).ok_or_else(|| lacks(file, name));
+    };
+    let mut dictionary = Dictionary::new(model.dimensions[dimension].data_type.clone());
+    let mut codes = Vec::new();
+    for piece in pieces {
+        codes.extend(dictionary.encode(&piece)?);
+    }
+    let SortedValues { values, ranks } = dictionary.sorted()?;
+    Ok(Coded {
+        has_nulls: codes.contains(&0),
+        codes: Codes::narrow(codes.iter().map(|&code| ranks[code as usize]), values.len()),
+        values,
+        is_implied: false,
+    })
 }
 
-/// The ids that builds have given to the values of a distinct count.
-pub fn load_value_ids(store: &Store, built: &Built, state: &State) -> Result<Dictionary> {
-    let mut ids = Dictionary::new(state.input_type.clone());
-    for file in built
-        .values
-        .iter()
-        .filter(|file| file.column == state.column)
-    {
-        for piece in list(store, &file.file)? {
-            ids.encode(&cast(&piece, &state.input_type)?)?;
-        }
-    }
-    Ok(ids)
+pub fn read_state(store: &Store, file: &FileName, state: &State) -> Result<Values> {
+    let whole = |pieces: Vec<ArrayRef>| -> Result<ArrayRef> {
+        let array = concat(&pieces.iter().map(AsRef::as_ref).collect_vec())?;
+        let is_delegated = matches!(state.kind, Kind::Merged { .. });
+        Ok(if is_delegated {
+            cast(&array, &state.data_type)?
+        } else {
+            array
+        })
+    };
+    let array = column(store, file, &state.column)?.map(whole).transpose()?;
+    state
+        .stored_values(array)?
+        .ok_or_else(|| lacks(file, &state.column))
+}
+
+pub(super) fn list(store: &Store, file: &FileName) -> Result<Vec<ArrayRef>> {
+    column(store, file, LIST_COLUMN)?.ok_or_else(|| lacks(file, LIST_COLUMN))
 }
 
 /// The sorted fingerprints of the lookup keys that a segment referred to.

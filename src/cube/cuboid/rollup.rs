@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::cube::measure::{Accumulator, Phase, State, Values};
+use crate::cube::measure::{Accumulator, Adder, Phase, State, Values};
 use crate::ops::{Codes, Grouper, KeyColumn, Rows, sort_rows};
 use crate::types::Result;
 
@@ -12,7 +12,9 @@ const STEP_ROWS: usize = 2048;
 
 pub struct Rollup {
     pub grouper: Grouper,
-    accumulators: Vec<Box<dyn Accumulator>>,
+    /// One for each state, or none if it is the adder's next.
+    accumulators: Vec<Option<Box<dyn Accumulator>>>,
+    adder: Adder,
     groups: Vec<u32>,
 }
 
@@ -29,12 +31,13 @@ impl Rollup {
         states: impl IntoIterator<Item = &'a State>,
         phase: Phase,
     ) -> Result<Self> {
-        let accumulators = states
+        let accumulators: Vec<_> = states
             .into_iter()
             .map(|state| state.accumulator(phase))
             .try_collect()?;
         Ok(Self {
             grouper,
+            adder: Adder::new(accumulators.iter().filter(|own| own.is_none()).count()),
             accumulators,
             groups: Vec::new(),
         })
@@ -45,8 +48,22 @@ impl Rollup {
         for start in (0..rows.count()).step_by(STEP_ROWS) {
             let rows = rows.slice(start..rows.count().min(start + STEP_ROWS));
             self.grouper.assign(keys, &rows, &mut self.groups);
+            let (groups, count) = (&self.groups, self.grouper.count());
+            let sums = self
+                .accumulators
+                .iter()
+                .zip(values)
+                .filter(|(own, _)| own.is_none());
+            self.adder.add(
+                sums.map(|(_, values)| values.integers()),
+                &rows,
+                groups,
+                count,
+            )?;
             for (accumulator, values) in self.accumulators.iter_mut().zip(values) {
-                accumulator.add(values, &rows, &self.groups, self.grouper.count())?;
+                if let Some(accumulator) = accumulator {
+                    accumulator.add(values, &rows, groups, count)?;
+                }
             }
         }
         Ok(())
@@ -70,17 +87,19 @@ impl Rollup {
     }
 
     pub fn bytes(&self) -> usize {
-        self.grouper.bytes() + self.accumulators.iter().map(|a| a.bytes()).sum::<usize>()
+        let others = self.accumulators.iter().flatten().map(|own| own.bytes());
+        self.grouper.bytes() + self.adder.bytes() + others.sum::<usize>()
     }
 
     pub fn finish(self) -> Result<Groups> {
         let (count, codes) = (self.grouper.count(), self.grouper.codes());
         drop(self.grouper);
-        let states = self
-            .accumulators
-            .into_iter()
-            .map(|a| a.finish(count))
-            .try_collect()?;
+        let mut sums = self.adder.finish(count).map(Values::Integers);
+        let states = self.accumulators.into_iter().map(|own| match own {
+            Some(own) => own.finish(count),
+            None => Ok(sums.next().expect("the adder has a column for it")),
+        });
+        let states = states.try_collect()?;
         Ok(Groups {
             count,
             codes,

@@ -7,7 +7,6 @@ use datafusion::arrow::buffer::{NullBuffer, ScalarBuffer};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Int32Type, Int64Type};
 
-use super::{Accumulator, Values};
 use crate::ops::Rows;
 use crate::types::{Error, Result, SqlState};
 
@@ -60,7 +59,7 @@ impl Integers {
     }
 
     /// Stores `values`, which lie in `min..=max`, as narrowly as they fit.
-    fn narrow(values: impl Iterator<Item = i128>, (min, max): (i128, i128)) -> Self {
+    pub(super) fn narrow(values: impl Iterator<Item = i128>, (min, max): (i128, i128)) -> Self {
         let data = if min == max {
             Data::Constant
         } else if i32::try_from(min).and(i32::try_from(max)).is_ok() {
@@ -73,7 +72,7 @@ impl Integers {
         Self { data, min, max }
     }
 
-    fn of<T: Copy + Ord + Into<i128>>(values: &[T]) -> Self {
+    pub(super) fn of<T: Copy + Ord + Into<i128>>(values: &[T]) -> Self {
         Self::narrow(values.iter().map(|&value| value.into()), bounds(values))
     }
 
@@ -192,66 +191,6 @@ fn wide(value: impl Into<i128>) -> i128 {
     value.into()
 }
 
-fn overflow() -> Error {
+pub(super) fn overflow() -> Error {
     SqlState::NUMERIC_OUT_OF_RANGE.error("a sum is out of range for its type")
-}
-
-/// Adds in 64 bits for as long as the inputs' bounds prove that no sum can pass them.
-#[derive(Default)]
-pub struct Adder {
-    narrow: Vec<i64>,
-    wide: Vec<i128>,
-    /// No sum is further from zero than this.
-    bound: u128,
-}
-
-impl Adder {
-    fn is_narrow(&self) -> bool {
-        self.bound <= i64::MAX as u128
-    }
-}
-
-impl Accumulator for Adder {
-    fn add(&mut self, values: &Values, rows: &Rows, groups: &[u32], count: usize) -> Result<()> {
-        let values = values.integers();
-        if values.is_zero() {
-            return Ok(());
-        }
-        let most = values.magnitude().saturating_mul(groups.len() as u128);
-        self.bound = self.bound.saturating_add(most);
-        if self.is_narrow() {
-            self.narrow.resize(count, 0);
-            let sums = self.narrow.as_mut_slice();
-            values.zip(rows, groups, |&group, value| {
-                sums[group as usize] += value as i64
-            });
-            return Ok(());
-        }
-        self.wide
-            .extend(std::mem::take(&mut self.narrow).into_iter().map(i128::from));
-        self.wide.resize(count, 0);
-        let (sums, mut overflowed) = (self.wide.as_mut_slice(), false);
-        values.zip(rows, groups, |&group, value| {
-            let (sum, wrapped) = sums[group as usize].overflowing_add(value);
-            sums[group as usize] = sum;
-            overflowed |= wrapped;
-        });
-        if overflowed { Err(overflow()) } else { Ok(()) }
-    }
-
-    fn finish(mut self: Box<Self>, count: usize) -> Result<Values> {
-        Ok(Values::Integers(if self.bound == 0 {
-            Integers::constant(0)
-        } else if self.is_narrow() {
-            self.narrow.resize(count, 0);
-            Integers::of(&self.narrow)
-        } else {
-            self.wide.resize(count, 0);
-            Integers::of(&self.wide)
-        }))
-    }
-
-    fn bytes(&self) -> usize {
-        self.narrow.len() * 8 + self.wide.len() * 16
-    }
 }

@@ -4,6 +4,7 @@
 //! The planner has already taken a measure apart (`avg(x)` is `sum(x) / count(x)`), so only
 //! aggregates that can be merged arrive here.
 
+mod adder;
 mod bitmap_function;
 mod integers;
 mod merged;
@@ -11,6 +12,7 @@ mod sets;
 mod state;
 mod values;
 
+pub use adder::Adder;
 pub use bitmap_function::{bitmap_count, bitmap_of, bitmap_union};
 pub use integers::Integers;
 pub use state::{Accumulator, Kind, Phase, State, ignores_repeats};

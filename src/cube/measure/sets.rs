@@ -38,10 +38,29 @@ impl Pending {
             self.bitmaps.push(Arc::new(RoaringBitmap::from_iter(ids)));
         }
         if self.bitmaps.len() != 1 {
-            self.bitmaps = vec![Arc::new(self.bitmaps.iter().map(Arc::as_ref).union())];
+            self.bitmaps = vec![Arc::new(union(&self.bitmaps))];
         }
         self.bitmaps[0].clone()
     }
+}
+
+/// A large union is shared among threads, since one group may have most of the work.
+fn union(bitmaps: &[Arc<RoaringBitmap>]) -> RoaringBitmap {
+    let unite = |some: &[Arc<RoaringBitmap>]| some.iter().map(Arc::as_ref).union();
+    let threads = rayon::current_num_threads();
+    let bytes = || {
+        bitmaps
+            .iter()
+            .map(|bitmap| bitmap.serialized_size())
+            .sum::<usize>()
+    };
+    if bitmaps.len() < 4 * threads || bytes() < threads * PARALLEL_BYTES {
+        return unite(bitmaps);
+    }
+    let shares = bitmaps.par_chunks(bitmaps.len().div_ceil(threads));
+    shares
+        .map(unite)
+        .reduce(RoaringBitmap::new, |one, other| one | other)
 }
 
 impl Accumulator for Uniter {

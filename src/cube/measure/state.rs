@@ -6,7 +6,6 @@ use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::{AggregateUDF, Expr};
 
-use super::integers::Adder;
 use super::merged::Delegate;
 use super::sets::{self, Uniter};
 use super::{Integers, Values};
@@ -16,7 +15,7 @@ use crate::types::Result;
 use datafusion::logical_expr::expr::AggregateFunction;
 
 /// One column of every cuboid of a cube.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct State {
     /// The column's name in cuboid files.
     pub column: String,
@@ -102,9 +101,10 @@ pub trait Accumulator: Send {
 }
 
 impl State {
-    pub fn accumulator(&self, phase: Phase) -> Result<Box<dyn Accumulator>> {
-        Ok(match (&self.kind, phase) {
-            (Kind::Rows | Kind::Nulls | Kind::Sum, _) => Box::new(Adder::default()),
+    /// None for a sum or a count, which share an [`Adder`](super::Adder).
+    pub fn accumulator(&self, phase: Phase) -> Result<Option<Box<dyn Accumulator>>> {
+        Ok(Some(match (&self.kind, phase) {
+            (Kind::Rows | Kind::Nulls | Kind::Sum, _) => return Ok(None),
             (Kind::Set, _) => Box::new(Uniter::default()),
             (Kind::Merged { update, .. }, Phase::Update) => {
                 Box::new(Delegate::new(update, &self.input_type)?)
@@ -112,7 +112,7 @@ impl State {
             (Kind::Merged { merge, .. }, Phase::Merge) => {
                 Box::new(Delegate::new(merge, &self.data_type)?)
             }
-        })
+        }))
     }
 
     /// What the [`Phase::Update`] accumulator takes for these inputs. `ids` numbers distinct values.

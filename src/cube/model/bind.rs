@@ -12,66 +12,19 @@ use datafusion::sql::sqlparser::ast;
 use itertools::Itertools;
 
 use super::measures::States;
-use super::{Dimension, MATCHED, Model, Options, groups, invalid, joins};
-use crate::catalog::{Cube, Oid, Snapshot, Table};
+use super::{Dimension, Layout, MATCHED, Model, Options, invalid, joins};
+use crate::catalog::{Cube, Snapshot, Table};
 use crate::cube::algebra::{
     Block, canonical, column_of, conjuncts, has_placeholder, has_subquery, relations_of, substitute,
 };
+use crate::cube::expiry::expired_times;
 use crate::cube::time::is_time;
-use crate::limits::{MAX_CUBE_JOINS, MAX_DIMENSIONS};
 use crate::sql::statement::{
     CreateCube, NamedExpr, Statement, identifier, parse, parse_query, quote,
 };
 use crate::sql::{Planner, Relations};
 use crate::storage::ParquetTable;
-use crate::types::{PgType, Result, SqlState, Tz};
-
-/// Checks a definition and makes its catalog record.
-///
-/// `tables` are those that it names, in order, and `zone` is the creating session's.
-pub fn define(
-    mut definition: CreateCube,
-    oid: Oid,
-    tables: Vec<Arc<Table>>,
-    state: &SessionState,
-    zone: Tz,
-) -> Result<Cube> {
-    definition.if_not_exists = false;
-    if !definition
-        .options
-        .iter()
-        .any(|(name, _)| name == "time_zone")
-    {
-        definition
-            .options
-            .push(("time_zone".into(), zone.name().into()));
-    }
-    if definition.dimensions.len() > MAX_DIMENSIONS || definition.joins.len() > MAX_CUBE_JOINS {
-        return Err(SqlState::LIMIT_EXCEEDED
-            .error(format!("cube \"{}\" is too wide", definition.name))
-            .detail(format!(
-                "The limits are {MAX_DIMENSIONS} dimensions and {MAX_CUBE_JOINS} joins."
-            ))
-            .hint("Split it into several cubes."));
-    }
-    let binder = Binder::new(&definition, tables, state)?;
-    let mut record = Cube {
-        oid,
-        name: definition.name.clone(),
-        stored_dimensions: Vec::new(),
-        statement: definition.to_string(),
-        tables: binder.tables.iter().map(|table| table.oid).collect(),
-        cuboids: Vec::new(),
-    };
-    let model = binder.model(Arc::new(record.clone()))?;
-    for derived in &definition.derived {
-        joins::check_derived(&model, &binder.scalar(derived, "derived column")?)?;
-    }
-    record.cuboids = groups::cuboids(&model, &definition.groups, |entry| {
-        binder.dimension(&model, entry)
-    })?;
-    Ok(record)
-}
+use crate::types::{PgType, Result, SqlState};
 
 impl Model {
     pub fn bind(record: Arc<Cube>, snapshot: &Snapshot, state: &SessionState) -> Result<Self> {
@@ -98,7 +51,7 @@ impl Model {
 /// The binder's queries name tables by position, since tables can be renamed or share a name.
 const TABLE_PREFIX: &str = "cube_table_";
 
-struct Binder<'a> {
+pub(super) struct Binder<'a> {
     definition: &'a CreateCube,
     state: &'a SessionState,
     options: Options,
@@ -125,7 +78,7 @@ fn no_subquery() -> crate::types::Error {
 }
 
 impl<'a> Binder<'a> {
-    fn new(
+    pub fn new(
         definition: &'a CreateCube,
         tables: Vec<Arc<Table>>,
         state: &'a SessionState,
@@ -180,7 +133,7 @@ impl<'a> Binder<'a> {
     }
 
     /// An expression of one joined row.
-    fn scalar(&self, expr: &ast::Expr, role: &str) -> Result<Expr> {
+    pub fn scalar(&self, expr: &ast::Expr, role: &str) -> Result<Expr> {
         let what = format!("{role} {expr}");
         let (block, mut columns) = Block::of(&self.plan(expr)?)?;
         let planned = columns
@@ -191,8 +144,8 @@ impl<'a> Binder<'a> {
         Ok(planned)
     }
 
-    /// The dimension that an entry of an aggregation group names.
-    fn dimension(&self, model: &Model, entry: &ast::Expr) -> Result<usize> {
+    /// The dimension that `entry` names or is, if there is one.
+    pub fn dimension(&self, model: &Model, entry: &ast::Expr) -> Result<Option<usize>> {
         let name = match entry {
             ast::Expr::Identifier(name) => Some(identifier(name)),
             _ => None,
@@ -202,19 +155,18 @@ impl<'a> Binder<'a> {
             .iter()
             .position(|d| d.name.is_some() && d.name == name);
         if let Some(found) = by_name.or_else(|| declared.iter().position(|d| d.expr == *entry)) {
-            return Ok(found);
+            return Ok(Some(found));
         }
         let expr = canonical(&self.scalar(entry, "dimension")?);
-        model
+        Ok(model
             .dimensions
             .iter()
-            .position(|dimension| dimension.canonical == expr)
-            .ok_or_else(|| {
-                invalid(format!(
-                    "{entry} is in an aggregation group but is not a dimension"
-                ))
-                .hint("Add it to DIMENSIONS.")
-            })
+            .position(|dimension| dimension.canonical == expr))
+    }
+
+    /// A measure in a form that is equal for any two spellings of it.
+    pub fn measure(&self, measure: &ast::Expr) -> Result<LogicalPlan> {
+        self.plan(&format!("{measure} AS measure"))
     }
 
     fn dimensions(&self, schema: &DFSchema) -> Result<Vec<Dimension>> {
@@ -306,7 +258,7 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    fn model(&self, record: Arc<Cube>) -> Result<Model> {
+    pub fn model(&self, record: Arc<Cube>) -> Result<Model> {
         let (block, _) = Block::of(&self.plan(&1)?)?;
         if block.relations.len() != self.tables.len() {
             return Err(not_of_row("a join condition"));
@@ -356,7 +308,15 @@ impl<'a> Binder<'a> {
         for (dimension, stored) in dimensions.iter_mut().zip(&record.stored_dimensions) {
             dimension.column.clone_from(stored);
         }
-        Ok(Model {
+        for (state, stored) in states.found.iter_mut().zip(&record.stored_states) {
+            state.column.clone_from(stored);
+        }
+        let mut model = Model {
+            layouts: Layout::all(&record, &dimensions, &states.found),
+            narrower: Vec::new(),
+            hidden_dimensions: Vec::new(),
+            hidden_states: Vec::new(),
+            expired: None,
             hits: record.cuboids.iter().map(|_| AtomicU64::new(0)).collect(),
             record,
             options: Options::parse(&self.definition.options)?,
@@ -368,7 +328,12 @@ impl<'a> Binder<'a> {
             states: states.found,
             segment_by,
             schema,
-        })
+        };
+        model.expired = expired_times(&model)?;
+        let within = |layout: &Layout| Some((layout.number, Arc::new(model.within(layout)?)));
+        let earlier = model.layouts.iter().rev().skip(1);
+        model.narrower = earlier.filter_map(within).collect();
+        Ok(model)
     }
 }
 

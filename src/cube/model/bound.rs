@@ -8,22 +8,22 @@ use datafusion::common::DFSchema;
 use datafusion::logical_expr::{Expr, ExprSchemable};
 use itertools::Itertools;
 
-use super::Options;
+use super::{Layout, Options};
 use crate::catalog::{Cube, Table, TimeRange};
 use crate::cube::algebra::{canonical, relation_of, sql_text, without_lossless_casts};
 use crate::cube::lattice::DimensionSet;
 use crate::cube::measure::{Kind, State};
-use crate::cube::time::{Calendar, is_instant, value_from};
+use crate::cube::time::{Calendar, is_instant, parse_time, reading, time_text};
 use crate::cube::truncation::Truncation;
 use crate::sql::statement::quote;
-use crate::types::{Result, to_text};
+use crate::types::{Result, SqlState, Tz};
 
 /// The column that each lookup is given, true where a fact row found a row of it.
 pub const MATCHED: &str = "#matched";
 
 /// Expressions are over [`Model::schema`], where relation 0 is the fact table and relation `n + 1`
 /// is the lookup of join `n`. Every lookup is left-joined, whatever the definition says.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Model {
     pub record: Arc<Cube>,
     pub options: Options,
@@ -39,10 +39,19 @@ pub struct Model {
     pub states: Vec<State>,
     pub segment_by: Option<Expr>,
     /// For each cuboid, the queries that have read it since the server started.
-    pub hits: Vec<AtomicU64>,
+    pub hits: Arc<[AtomicU64]>,
+    /// The `SEGMENT BY` times whose raw rows have expired.
+    pub expired: Option<TimeRange>,
+    /// Those that parts may have. The last is the one that is built now.
+    pub layouts: Vec<Layout>,
+    /// By the number of an earlier layout, the model that offers no more than it has.
+    pub narrower: Vec<(u32, Arc<Model>)>,
+    /// What such a model does not offer.
+    pub(super) hidden_dimensions: Vec<usize>,
+    pub(super) hidden_states: Vec<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Join {
     /// Pairs of equal expressions: of earlier relations, and of the lookup.
     pub keys: Vec<(Expr, Expr)>,
@@ -52,7 +61,7 @@ pub struct Join {
     pub conditions: Vec<Expr>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Dimension {
     /// Its name or its text, for people.
     pub label: String,
@@ -113,18 +122,22 @@ impl Model {
         self.states
             .iter()
             .position(|state| state.kind == *kind && canonical(&state.input) == input)
+            .filter(|at| !self.hidden_states.contains(at))
+    }
+
+    /// The dimensions that a query may use, with their places.
+    pub fn offered(&self) -> impl Iterator<Item = (usize, &Dimension)> {
+        let all = self.dimensions.iter().enumerate();
+        all.filter(|(at, _)| !self.hidden_dimensions.contains(at))
     }
 
     /// The dimensions that cut `time` down to a period.
     pub fn truncations(&self, time: &Expr) -> impl Iterator<Item = (usize, Truncation)> {
         let time = without_lossless_casts(time, &self.schema);
-        self.dimensions
-            .iter()
-            .enumerate()
-            .filter_map(move |(at, dimension)| {
-                let (truncation, input) = Truncation::of(&dimension.expr, &self.schema)?;
-                (without_lossless_casts(input, &self.schema) == time).then_some((at, truncation))
-            })
+        self.offered().filter_map(move |(at, dimension)| {
+            let (truncation, input) = Truncation::of(&dimension.expr, &self.schema)?;
+            (without_lossless_casts(input, &self.schema) == time).then_some((at, truncation))
+        })
     }
 
     /// The places in the schema of the columns of `relation` that the cube reads.
@@ -170,14 +183,44 @@ impl Model {
         }
     }
 
+    /// The time before which segments are not kept at `now`.
+    pub fn retained_since(&self, now: i64) -> Option<i64> {
+        let age = self.options.retention?;
+        let oldest = age.ago(now, &self.time_type()?, self.options.time_zone)?;
+        Some(self.calendar().floor(oldest))
+    }
+
+    /// The start of the period that is under way at `now`.
+    pub fn period_start(&self, now: i64) -> Option<i64> {
+        let now = reading(now, &self.time_type()?, self.options.time_zone);
+        Some(self.calendar().floor(now))
+    }
+
+    /// The times from one value of the `SEGMENT BY` expression up to another, as written in `zone`.
+    pub fn range_between(&self, (from, to): &(String, String), zone: Tz) -> Result<TimeRange> {
+        let data_type = self.time_type().ok_or_else(|| {
+            SqlState::NOT_IN_PREREQUISITE_STATE
+                .error(format!("cube \"{}\" has no SEGMENT BY", self.name()))
+                .hint("Leave the range out, or create the cube again with SEGMENT BY a date or timestamp.")
+        })?;
+        let range = TimeRange {
+            start: parse_time(from, &data_type, zone)?,
+            end: parse_time(to, &data_type, zone)?,
+        };
+        if range.is_empty() {
+            return Err(SqlState::INVALID_PARAMETER_VALUE
+                .error(format!("the segment from '{from}' to '{to}' is empty"))
+                .hint("The range includes FROM and excludes TO, so TO must be later."));
+        }
+        Ok(range)
+    }
+
     /// A range's bounds as values of the `SEGMENT BY` expression; none for NULL or no bound.
     pub fn bounds_text(&self, range: TimeRange) -> Result<[Option<String>; 2]> {
         let text = |time: i64| match self.time_type() {
-            Some(data_type) if time > TimeRange::NOT_NULL.start && time < i64::MAX => to_text(
-                &value_from(time, &data_type).to_array()?,
-                0,
-                self.options.time_zone,
-            ),
+            Some(data_type) if time > TimeRange::NOT_NULL.start && time < i64::MAX => {
+                time_text(time, &data_type, self.options.time_zone).map(Some)
+            }
             _ => Ok(None),
         };
         Ok([text(range.start)?, text(range.end)?])

@@ -1,14 +1,19 @@
 //! A cube's definition, checked and planned: its joins, dimensions and states as expressions.
 
+mod alter;
 mod bind;
 mod bound;
+mod define;
 mod groups;
 mod joins;
+mod layout;
 mod measures;
 mod options;
 
-pub use bind::define;
+pub use alter::alter;
 pub use bound::{Dimension, Join, MATCHED, Model};
+pub use define::define;
+pub use layout::{Layout, StoredCuboid};
 pub use options::Options;
 
 use crate::types::{Error, SqlState};

@@ -1,13 +1,19 @@
 //! The options in a cube's `WITH` clause.
 
+use crate::cube::schedule::{Age, Schedule};
 use crate::sql::Grain;
-use crate::types::{Error, Format, PgType, Result, SqlState, Tz, parse_value};
+use crate::types::{Format, PgType, Result, SqlState, Tz, parse_value, unsupported};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Options {
     pub base_cuboid: bool,
     pub segment_grain: Grain,
     pub time_zone: Tz,
+    pub auto_refresh: Option<Schedule>,
+    pub auto_merge: bool,
+    pub retention: Option<Age>,
+    /// Whether segments answer whatever their tables have done since.
+    pub is_as_built: bool,
 }
 
 impl Options {
@@ -16,6 +22,10 @@ impl Options {
             base_cuboid: true,
             segment_grain: Grain::Month,
             time_zone: Tz::UTC,
+            auto_refresh: Schedule::parse("10m"),
+            auto_merge: true,
+            retention: None,
+            is_as_built: false,
         };
         for (name, value) in given {
             let bad = |allowed: &str| {
@@ -47,28 +57,34 @@ impl Options {
                         .find(|zone| zone.name().eq_ignore_ascii_case(value))
                         .ok_or_else(|| bad("a zone name such as Europe/Paris"))?;
                 }
-                // These values ask for what Orthant does anyway.
-                ("freshness", "exact") | ("auto_refresh", "off") => {}
-                ("auto_merge", _) if !flag()? => {}
-                (
-                    "freshness" | "auto_refresh" | "auto_merge" | "retention" | "storage_budget",
-                    _,
-                ) => {
-                    return Err(unsupported(name, value));
+                ("auto_refresh", "off") => options.auto_refresh = None,
+                ("auto_refresh", _) => {
+                    let allowed =
+                        "an interval such as '10m', a cron line such as '0 3 * * *', or 'off'";
+                    options.auto_refresh =
+                        Some(Schedule::parse(value).ok_or_else(|| bad(allowed))?);
+                }
+                ("auto_merge", _) => options.auto_merge = flag()?,
+                ("retention", "none") => options.retention = None,
+                ("retention", _) => {
+                    let allowed = "an interval such as '3 years', or 'none'";
+                    options.retention = Some(Age::parse(value).ok_or_else(|| bad(allowed))?);
+                }
+                ("freshness", freshness @ ("exact" | "as_built")) => {
+                    options.is_as_built = freshness == "as_built";
+                }
+                ("freshness", _) => return Err(bad("exact or as_built")),
+                ("storage_budget", _) => {
+                    return Err(unsupported("cube option storage_budget")
+                        .hint("Choose the cuboids with aggregation groups."));
                 }
                 _ => {
                     return Err(SqlState::INVALID_PARAMETER_VALUE
                         .error(format!("unknown cube option \"{name}\""))
-                        .hint("The options are base_cuboid, segment_grain and time_zone."));
+                        .hint("The options are auto_merge, auto_refresh, base_cuboid, freshness, retention, segment_grain and time_zone."));
                 }
             }
         }
         Ok(options)
     }
-}
-
-fn unsupported(name: &str, value: &str) -> Error {
-    SqlState::FEATURE_NOT_SUPPORTED
-        .error(format!("cube option {name} = '{value}' is not supported"))
-        .hint("Leave it out. Answers are always exact, and BUILD CUBE brings a cube up to date.")
 }

@@ -69,7 +69,8 @@ impl Cover<'_> {
         let expr = without_lossless_casts(expr, &self.schema);
         let data_type = expr.get_type(&self.schema).ok()?;
         let limits = Bounds::of_type(&data_type)?;
-        if let Some(state) = self.model.state(&Kind::Sum, expr) {
+        let state = self.model.state(&Kind::Sum, expr);
+        if let Some(state) = state.filter(|&state| self.edition.is_in_every_part(state)) {
             let inputs = self.edition.inputs(state);
             return limits.spanning(
                 [inputs.min, inputs.max].map(|units| units as f64 * limits.unit),

@@ -7,8 +7,8 @@
 //! upper(d0) || to_char(d1::timestamp, 'YYYY')  -- after
 //! ```
 
-use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::{Expr, ExprSchemable};
 
 use super::cover_period::period_text;
@@ -26,6 +26,9 @@ pub struct Cover<'a> {
     pub schema: DFSchema,
     /// A dimension to do without.
     pub avoided: Option<usize>,
+    /// Columns of lookups outside the cube that are to come from the cuboid all the same, each with
+    /// its name inside.
+    kept: &'a [(Column, Column)],
     /// Pairs that an inner join has made equal, each way round.
     equal: Vec<(&'a Expr, &'a Expr)>,
 }
@@ -34,7 +37,7 @@ impl<'a> Cover<'a> {
     pub fn new(
         cubes: &'a Cubes,
         edition: &'a Edition,
-        matched: &Matched,
+        matched: &'a Matched,
         avoided: Option<usize>,
     ) -> Result<Self, Refusal> {
         let model = edition.model.as_ref();
@@ -47,6 +50,7 @@ impl<'a> Cover<'a> {
         let keys = inner.flat_map(|&(at, _)| &model.joins[at].keys);
         Ok(Self {
             avoided,
+            kept: &matched.kept,
             cubes,
             edition,
             model,
@@ -63,7 +67,19 @@ impl<'a> Cover<'a> {
         let mut missing = None;
         let covered = expr.clone().transform_down(|node| {
             let inside = |relation: &usize| *relation < self.model.tables.len();
+            let is_kept = |(outside, _): &&(Column, Column)| node.try_as_col() == Some(outside);
+            if let Some(stored) = self
+                .kept
+                .iter()
+                .find(is_kept)
+                .and_then(|(_, own)| self.stored(&own.clone().into()))
+            {
+                return Ok(Transformed::new(stored, true, TreeNodeRecursion::Jump));
+            }
             if !relations_of(&node).iter().any(inside) {
+                if !self.kept.is_empty() {
+                    return Ok(Transformed::no(node));
+                }
                 return Ok(Transformed::new(node, false, TreeNodeRecursion::Jump));
             }
             if let Some(covered) = self.stored(&node).or_else(|| self.by_period(&node)) {
@@ -99,11 +115,8 @@ impl<'a> Cover<'a> {
             .map(|(_, other)| *other);
         std::iter::once(expr).chain(equals).find_map(|expr| {
             let (data_type, expr) = (expr.get_type(&self.model.schema).ok()?, canonical(expr));
-            let at = self
-                .model
-                .dimensions
-                .iter()
-                .position(|d| d.canonical == expr && d.data_type == data_type)?;
+            let mut offered = self.model.offered();
+            let (at, _) = offered.find(|(_, d)| d.canonical == expr && d.data_type == data_type)?;
             (self.avoided != Some(at)).then(|| Reading::Dimension(at).column().into())
         })
     }

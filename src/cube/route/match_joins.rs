@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use datafusion::common::Column;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, lit};
 use itertools::Itertools;
 
 use super::refusal::{Refusal, Stage};
 use crate::cube::Model;
-use crate::cube::algebra::{Block, Prover, Relation, canonical, column_of, renumber};
+use crate::cube::algebra::{Block, Prover, Relation, canonical, column_of, relation_of, renumber};
 use crate::cube::model::{Join, MATCHED};
 use crate::sql::statement::quote;
 
@@ -21,6 +22,8 @@ pub struct Matched {
     pub joins: Vec<(usize, bool)>,
     /// What a cuboid's rows, joined to the outside relations, must still satisfy.
     pub conditions: Vec<Expr>,
+    /// See [`Self::keep_stored`]: the columns as they are called outside the cube, and inside.
+    pub kept: Vec<(Column, Column)>,
 }
 
 impl Matched {
@@ -101,7 +104,49 @@ impl Matched {
             block,
             joins,
             conditions,
+            kept: Vec::new(),
         })
+    }
+
+    /// Has the cuboid give the columns that it stores of the lookups which stay outside, since a
+    /// segment may hold older values of them. `whole` is the match with no lookup left out.
+    pub fn keep_stored(&mut self, whole: &Self, model: &Model) {
+        let stored = model
+            .offered()
+            .filter_map(|(_, dimension)| dimension.expr.try_as_col());
+        for own in stored {
+            let Some(lookup @ 1..) = relation_of(own) else {
+                continue;
+            };
+            let is_joined_on = model
+                .joins
+                .iter()
+                .flat_map(|join| &join.conditions)
+                .any(|c| c.column_refs().contains(own));
+            let outside = whole
+                .numbers
+                .iter()
+                .position(|&number| number == lookup)
+                .map(|at| self.numbers[at]);
+            if let Some(outside) = outside.filter(|&outside| outside != lookup && !is_joined_on) {
+                self.kept.push((column_of(outside, &own.name), own.clone()));
+            }
+        }
+    }
+
+    /// The cube's joins whose lookups the cuboid's rows depend on.
+    pub fn used_joins(&self) -> Vec<usize> {
+        let kept = self
+            .kept
+            .iter()
+            .filter_map(|(_, own)| relation_of(own))
+            .map(|lookup| lookup - 1);
+        self.joins
+            .iter()
+            .map(|&(at, _)| at)
+            .chain(kept)
+            .unique()
+            .collect()
     }
 
     /// Says so if the query joins one of the cube's lookups in a way that the cube does not.

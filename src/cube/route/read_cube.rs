@@ -57,8 +57,17 @@ impl Router<'_> {
         edition: &Arc<Edition>,
     ) -> Result<CubeRead, Refusal> {
         let (model, state) = (&edition.model, &self.cubes.state);
+        let none = BTreeSet::new();
         let attempt = |left_out: &BTreeSet<usize>| {
-            let matched = Matched::new(&grouping.block, fact, model, left_out, state)?;
+            let matching = |left_out| Matched::new(&grouping.block, fact, model, left_out, state);
+            if !left_out.is_empty() && (model.expired.is_some() || model.options.is_as_built) {
+                let mut matched = matching(left_out)?;
+                matched.keep_stored(&matching(&none)?, model);
+                if let Ok(read) = self.read_matched(grouping, &matched, edition, None) {
+                    return Ok(read);
+                }
+            }
+            let matched = matching(left_out)?;
             let read = |avoided| self.read_matched(grouping, &matched, edition, avoided);
             let or_another = |refusal: Refusal| {
                 let found = refusal
@@ -145,7 +154,7 @@ impl Router<'_> {
         let grouped = readings.iter().filter_map(|r| r.dimension()).collect_vec();
         let filtered = (placed.filters.iter().map(|(at, _)| *at))
             .chain(placed.ragged.iter().map(|r| r.dimension));
-        let cuboid = choose_cuboid(edition, grouped.iter().copied().chain(filtered))?;
+        let files = choose_cuboid(edition, grouped.iter().copied().chain(filtered))?;
 
         let is_key = |&dimension: &usize| {
             let column = Expr::from(Reading::Dimension(dimension).column());
@@ -164,12 +173,12 @@ impl Router<'_> {
                 .map(Reading::Distinct),
         );
         let spec = ScanSpec {
-            cuboid,
+            files,
             readings,
             filters: placed.filters,
             conditions: matched.block.conditions.clone(),
             ragged: placed.ragged,
-            joins: matched.joins.iter().map(|&(at, _)| at).collect(),
+            joins: matched.used_joins(),
             is_total: gives_groups && keys.is_empty(),
         };
         let scan = Arc::new(Scan::compile(self.cubes, edition, spec)?);
@@ -178,8 +187,10 @@ impl Router<'_> {
             self.snapshot,
             self.parameters.clone(),
         )?);
+        // A raw read of expired times is refused, even where a sealed gap says that they had no rows.
+        let is_of_use = bound.segments().next().is_some() || bound.reaches_expired();
         if !bound.is_complete()
-            && (bound.segments().next().is_none() || outside.iter().any(is_correlated))
+            && (!is_of_use || !bound.can_read_rest() || outside.iter().any(is_correlated))
         {
             return Err(Refusal::new(Stage::Segment, why_unread(&bound)?));
         }

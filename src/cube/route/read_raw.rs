@@ -13,7 +13,7 @@ use crate::cube::algebra::column_of;
 use crate::cube::scan::BoundScan;
 use crate::cube::time::value_from;
 use crate::storage::{DataFile, FileList, ParquetTable};
-use crate::types::{Result, SqlState};
+use crate::types::Result;
 
 /// The fact rows that no segment holds, and those at a ragged edge, as relation 0.
 pub fn uncounted_facts(bound: &BoundScan) -> Result<LogicalPlan> {
@@ -38,6 +38,10 @@ pub fn uncounted_facts(bound: &BoundScan) -> Result<LogicalPlan> {
         }
     }
 
+    if alike.is_empty() {
+        alike.insert(&[], Vec::new());
+    }
+
     let relation = column_of(0, "").relation.expect("a relation has a name");
     let mut all: Option<LogicalPlanBuilder> = None;
     for (ranges, files) in alike {
@@ -58,8 +62,7 @@ pub fn uncounted_facts(bound: &BoundScan) -> Result<LogicalPlan> {
             None => scan,
         });
     }
-    let all = all.ok_or_else(|| SqlState::INTERNAL.error("a hybrid read has no raw rows"))?;
-    Ok(all.alias(relation)?.build()?)
+    Ok(all.expect("there is a scan").alias(relation)?.build()?)
 }
 
 /// The condition that `time` lies in one of `ranges`.

@@ -113,10 +113,10 @@ fn why_incomplete(bound: &BoundScan) -> Result<String> {
         .iter()
         .zip(&coverage.fresh)
         .filter(|(segment, _)| !segment.gap);
-    let behind = |wanted: bool| {
+    let behind = |wanted: (bool, bool)| {
         let ranges = real
             .clone()
-            .filter(move |(_, fresh)| **fresh == wanted)
+            .filter(move |(segment, fresh)| (bound.scan.is_served_by(segment), **fresh) == wanted)
             .map(|(segment, _)| segment.range);
         ranges
             .filter(|&range| missing.iter().any(|missing| missing.overlaps(range)))
@@ -131,14 +131,30 @@ fn why_incomplete(bound: &BoundScan) -> Result<String> {
     let mut causes = Vec::new();
     for (cause, ranges) in [
         ("not built", unbuilt),
-        ("stale", behind(false)),
-        ("rows added since the build", behind(true)),
+        ("stale", behind((true, false))),
+        (
+            "built before ALTER CUBE added what the query needs",
+            behind((false, false)),
+        ),
+        ("rows added since the build", behind((true, true))),
     ] {
         if !ranges.is_empty() {
             causes.push(format!("{cause} ({})", listed(bound, ranges)?));
         }
     }
     let mut reasons = Vec::new();
+    let lost = TimeRange::common(&coverage.lost, &[bound.window]);
+    if !lost.is_empty() {
+        let lost = listed(bound, lost)?;
+        return Ok(match coverage.is_outgrown {
+            true => format!(
+                "a file has gained rows among those that cube {name} has sealed ({lost}), so move the new rows to a file of their own"
+            ),
+            false => {
+                format!("cube {name} has no sealed segment with what the query needs ({lost})")
+            }
+        });
+    }
     for (ragged, _) in bound.edges() {
         let (time, dimension) = (
             model.sql_text(&ragged.time),

@@ -14,9 +14,10 @@ use super::read_cube::CubeRead;
 use super::refusal::{Refusal, Stage};
 use super::routed::{Refusals, Routed};
 use crate::catalog::{Cube, Snapshot};
-use crate::cube::Cubes;
 use crate::cube::algebra::{Relation, can_move};
+use crate::cube::{Cubes, Edition};
 use crate::ops::Parameters;
+use crate::sql::statement::quote;
 use crate::storage::ParquetTable;
 use crate::types::Result;
 
@@ -26,8 +27,9 @@ pub struct Router<'a> {
     pub parameters: Arc<Parameters>,
 }
 
-/// What a rewrite reads: the bytes of whole tables, whether raw facts too, and cuboid rows.
-type Cost = (u64, bool, u64);
+/// Whether a rewrite answers as built. Then what it reads: the bytes of whole tables, whether raw
+/// facts too, and cuboid rows.
+type Cost = (bool, u64, bool, u64);
 
 impl Router<'_> {
     /// Rewrites an analyzed plan. Inner aggregates go first, so an outer one sees them as tables.
@@ -106,11 +108,33 @@ impl Router<'_> {
                 "the query aggregates a volatile function, a correlated subquery or an outer column",
             ));
         }
-        let edition = self.cubes.edition(self.snapshot, cube)?;
-        let read = match padded {
-            Some(padded) => self.read_padded(grouping, padded, fact.number, &edition)?,
-            None => self.read(grouping, fact.number, &edition)?,
+        if cube.disabled {
+            let name = quote(&cube.name);
+            let reason = format!("cube {name} is disabled; to use it: ALTER CUBE {name} ENABLE");
+            return Err(Refusal::new(Stage::Shape, reason));
+        }
+        let attempt = |edition: &Arc<Edition>| match padded {
+            Some(padded) => self.read_padded(grouping, padded, fact.number, edition),
+            None => self.read(grouping, fact.number, edition),
         };
+        let edition = self.cubes.edition(self.snapshot, cube)?;
+        let mut read = attempt(&edition);
+        for narrower in edition.narrower() {
+            // The segments that a read can use, which a narrower cube may have more of.
+            let used = |read: &CubeRead| read.bound.segments().count();
+            if read.as_ref().is_ok_and(|read| read.bound.is_complete()) {
+                break;
+            }
+            if let Ok(other) = attempt(&narrower)
+                && read
+                    .as_ref()
+                    .ok()
+                    .is_none_or(|read| used(&other) > used(read))
+            {
+                read = Ok(other);
+            }
+        }
+        let read = read?;
         Ok((self.cost(&read)?, read.finish(grouping, wanted)?))
     }
 
@@ -120,8 +144,8 @@ impl Router<'_> {
             let list = self.cubes.store.list(self.snapshot, table)?;
             bytes += list.files.iter().map(|file| file.bytes).sum::<u64>();
         }
-        let rows = bound.scan.edition.rows(bound.scan.cuboid);
-        Ok((bytes, !bound.is_complete(), rows))
+        let is_as_built = bound.scan.edition.model.options.is_as_built;
+        Ok((is_as_built, bytes, !bound.is_complete(), bound.scan.rows()))
     }
 
     /// Records what stands between an aggregate and the tables below one of its relations.

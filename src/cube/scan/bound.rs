@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::Scan;
 use crate::catalog::{Segment, Snapshot, TimeRange};
 use crate::cube::coverage::Coverage;
+use crate::cube::expiry::expired_values;
 use crate::ops::Parameters;
 use crate::types::Result;
 
@@ -26,12 +27,12 @@ impl BoundScan {
         let coverage = match scan.coverage.load_full() {
             Some(known) if known.is_current(&scan.cubes, &scan.edition.model, snapshot)? => known,
             _ => {
-                let coverage = Arc::new(Coverage::of(
-                    &scan.cubes,
-                    &scan.edition,
-                    snapshot,
-                    &scan.joins,
-                )?);
+                let (cubes, edition) = (&scan.cubes, &scan.edition);
+                let usable = |segment: &Segment| scan.is_served_by(segment);
+                let coverage = Arc::new(match edition.model.options.is_as_built {
+                    true => Coverage::as_built(cubes, edition, snapshot, usable)?,
+                    false => Coverage::of(cubes, edition, snapshot, &scan.joins, usable)?,
+                });
                 scan.coverage.store(Some(coverage.clone()));
                 coverage
             }
@@ -64,6 +65,24 @@ impl BoundScan {
     /// Whether the cuboid alone gives the whole answer.
     pub fn is_complete(&self) -> bool {
         self.coverage.holds(self.window) && self.edges().next().is_none()
+    }
+
+    /// Whether the rows that the cuboid does not count can be read raw.
+    pub fn can_read_rest(&self) -> bool {
+        let model = &self.scan.edition.model;
+        let is_unreadable = |(ragged, edges): (&super::Ragged, &[TimeRange])| {
+            let has_expired = match expired_values(model, &ragged.time) {
+                Some(expired) => edges.iter().any(|edge| edge.overlaps(expired)),
+                None => self.reaches_expired(),
+            };
+            has_expired || self.coverage.is_fixed
+        };
+        !self.coverage.has_lost(self.window) && !self.edges().any(is_unreadable)
+    }
+
+    pub fn reaches_expired(&self) -> bool {
+        let expired = self.scan.edition.model.expired;
+        expired.is_some_and(|expired| expired.overlaps(self.window))
     }
 
     /// The segments that are read.

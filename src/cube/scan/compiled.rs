@@ -12,9 +12,11 @@ use itertools::Itertools;
 
 use super::filter::Test;
 use super::window::{Ragged, Window};
+use crate::catalog::{CuboidFile, Part, Segment};
 use crate::cube::coverage::Coverage;
 use crate::cube::cuboid::Edition;
 use crate::cube::measure::Kind;
+use crate::cube::model::StoredCuboid;
 use crate::cube::{Cubes, Model};
 use crate::types::Result;
 
@@ -90,7 +92,8 @@ impl Reading {
 
 /// What the router asks of a cube.
 pub struct ScanSpec {
-    pub cuboid: usize,
+    /// For each layout, the file to read, if one has all the dimensions. The last is never missing.
+    pub files: Vec<Option<usize>>,
     /// Rows are grouped by the dimensions among these.
     pub readings: BTreeSet<Reading>,
     /// Conditions over [`Reading`]s, each with the one dimension that it reads.
@@ -106,11 +109,14 @@ pub struct ScanSpec {
 
 pub struct Scan {
     pub edition: Arc<Edition>,
+    /// The cuboid that is read, or that older files stand in for.
     pub cuboid: usize,
     pub schema: DFSchema,
+    /// For each layout that can serve the scan, the file to read.
+    files: Vec<Option<usize>>,
     pub(super) cubes: Arc<Cubes>,
     pub(super) readings: Vec<Reading>,
-    pub(super) order: Vec<usize>,
+
     pub(super) keys: Vec<usize>,
     /// The states that are rolled up.
     pub(super) states: Vec<usize>,
@@ -146,7 +152,11 @@ impl Scan {
         let states = states
             .chain(nulls.iter().flatten().flat_map(|&nulls| [0, nulls]))
             .sorted()
-            .dedup();
+            .dedup()
+            .collect_vec();
+        let files = spec.files.iter().zip(&model.layouts);
+        let files =
+            files.map(|(file, layout)| file.filter(|_| states.iter().all(|&at| layout.states[at])));
 
         let mut tests = Vec::new();
         for (dimension, conditions) in spec.filters.into_iter().into_group_map() {
@@ -156,23 +166,57 @@ impl Scan {
         }
         Ok(Self {
             edition: edition.clone(),
-            cuboid: spec.cuboid,
+            cuboid: spec
+                .files
+                .last()
+                .copied()
+                .flatten()
+                .expect("a cuboid was chosen"),
+            files: files.collect(),
             schema: Reading::schema(model, readings.iter().copied())?,
             cubes: cubes.clone(),
-            order: model.sort_order(spec.cuboid),
+
             keys: readings
                 .iter()
                 .filter_map(|reading| reading.dimension())
                 .collect(),
-            states: states.collect(),
+            states,
             readings,
             nulls,
             tests,
-            window: Window::compile(model, &spec.conditions, &cubes.state)?,
+            window: Window::compile(
+                model.segment_by.as_ref(),
+                &model.schema,
+                &spec.conditions,
+                &cubes.state,
+            )?,
             ragged: spec.ragged,
             joins: spec.joins,
             is_total: spec.is_total,
             coverage: ArcSwapOption::empty(),
         })
+    }
+
+    /// The file of a part that is read, and what it holds, unless the part lacks something.
+    pub(super) fn file<'a>(&'a self, part: &'a Part) -> Option<(&'a CuboidFile, &'a StoredCuboid)> {
+        let model = &self.edition.model;
+        let layout = model.layout(part.layout)?;
+        let file = self.files[layout]?;
+        Some((&part.cuboids[file], &model.layouts[layout].cuboids[file]))
+    }
+
+    /// Whether a segment has every dimension and state that is read.
+    pub fn is_served_by(&self, segment: &Segment) -> bool {
+        segment.parts.iter().all(|part| self.file(part).is_some())
+    }
+
+    /// Every file that it may read.
+    pub fn files(&self) -> impl Iterator<Item = &CuboidFile> {
+        let files = self.edition.parts().filter_map(|(_, part)| self.file(part));
+        files.map(|(file, _)| file)
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.files().map(|file| file.rows).sum()
     }
 }

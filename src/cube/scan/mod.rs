@@ -15,5 +15,5 @@ mod window;
 
 pub use bound::BoundScan;
 pub use compiled::{CUBOID, Reading, Scan, ScanSpec};
-pub use operator::{CuboidRead, rebind};
-pub use window::Ragged;
+pub use operator::{CuboidRead, cuboid_bytes, rebind};
+pub use window::{Ragged, Window};

@@ -92,11 +92,20 @@ impl CuboidRead {
         snapshot: &Snapshot,
         parameters: &Arc<Parameters>,
     ) -> Result<Option<Self>> {
-        let bound = BoundScan::new(self.bound.scan.clone(), snapshot, parameters.clone())?;
+        let scan = &self.bound.scan;
+        if scan.edition.known_damage != scan.cubes.store.damage_count() {
+            return Ok(None);
+        }
+        let bound = BoundScan::new(scan.clone(), snapshot, parameters.clone())?;
         Ok(bound.is_complete().then(|| Self {
             bound: Arc::new(bound),
             tail: self.tail.clone(),
         }))
+    }
+
+    /// The bytes in the files that it may read.
+    pub fn bytes(&self) -> u64 {
+        self.bound.scan.files().map(|file| file.bytes).sum()
     }
 
     /// Reads on the calling thread, unless there is much to read.
@@ -108,7 +117,7 @@ impl CuboidRead {
 impl fmt::Debug for CuboidRead {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (scan, model) = (&self.bound.scan, &self.bound.scan.edition.model);
-        let filtered = scan.order.iter().filter(|&&at| {
+        let filtered = model.sort_order(scan.cuboid).into_iter().filter(|&at| {
             scan.tests.iter().any(|(tested, _)| *tested == at)
                 || scan.ragged.iter().any(|r| r.dimension == at)
         });
@@ -121,7 +130,7 @@ impl fmt::Debug for CuboidRead {
         write!(
             f,
             ", filter=({}), group=({})",
-            model.labels(filtered.copied()),
+            model.labels(filtered),
             model.labels(scan.keys.clone())
         )
     }
@@ -209,7 +218,7 @@ impl ExecutionPlan for CuboidScanExec {
         let rows = if scan.keys.is_empty() {
             1
         } else {
-            scan.edition.rows(scan.cuboid) as usize
+            scan.rows() as usize
         };
         Ok(Arc::new(
             Statistics::new_unknown(&self.schema()).with_num_rows(Precision::Inexact(rows)),
@@ -233,6 +242,15 @@ impl ExecutionPlan for CuboidScanExec {
             self.schema(),
             batches.try_flatten().boxed(),
         )))
+    }
+}
+
+/// The bytes of the cuboids that a physical plan may read, if it reads nothing else.
+pub fn cuboid_bytes(plan: &Arc<dyn ExecutionPlan>) -> Option<u64> {
+    match (plan.downcast_ref::<CuboidScanExec>(), plan.children()) {
+        (Some(scan), _) => Some(scan.read.bytes()),
+        (None, children) if children.is_empty() => None,
+        (None, children) => children.into_iter().map(cuboid_bytes).sum(),
     }
 }
 

@@ -12,6 +12,7 @@ use super::select::{Level, Selection};
 use crate::catalog::CuboidFile;
 use crate::cube::cuboid::{Coded, Groups, Merged, Rollup, load_dimension, load_state};
 use crate::cube::measure::{Phase, Values};
+use crate::cube::model::StoredCuboid;
 use crate::ops::{Grouper, KeyColumn, Rows, bits_for};
 use crate::types::Result;
 
@@ -49,7 +50,9 @@ impl BoundScan {
         let mut reads = Vec::new();
         for (at, (segment, part)) in scan.edition.parts().enumerate() {
             if self.reads(segment) {
-                reads.extend(self.read(at, &part.cuboids[scan.cuboid], &filters)?);
+                scan.edition.check_intact(segment)?;
+                let (file, cuboid) = scan.file(part).expect("a fresh segment serves the scan");
+                reads.extend(self.read(at, file, cuboid, &filters)?);
             }
         }
 
@@ -143,7 +146,13 @@ impl BoundScan {
         Ok(filters)
     }
 
-    fn read(&self, part: usize, file: &CuboidFile, filters: &[Filter]) -> Result<Option<PartRead>> {
+    fn read(
+        &self,
+        part: usize,
+        file: &CuboidFile,
+        cuboid: &StoredCuboid,
+        filters: &[Filter],
+    ) -> Result<Option<PartRead>> {
         let scan = &self.scan;
         let model = &scan.edition.model;
         let load = |dimension: usize| load_dimension(&scan.cubes, model, &file.file, dimension);
@@ -163,17 +172,20 @@ impl BoundScan {
                 .find(|(at, _)| *at == dimension)
                 .map(|(_, set)| set)
         };
-        let sought = scan
-            .order
-            .iter()
-            .rposition(|&at| at < model.declared() && passing(at).is_some());
+        let order = &cuboid.dimensions[..cuboid.sorted];
+        let sought = order.iter().rposition(|&at| passing(at).is_some());
         let sought = sought.map_or(0, |last| last + 1);
-        let (prefix, rest) = scan.order.split_at(sought);
+        let (prefix, rest) = cuboid.dimensions.split_at(sought);
+        let rest = rest
+            .iter()
+            .copied()
+            .chain(model.declared()..model.dimensions.len());
         let columns = prefix
             .iter()
-            .chain(rest.iter().filter(|&&at| passing(at).is_some()));
+            .copied()
+            .chain(rest.filter(|&at| passing(at).is_some()));
         let columns: Vec<_> = columns
-            .map(|&at| load(at).map(|column| (at, column)))
+            .map(|at| load(at).map(|column| (at, column)))
             .try_collect()?;
         let levels = columns.iter().map(|(at, column)| Level {
             codes: &column.codes,

@@ -89,9 +89,13 @@ impl Bound {
 pub struct Window(Vec<(Bound, Option<Truncation>)>);
 
 impl Window {
-    pub fn compile(model: &Model, conditions: &[Expr], state: &SessionState) -> Result<Self> {
-        let schema = &model.schema;
-        let Some(segment_by) = &model.segment_by else {
+    pub fn compile(
+        segment_by: Option<&Expr>,
+        schema: &DFSchema,
+        conditions: &[Expr],
+        state: &SessionState,
+    ) -> Result<Self> {
+        let Some(segment_by) = segment_by else {
             return Ok(Self(Vec::new()));
         };
         let segment_by = without_lossless_casts(segment_by, schema);

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use tokio::task::block_in_place;
 
 use super::find;
-use crate::catalog::{Change, Cube, Relation, Table};
+use crate::catalog::{Change, Cube, Relation, Snapshot, Table};
 use crate::cube::{self, Model};
 use crate::exec::outcome::text_columns;
 use crate::exec::{Context, Outcome, Rows, Session};
-use crate::sql::statement::{Addition, CreateCube, CubeTable, quote};
+use crate::sql::statement::{Alteration, CreateCube, CubeTable, quote};
 use crate::types::{Result, ResultColumn, SqlState};
 
 fn define(context: &Context, definition: CreateCube, tables: Vec<Arc<Table>>) -> Result<Cube> {
@@ -62,66 +62,63 @@ pub fn create(session: &mut Session, statement: &CreateCube) -> Result<Outcome> 
     Ok(Outcome::done("CREATE CUBE"))
 }
 
-/// Replaces the cube by one with the addition, which has no segments yet.
-pub fn alter(session: &mut Session, name: &str, addition: &Addition) -> Result<Outcome> {
+/// Changes the definition. The segments stay as they are, and serve what they have.
+pub fn alter(
+    session: &mut Session,
+    name: &str,
+    change: &Alteration,
+    force: bool,
+) -> Result<Outcome> {
     session.check_writable("ALTER CUBE")?;
-    let context = session.context();
-    let old = find(&context.snapshot, name)?;
-    let mut definition = Model::definition(old)?;
-    match addition.clone() {
-        Addition::Dimension(dimension) => {
-            if !Model::bind(old.clone(), &context.snapshot, &context.database.state)?
-                .options
-                .base_cuboid
-            {
-                definition
-                    .groups
-                    .iter_mut()
-                    .for_each(|group| group.includes.push(dimension.expr.clone()));
-            }
-            definition.dimensions.push(dimension);
-        }
-        Addition::Measure(measure) => definition.measures.push(measure),
-        Addition::Group(group) => {
-            // The first group ends the default cuboids, so each dimension needs another to be in.
-            if definition.groups.is_empty() {
-                definition
-                    .groups
-                    .push(crate::sql::statement::AggregationGroup {
-                        includes: definition
-                            .dimensions
-                            .iter()
-                            .map(|dimension| dimension.expr.clone())
-                            .collect(),
-                        mandatory: Vec::new(),
-                        hierarchies: Vec::new(),
-                        joints: Vec::new(),
-                        max_dimensions: Some(1),
-                    });
-            }
-            definition.groups.push(group);
-        }
+    let Context {
+        database, snapshot, ..
+    } = session.context();
+    let old = find(&snapshot, name)?;
+    let mut altered = block_in_place(|| {
+        let model = database.cubes.model(&snapshot, old)?;
+        cube::alter(&model, &snapshot.built(old.oid), change, &database.state)
+    })?;
+    if !force && (altered.is_lossy || !altered.keeps_segments) {
+        check_unsealed(&snapshot, old, "Add FORCE to give up what they hold of it.")?;
     }
-    let new = define(&context, definition, context.snapshot.tables_of(old))?;
-    session.add_change(Change::Drop(old.oid), None)?;
-    session.add_change(Change::CreateCube(new), None)?;
-    if !context.snapshot.built(old.oid).segments.is_empty() {
-        session.notifier().notice(format!(
+    if !altered.keeps_segments {
+        session.add_change(Change::Drop(old.oid), None)?;
+        altered.record.oid = database.catalog.next_oid();
+        let notice = format!(
             "queries read the raw tables until BUILD CUBE {} has run",
             quote(name)
-        ));
+        );
+        session.notifier().notice(notice);
     }
+    session.add_change(Change::CreateCube(altered.record), None)?;
     Ok(Outcome::done("ALTER CUBE"))
 }
 
-pub fn drop(session: &mut Session, name: &str, if_exists: bool) -> Result<Outcome> {
+pub fn drop(session: &mut Session, name: &str, if_exists: bool, force: bool) -> Result<Outcome> {
     session.check_writable("DROP CUBE")?;
-    match find(&session.context().snapshot, name) {
-        Ok(cube) => session.add_change(Change::Drop(cube.oid), None)?,
+    let snapshot = session.context().snapshot;
+    match find(&snapshot, name) {
+        Ok(cube) => {
+            if !force {
+                check_unsealed(&snapshot, cube, "Add FORCE to drop it all the same.")?;
+            }
+            session.add_change(Change::Drop(cube.oid), None)?;
+        }
         Err(missing) if if_exists => session.notifier().notice(format!("{missing}, skipping")),
         Err(missing) => return Err(missing),
     }
     Ok(Outcome::done("DROP CUBE"))
+}
+
+/// Refuses to take anything from a cube that is the only copy of some rows.
+pub fn check_unsealed(snapshot: &Snapshot, cube: &Cube, hint: &str) -> Result<()> {
+    if snapshot.built(cube.oid).has_sealed() {
+        return Err(SqlState::DEPENDENT_OBJECTS
+            .error(format!("cube \"{}\" has sealed segments", cube.name))
+            .detail("Their raw rows have expired, so they cannot be built again.")
+            .hint(hint));
+    }
+    Ok(())
 }
 
 pub fn show_columns() -> Arc<[ResultColumn]> {

@@ -32,7 +32,9 @@ pub fn follow_columns(
         dimensions: &dimensions,
     };
     let mut groups = std::mem::take(&mut definition.groups);
-    let entries = groups.iter_mut().flat_map(|group| group.entries_mut());
+    let entries = groups
+        .iter_mut()
+        .flat_map(|group| group.lists_mut().flatten());
     let entries = entries.filter(
         |entry| !matches!(entry, Expr::Identifier(name) if dimensions.contains(&identifier(name))),
     );

@@ -11,10 +11,10 @@ use super::drop::{Removal, check_kind};
 use super::keys::{add_key, check_key_name, is_unique, orphans, unused};
 use super::table::{check_columns, column};
 use super::{check_distinct, position_of};
-use crate::catalog::{Change, Oid, Relation, Source, Table, View};
-use crate::exec::modify::fill_last_column;
-use crate::exec::{Context, Routing, Session, cubes};
-use crate::sql::statement::{Action, Alter, ColumnDef, RelationName, quote};
+use crate::catalog::{Change, KeyKind, Oid, Relation, Source, Table, View};
+use crate::exec::modify::{check_new_key, fill_last_column};
+use crate::exec::{Context, Routing, Session, cubes, jobs};
+use crate::sql::statement::{Action, Alter, ColumnDef, KeyDef, KeyDefKind, RelationName, quote};
 use crate::types::{Error, Result, SqlState};
 
 pub(super) async fn alter(session: &mut Session, alter: &Alter) -> Result<()> {
@@ -25,6 +25,13 @@ pub(super) async fn alter(session: &mut Session, alter: &Alter) -> Result<()> {
             .notice(format!("relation \"{name}\" does not exist, skipping"));
         return Ok(());
     }
+    let needs_lock = |_: &Table| {
+        let mut actions = alter.actions.iter();
+        actions.any(|action| is_about_rows(action) || matches!(action, Action::AddKey(_)))
+    };
+    session
+        .lock_table(&alter.name, "ALTER TABLE", needs_lock)
+        .await?;
     for action in &alter.actions {
         let context = session.context();
         match context.require(&alter.name)? {
@@ -50,18 +57,23 @@ fn alter_view(session: &mut Session, mut view: View, action: &Action) -> Result<
     session.add_change(Change::CreateView(view), None)
 }
 
-async fn alter_table(session: &mut Session, mut table: Table, action: &Action) -> Result<()> {
-    let is_about_rows = matches!(
+fn is_about_rows(action: &Action) -> bool {
+    matches!(
         action,
         Action::AddColumn { .. } | Action::SetDefault { .. } | Action::SetNotNull { .. }
-    );
-    if is_about_rows && !matches!(table.source, Source::Managed) {
+    )
+}
+
+async fn alter_table(session: &mut Session, mut table: Table, action: &Action) -> Result<()> {
+    if is_about_rows(action) && !matches!(table.source, Source::Managed) {
         return Err(wrong_kind("external table", &table.name));
     }
     let context = session.context();
     match action {
         Action::Rename(to) => table.name = new_name(&table.name, to)?,
         Action::SetSchema(to) => table.schema = new_schema(session, table.schema, to)?,
+        Action::SetOptions(options) => jobs::set_table_options(session, &mut table, options)?,
+        Action::ExpireRows(before) => return jobs::expire_rows(session, &table, before).await,
         Action::AddColumn {
             column,
             if_not_exists: true,
@@ -98,10 +110,17 @@ async fn alter_table(session: &mut Session, mut table: Table, action: &Action) -
             let at = position_of(&table.columns, &table.name, name)?;
             if *not_null {
                 check_no_nulls(context, &table, name).await?;
+            } else if table.keys.iter().any(|key| {
+                key.enforced
+                    && key.kind == KeyKind::Primary
+                    && key.columns.contains(&table.columns[at].number)
+            }) {
+                return Err(SqlState::INVALID_TABLE_DEFINITION
+                    .error(format!("column \"{name}\" is in a primary key")));
             }
             table.columns[at].not_null = *not_null;
         }
-        Action::AddKey(key) => return add_key(session, table.oid, key),
+        Action::AddKey(key) => return add_checked_key(session, table.oid, key).await,
         Action::DropKey {
             name,
             if_exists,
@@ -143,10 +162,27 @@ async fn add_column(session: &mut Session, mut table: Table, definition: &Column
     if definition.not_null || definition.default.is_some() {
         fill_last_column(session, Arc::new(table)).await?;
     }
-    definition
-        .keys
+    for key in &definition.keys {
+        add_checked_key(session, oid, key).await?;
+    }
+    Ok(())
+}
+
+/// Adds a key to a table that may have rows.
+async fn add_checked_key(session: &mut Session, table: Oid, key: &KeyDef) -> Result<()> {
+    let before = session.context();
+    add_key(session, table, key)?;
+    if !key.enforced {
+        return Ok(());
+    }
+    for name in key
+        .columns
         .iter()
-        .try_for_each(|key| add_key(session, oid, key))
+        .filter(|_| key.kind == KeyDefKind::Primary)
+    {
+        check_no_nulls(before.clone(), before.table(table)?, name).await?;
+    }
+    check_new_key(&session.context(), table).await
 }
 
 fn drop_column(session: &mut Session, mut table: Table, at: usize, cascade: bool) -> Result<()> {

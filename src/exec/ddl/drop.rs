@@ -7,7 +7,7 @@ use super::keys::{orphans, remove_key};
 use super::schema;
 use crate::catalog::{Change, Key, Oid, Relation, Snapshot, Table};
 use crate::exec::dispatch::command_name;
-use crate::exec::{Outcome, Session};
+use crate::exec::{Outcome, Session, cubes};
 use crate::sql::statement::{RelationName, quote};
 use crate::types::{Result, SqlState, unsupported};
 
@@ -127,6 +127,19 @@ impl<'a> Removal<'a> {
             .map(|oid| describe(self.snapshot, *oid))
             .chain(keys)
             .collect_vec();
+        // Dropping a fact table gives up its expired rows with the others. Nothing else does so.
+        for cube in objects
+            .clone()
+            .filter_map(|oid| self.snapshot.cube_by_oid(*oid))
+        {
+            if !self.objects.contains(&cube.tables[0]) {
+                let hint = format!(
+                    "To give them up, first run DROP CUBE {} FORCE.",
+                    quote(&cube.name)
+                );
+                cubes::check_unsealed(self.snapshot, cube, &hint)?;
+            }
+        }
         if cascade || others.is_empty() {
             let notifier = session.notifier();
             others

@@ -1,13 +1,13 @@
-//! Primary, unique and foreign keys, which are declared and not enforced.
+//! Declaring and dropping primary, unique and foreign keys.
 
 use itertools::Itertools;
 
 use super::drop::check_kind;
 use super::{check_distinct, position_of};
-use crate::catalog::{Change, Key, KeyKind, Oid, Snapshot, Table};
+use crate::catalog::{Change, Key, KeyKind, Oid, Snapshot, Source, Table};
 use crate::exec::{Context, Session};
 use crate::sql::statement::{KeyDef, KeyDefKind, RelationName};
-use crate::types::{Result, SqlState};
+use crate::types::{PgType, Result, SqlState};
 
 pub(super) fn add_key(session: &mut Session, table: Oid, definition: &KeyDef) -> Result<()> {
     let context = session.context();
@@ -35,6 +35,9 @@ pub(super) fn add_key(session: &mut Session, table: Oid, definition: &KeyDef) ->
         unused(&stem, |name| table.keys.iter().any(|key| key.name == name))
     });
     check_key_name(&table, &name)?;
+    if definition.enforced {
+        make_enforceable(&mut table, &columns, &kind)?;
+    }
     let catalog = &context.database.catalog;
     // The second oid is that of the index which PostgreSQL would make, and which tools look for.
     table.keys.push(Key {
@@ -42,8 +45,31 @@ pub(super) fn add_key(session: &mut Session, table: Oid, definition: &KeyDef) ->
         name,
         columns,
         kind,
+        enforced: definition.enforced,
     });
     session.add_change(Change::CreateTable(table), None)
+}
+
+/// Refuses a key that cannot be enforced, and makes a primary key's columns `NOT NULL`.
+fn make_enforceable(table: &mut Table, numbers: &[i16], kind: &KeyKind) -> Result<()> {
+    if !matches!(table.source, Source::Managed) {
+        return Err(SqlState::WRONG_OBJECT_TYPE
+            .error(format!(
+                "cannot enforce a key on external table \"{}\"",
+                table.name
+            ))
+            .hint("Add NOT ENFORCED to declare it for tools to see."));
+    }
+    let columns = table.columns.iter_mut();
+    for column in columns.filter(|column| numbers.contains(&column.number)) {
+        if column.pg_type == PgType::Json {
+            return Err(
+                SqlState::UNDEFINED_OBJECT.error("a column of type json cannot be in a key")
+            );
+        }
+        column.not_null |= *kind == KeyKind::Primary;
+    }
+    Ok(())
 }
 
 /// `stem`, with a number after it if it is taken.

@@ -13,5 +13,5 @@ mod view;
 
 pub(super) use define::define;
 pub(super) use drop::drop_objects;
-pub(super) use external::create_external_table;
-pub(super) use table::{check_distinct, position_of};
+pub(super) use external::{create_external_table, refresh_table};
+pub(super) use table::{check_distinct, check_storable, position_of};

@@ -141,6 +141,8 @@ pub(super) fn new_table(
         keys: Vec::new(),
         source: Source::Managed,
         on_commit: OnCommit::default(),
+        expiry: None,
+        keep_raw: None,
         comment: None,
     };
     check_columns(&table)?;
@@ -159,7 +161,9 @@ pub(super) fn check_columns(
             .error(format!("tables can have at most {MAX_COLUMNS} columns")));
     }
     check_distinct(columns.iter().map(|column| &column.name))?;
-    columns.iter().try_for_each(check_storable)
+    columns
+        .iter()
+        .try_for_each(|column| check_storable(&column.name, column.pg_type))
 }
 
 /// Where a column is among those of `relation`.
@@ -179,9 +183,8 @@ pub fn position_of<'a>(
 }
 
 /// Parquet has no type for PostgreSQL's intervals, nor for a negative scale.
-fn check_storable(column: &Column) -> Result<()> {
-    let Column { name, pg_type, .. } = column;
-    let hint = match *pg_type {
+pub fn check_storable(name: &str, pg_type: PgType) -> Result<()> {
+    let hint = match pg_type {
         PgType::Interval => "Store a number instead, such as extract(epoch FROM ...).",
         other if !other.is_storable() => "Store it as text.",
         PgType::Numeric(precision, scale) if !(0..=precision as i8).contains(&scale) => {

@@ -1,70 +1,46 @@
-//! `COPY ... FROM STDIN`.
+//! `COPY ... FROM`, of the client's data or of a file.
 //!
-//! One thread turns a chunk of the client's bytes into columns while another writes the chunk
-//! before it as Parquet.
+//! While one chunk's columns are written as Parquet, the next chunks are read and parsed.
+
+use std::sync::Arc;
 
 use bytes::Bytes;
-
-use tokio::task::{JoinHandle, block_in_place, spawn_blocking};
+use datafusion::arrow::array::ArrayRef;
+use tokio::task::{JoinHandle, block_in_place, spawn_blocking, yield_now};
 
 use super::copy_binary::BinaryReader;
-use super::copy_options::dialect;
-use super::copy_text::TextReader;
+use super::copy_options::{CopyFormat, CopyOptions};
+use super::copy_parquet::read_parquet;
 use super::{TableWriter, Target};
 use crate::exec::{Outcome, Session};
-use crate::limits::{COPY_CHUNK_BYTES, MAX_COPY_ROW_BYTES};
+use crate::limits::COPY_CHUNK_BYTES;
 use crate::sql::statement::{Copy, CopyRows};
-use crate::types::{ColumnParser, Error, Result, SqlState, unsupported};
+use crate::storage::DataFile;
+use crate::storage::text::{FileReader, Input, Request, StreamReader, Wanted};
+use crate::types::{Result, Tz, unsupported};
 
 /// A load that is under way. Dropping it adds nothing to the table.
 pub struct CopyIn(Box<Load>);
 
 struct Load {
     reader: Reader,
-    columns: Columns,
-    /// Bytes that are not yet rows.
-    pending: Vec<u8>,
-    /// The length of `pending` at which to read it again.
-    read_at: usize,
+    sink: Sink,
+}
+
+enum Reader {
+    Text(StreamReader),
+    Binary(BinaryReader),
+}
+
+/// Takes the columns that have been read.
+struct Sink {
+    target: Target,
     rows: usize,
     /// The writing of the last chunk, which hands the writer back.
     writing: JoinHandle<Result<Box<TableWriter>>>,
 }
 
-enum Reader {
-    Text(TextReader),
-    Binary(BinaryReader),
-}
-
-/// The values that have been read from the current chunk.
-pub(super) struct Columns {
-    pub target: Target,
-    pub parsers: Vec<ColumnParser>,
-}
-
-impl Columns {
-    pub fn push_null(&mut self, place: usize) -> Result<()> {
-        let column = self.target.column(place);
-        if column.not_null {
-            return Err(self.target.null_violation(column));
-        }
-        self.parsers[place].push_null();
-        Ok(())
-    }
-
-    /// Adds to an error the line that it is about, and the column if there is one.
-    pub fn locate(&self, mut error: Error, line: u64, place: Option<usize>) -> Error {
-        let column = place.map(|place| format!(", column {}", self.target.column(place).name));
-        let (table, column) = (&self.target.table.name, column.unwrap_or_default());
-        let location = format!("COPY {table}, line {line}{column}.");
-        match error.detail.take() {
-            Some(detail) => error.detail(format!("{location} {detail}")),
-            None => error.detail(location),
-        }
-    }
-}
-
-pub fn copy_in(session: &mut Session, copy: &Copy) -> Result<Outcome> {
+pub async fn copy_in(session: &mut Session, copy: &Copy) -> Result<Outcome> {
     let CopyRows::Table(table, columns) = &copy.rows else {
         return Err(unsupported("COPY into a query"));
     };
@@ -72,25 +48,77 @@ pub fn copy_in(session: &mut Session, copy: &Copy) -> Result<Outcome> {
     let target = Target::find(&context, table, columns)?;
     session.check_can_change(&target.table, "COPY FROM")?;
     let names: Vec<_> = target.columns().map(|column| &column.name).collect();
-    let reader = match dialect(copy, &names)? {
-        Some(dialect) => Reader::Text(TextReader::new(dialect)),
-        None => Reader::Binary(BinaryReader::default()),
-    };
-    let (parsers, table) = (target.parsers(context.zone), target.table.clone());
-    Ok(Outcome::CopyIn(CopyIn(Box::new(Load {
-        reader,
-        columns: Columns { target, parsers },
-        pending: Vec::new(),
-        read_at: COPY_CHUNK_BYTES,
+    let options = CopyOptions::of(copy, &names)?;
+    let request = request(&target, &options, context.zone);
+    let (store, table) = (context.database.store.clone(), target.table.clone());
+    let file = options
+        .path
+        .as_deref()
+        .map(|path| store.allowed.file(path))
+        .transpose()?;
+    let mut sink = Sink {
+        target,
         rows: 0,
-        writing: spawn_blocking(move || TableWriter::new(&context.database.store, &table)),
-    }))))
+        writing: spawn_blocking(move || TableWriter::new(&store, &table)),
+    };
+    let Some(file) = file else {
+        return Ok(Outcome::CopyIn(CopyIn::new(sink, &options, request)?));
+    };
+    match options.format {
+        CopyFormat::Csv | CopyFormat::Json => {
+            let options = options.for_file(context.zone)?;
+            let mut reader = block_in_place(|| FileReader::for_copy(&file, options, request))?;
+            sink.add_all(&mut reader).await?;
+            reader
+                .remarks()
+                .into_iter()
+                .for_each(|remark| session.notifier().notice(remark));
+        }
+        CopyFormat::Parquet => {
+            options.dialect()?;
+            sink.add_all(block_in_place(|| read_parquet(&file, request))?)
+                .await?;
+        }
+        CopyFormat::Text | CopyFormat::Binary => {
+            let mut load = CopyIn::new(sink, &options, request)?;
+            load.write_file(&file, &options).await?;
+            return load.finish(session).await.map(Outcome::Done);
+        }
+    }
+    sink.finish(session).await.map(Outcome::Done)
+}
+
+fn request(target: &Target, options: &CopyOptions, zone: Tz) -> Request {
+    let wanted = |place| {
+        let column = target.column(place);
+        Wanted {
+            name: column.name.clone(),
+            pg_type: column.pg_type,
+            on_null: column.not_null.then(|| target.null_violation(column)),
+            force_null: options.force_null[place],
+            force_not_null: options.force_not_null[place],
+        }
+    };
+    Request {
+        columns: (0..target.width()).map(wanted).collect(),
+        subject: format!("COPY {}", target.table.name),
+        zone,
+    }
 }
 
 impl CopyIn {
+    fn new(sink: Sink, options: &CopyOptions, request: Request) -> Result<Self> {
+        let dialect = options.dialect()?;
+        let reader = match options.format {
+            CopyFormat::Binary => Reader::Binary(BinaryReader::new(request)),
+            _ => Reader::Text(StreamReader::new(dialect, request)),
+        };
+        Ok(Self(Box::new(Load { reader, sink })))
+    }
+
     /// How many values each row has.
     pub fn columns(&self) -> usize {
-        self.0.columns.target.width()
+        self.0.sink.target.width()
     }
 
     pub fn binary(&self) -> bool {
@@ -99,53 +127,82 @@ impl CopyIn {
 
     /// Takes the next bytes, which may end anywhere. After an error the load must be dropped.
     pub async fn write(&mut self, data: Bytes) -> Result<()> {
-        for piece in data.chunks(COPY_CHUNK_BYTES) {
-            self.0.pending.extend_from_slice(piece);
-            if self.0.pending.len() >= self.0.read_at {
-                self.0.read_pending(false).await?;
+        let mut data = &data[..];
+        while !data.is_empty() {
+            let is_due = match &mut self.0.reader {
+                Reader::Text(reader) => reader.add(&mut data),
+                Reader::Binary(reader) => reader.add(&mut data),
+            };
+            if is_due {
+                self.read(false).await?;
             }
         }
         Ok(())
     }
 
+    async fn write_file(&mut self, file: &Arc<DataFile>, options: &CopyOptions) -> Result<()> {
+        let mut input = match self.binary() {
+            true => Input::binary(file)?,
+            false => Input::text(file, &options.for_file(Tz::UTC)?)?,
+        };
+        loop {
+            let mut data = Vec::new();
+            let has_ended = block_in_place(|| input.append(COPY_CHUNK_BYTES, &mut data))?;
+            self.write(data.into()).await?;
+            if has_ended {
+                return Ok(());
+            }
+        }
+    }
+
     /// Adds the rows to the session's transaction, and returns the command tag.
     pub async fn finish(mut self, session: &mut Session) -> Result<String> {
-        self.0.read_pending(true).await?;
-        session.transaction().open_writer = Some(self.0.take_writer().await?);
-        session.close_writer()?;
-        Ok(format!("COPY {}", self.0.rows))
+        self.read(true).await?;
+        self.0.sink.finish(session).await
+    }
+
+    async fn read(&mut self, at_end: bool) -> Result<()> {
+        let Load { reader, sink } = &mut *self.0;
+        let chunks = block_in_place(|| match reader {
+            Reader::Text(reader) => reader.read(at_end),
+            Reader::Binary(reader) => reader.read(at_end).map(|arrays| vec![arrays]),
+        })?;
+        for arrays in chunks {
+            sink.add(&arrays).await?;
+        }
+        Ok(())
     }
 }
 
-impl Load {
-    async fn read_pending(&mut self, at_end: bool) -> Result<()> {
-        let used = block_in_place(|| match &mut self.reader {
-            Reader::Text(reader) => reader.read(&self.pending, at_end, &mut self.columns),
-            Reader::Binary(reader) => reader.read(&self.pending, at_end, &mut self.columns),
-        })?;
-        self.pending.drain(..used);
-        if self.pending.len() > MAX_COPY_ROW_BYTES {
-            return Err(SqlState::LIMIT_EXCEEDED
-                .error(format!("a row is longer than {MAX_COPY_ROW_BYTES} bytes"))
-                .hint("Look for a quote that is never closed."));
-        }
-        self.read_at = COPY_CHUNK_BYTES.max(self.pending.len() * 2);
-
-        let Columns { target, parsers } = &mut self.columns;
-        let arrays: Vec<_> = parsers.iter_mut().map(ColumnParser::finish).collect();
-        let batch = target.complete(&arrays)?;
+impl Sink {
+    async fn add(&mut self, arrays: &[ArrayRef]) -> Result<()> {
+        let batch = self.target.complete(arrays)?;
         self.rows += batch.num_rows();
         let mut writer = self.take_writer().await?;
         self.writing = spawn_blocking(move || writer.write(&batch).map(|()| writer));
+        // Chunks that are always ready would otherwise leave no chance to cancel.
+        yield_now().await;
+        Ok(())
+    }
+
+    async fn add_all(
+        &mut self,
+        mut chunks: impl Iterator<Item = Result<Vec<ArrayRef>>>,
+    ) -> Result<()> {
+        while let Some(arrays) = block_in_place(|| chunks.next()) {
+            self.add(&arrays?).await?;
+        }
         Ok(())
     }
 
     async fn take_writer(&mut self) -> Result<Box<TableWriter>> {
         (&mut self.writing).await.map_err(std::io::Error::from)?
     }
-}
 
-/// The error for data that is not in the format that the statement named.
-pub(super) fn bad_format(message: impl Into<String>) -> Error {
-    SqlState::BAD_COPY_FORMAT.error(message)
+    async fn finish(mut self, session: &mut Session) -> Result<String> {
+        session.transaction().open_writer = Some(self.take_writer().await?);
+        session.close_writer()?;
+        session.end_load().await?;
+        Ok(format!("COPY {}", self.rows))
+    }
 }

@@ -3,64 +3,96 @@
 use std::ops::Range;
 
 use bytes::Buf;
+use datafusion::arrow::array::ArrayRef;
 
-use super::copy::{Columns, bad_format};
-use crate::types::Result;
+use crate::limits::{COPY_CHUNK_BYTES, MAX_COPY_ROW_BYTES};
+use crate::storage::text::{Request, Wanted, bad_format, located};
+use crate::types::{ColumnParser, Result, SqlState};
 
 /// The signature, then flags that are all clear.
-pub const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0";
+pub(super) const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0";
 
 /// The field count that ends the data, and the length that means NULL.
 const NONE: i32 = -1;
 
-#[derive(Default)]
 pub(super) struct BinaryReader {
+    request: Request,
+    /// Bytes that are not yet rows, and the length at which to read them again.
+    pending: Vec<u8>,
+    read_at: usize,
     has_header: bool,
     has_trailer: bool,
     rows: u64,
-    /// Where each value of the current row is.
-    fields: Vec<Option<Range<usize>>>,
 }
 
 impl BinaryReader {
-    /// Reads the whole rows at the start of `data`, and returns how many bytes they took.
-    pub fn read(&mut self, data: &[u8], at_end: bool, columns: &mut Columns) -> Result<usize> {
-        let mut used = 0;
+    pub fn new(request: Request) -> Self {
+        Self {
+            request,
+            pending: Vec::new(),
+            read_at: COPY_CHUNK_BYTES,
+            has_header: false,
+            has_trailer: false,
+            rows: 0,
+        }
+    }
+
+    /// Takes bytes from the front of `data`, and tells whether [`Self::read`] is due before any more.
+    pub fn add(&mut self, data: &mut &[u8]) -> bool {
+        let (taken, rest) = data.split_at(data.len().min(self.read_at - self.pending.len()));
+        self.pending.extend_from_slice(taken);
+        *data = rest;
+        self.pending.len() == self.read_at
+    }
+
+    /// The columns of the whole rows so far.
+    pub fn read(&mut self, at_end: bool) -> Result<Vec<ArrayRef>> {
+        let Request {
+            columns,
+            subject,
+            zone,
+        } = &self.request;
+        let parser = |column: &Wanted| ColumnParser::new(column.pg_type, *zone);
+        let mut parsers: Vec<_> = columns.iter().map(parser).collect();
+        let (mut used, mut fields) = (0, Vec::new());
         if !self.has_header {
-            used = header_length(data)
+            used = header_length(&self.pending)
                 .ok_or_else(|| bad_format("COPY file signature not recognized"))?;
             self.has_header = true;
         }
-        while used < data.len() {
-            let row = &data[used..];
-            let locate =
-                |error, columns: &Columns, place| columns.locate(error, self.rows + 1, place);
+        while used < self.pending.len() {
+            let row = &self.pending[used..];
+            let locate = |error, column| located(error, subject, self.rows + 1, column);
             if self.has_trailer {
                 return Err(bad_format("received copy data after EOF marker"));
             }
-            let width = columns.target.width();
-            let length = match split(row, width, &mut self.fields) {
+            let length = match split(row, columns.len(), &mut fields) {
                 Ok(Some(length)) => length,
                 Ok(None) if !at_end => break,
-                Ok(None) => Err(locate(
-                    bad_format("unexpected EOF in COPY data"),
-                    columns,
-                    None,
-                ))?,
-                Err(error) => Err(locate(error, columns, None))?,
+                Ok(None) => Err(locate(bad_format("unexpected EOF in COPY data"), None))?,
+                Err(error) => Err(locate(error, None))?,
             };
-            for (place, field) in self.fields.iter().enumerate() {
+            for ((field, parser), column) in fields.iter().zip(&mut parsers).zip(columns) {
                 let pushed = match field {
-                    Some(range) => columns.parsers[place].push_binary(&row[range.clone()]),
-                    None => columns.push_null(place),
+                    Some(range) => parser.push_binary(&row[range.clone()]),
+                    None => {
+                        parser.push_null();
+                        column.on_null.clone().map_or(Ok(()), Err)
+                    }
                 };
-                pushed.map_err(|error| locate(error, columns, Some(place)))?;
+                pushed.map_err(|error| locate(error, Some(&column.name)))?;
             }
-            self.has_trailer = self.fields.is_empty();
+            self.has_trailer = fields.is_empty();
             self.rows += 1;
             used += length;
         }
-        Ok(used)
+        self.pending.drain(..used);
+        if self.pending.len() > MAX_COPY_ROW_BYTES {
+            return Err(SqlState::LIMIT_EXCEEDED
+                .error(format!("a row is longer than {MAX_COPY_ROW_BYTES} bytes")));
+        }
+        self.read_at = COPY_CHUNK_BYTES.max(self.pending.len() * 2);
+        Ok(parsers.iter_mut().map(ColumnParser::finish).collect())
     }
 }
 

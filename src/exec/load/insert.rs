@@ -1,69 +1,128 @@
 //! `INSERT`.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use datafusion::common::ScalarValue;
-use datafusion::sql::sqlparser::ast::{self, SetExpr};
-use tokio::task::block_in_place;
+use datafusion::sql::sqlparser::ast::{self, SetExpr, Visit};
+use futures::TryStreamExt;
+use tokio::task::{block_in_place, yield_now};
 
+use super::Target;
 use super::plain_values::PlainValues;
-use super::writer::write_batch;
-use super::{Target, write_rows};
+use crate::catalog::Table;
+use crate::exec::dispatch::Description;
 use crate::exec::expression::{default_tree, is_default};
+use crate::exec::modify::Inserter;
 use crate::exec::{Context, Outcome, Session, query};
 use crate::sql::Planned;
-use crate::sql::statement::{RelationName, identifier};
+use crate::sql::statement::{RelationName, column_of};
 use crate::types::{PgType, Result, SqlState, refuse_clauses, unsupported};
 
-/// The types of an `INSERT`'s parameters.
-pub fn insert_parameters(
+pub fn describe_insert(
     context: &Context,
+    with: Option<&ast::With>,
     insert: &ast::Insert,
     declared: &[Option<PgType>],
-) -> Result<Vec<PgType>> {
-    let target = resolve(context, insert, declared)?;
-    let Some(source) = &insert.source else {
-        return Ok(Vec::new());
+) -> Result<Description> {
+    let source = source(with, insert);
+    let target = resolve(context, insert, source.as_deref(), declared)?;
+    let types = match &source {
+        None => declared
+            .iter()
+            .map(|known| known.unwrap_or(PgType::Text))
+            .collect(),
+        Some(source) => block_in_place(|| match PlainValues::of(source, &target, declared) {
+            Some(values) => Ok(values.parameters),
+            None => plan(context, source, &target, declared).map(|planned| planned.parameters),
+        })?,
     };
-    block_in_place(|| match PlainValues::of(source, &target, declared) {
-        Some(values) => Ok(values.parameters),
-        None => Ok(plan(context, source, &target, declared)?.parameters),
-    })
+    // The source calls `text` whatever it does not use.
+    let known = types.iter().enumerate().map(|(at, &found)| {
+        let declared = declared.get(at).copied().flatten();
+        declared.or(Some(found).filter(|found| *found != PgType::Text))
+    });
+    let inserter = Inserter::plan(
+        context,
+        &target.table,
+        with,
+        insert,
+        &known.collect::<Vec<_>>(),
+    )?;
+    Ok(inserter.describe(types))
 }
 
 pub async fn insert(
     session: &mut Session,
+    with: Option<&ast::With>,
     insert: &ast::Insert,
     declared: &[Option<PgType>],
     parameters: &[ScalarValue],
 ) -> Result<Outcome> {
-    let target = resolve(&session.context(), insert, declared)?;
+    session
+        .lock_table(&table_name(insert)?, "INSERT", Table::has_enforced_key)
+        .await?;
+    if with.is_some() || reads(&insert.source) || reads(&insert.on) || reads(&insert.returning) {
+        session.close_writer()?;
+    }
+    let (context, source) = (session.context(), source(with, insert));
+    let target = resolve(&context, insert, source.as_deref(), declared)?;
     session.check_can_change(&target.table, "INSERT")?;
-    let Some(source) = insert.source.as_deref() else {
-        write_batch(session, &target.table, &target.complete(&[])?)?;
-        return Ok(Outcome::done("INSERT 0 1"));
-    };
-    let plain = block_in_place(|| {
-        let values = PlainValues::of(source, &target, declared);
-        values.map(|values| values.rows(&target, parameters, session.zone()))
+    let mut inserter = Inserter::plan(&context, &target.table, with, insert, declared)?;
+    let plain = block_in_place(|| match &source {
+        Some(source) => PlainValues::of(source, &target, declared)
+            .map(|values| values.rows(&target, parameters, context.zone)),
+        None => Some(target.complete(&[])),
     });
-    let count = if let Some(batch) = plain.transpose()? {
-        write_batch(session, &target.table, &batch)?;
-        batch.num_rows()
-    } else {
-        if ast::visit_relations(source, |_| ControlFlow::Break(())).is_break() {
-            session.close_writer()?;
-        }
-        let context = session.context();
+    if let Some(batch) = plain.transpose()? {
+        inserter.add(session, batch, parameters).await?;
+    } else if let Some(source) = &source {
         let planned = block_in_place(|| plan(&context, source, &target, declared))?;
-        let rows = query::run(&context, planned, parameters)?;
-        write_rows(session, &target, rows).await?
-    };
-    Ok(Outcome::Done(format!("INSERT 0 {count}")))
+        let mut rows = query::run(&context, planned, parameters)?;
+        while let Some(batch) = rows.batches.try_next().await? {
+            inserter
+                .add(session, target.complete(batch.columns())?, parameters)
+                .await?;
+            // Batches that are always ready would otherwise leave no chance to cancel.
+            yield_now().await;
+        }
+    }
+    inserter.finish(session, parameters).await
+}
+
+/// Whether a clause names any table.
+fn reads(clause: &impl Visit) -> bool {
+    ast::visit_relations(clause, |_| ControlFlow::Break(())).is_break()
+}
+
+/// The query for the rows, under the `WITH` that came before `INSERT`.
+fn source<'a>(with: Option<&ast::With>, insert: &'a ast::Insert) -> Option<Cow<'a, ast::Query>> {
+    let mut source = Cow::Borrowed(insert.source.as_deref()?);
+    if let Some(with) = with {
+        let query = source.to_mut();
+        if query.with.is_some() {
+            *query.body = SetExpr::Query(Box::new(query.clone()));
+            (query.order_by, query.limit_clause, query.fetch) = (None, None, None);
+        }
+        query.with = Some(with.clone());
+    }
+    Some(source)
+}
+
+fn table_name(insert: &ast::Insert) -> Result<RelationName> {
+    match &insert.table {
+        ast::TableObject::TableName(table) => RelationName::of(table),
+        _ => Err(unsupported("INSERT into a function")),
+    }
 }
 
 /// The columns that get values.
-fn resolve(context: &Context, insert: &ast::Insert, declared: &[Option<PgType>]) -> Result<Target> {
+fn resolve(
+    context: &Context,
+    insert: &ast::Insert,
+    source: Option<&ast::Query>,
+    declared: &[Option<PgType>],
+) -> Result<Target> {
     let is_foreign = insert.or.is_some()
         || insert.ignore
         || insert.overwrite
@@ -71,21 +130,10 @@ fn resolve(context: &Context, insert: &ast::Insert, declared: &[Option<PgType>])
         || insert.partitioned.is_some()
         || insert.output.is_some()
         || !insert.after_columns.is_empty();
-    refuse_clauses(&[
-        (insert.on.is_some(), "ON CONFLICT"),
-        (insert.returning.is_some(), "RETURNING"),
-        (is_foreign, "this form of INSERT"),
-    ])?;
-    let ast::TableObject::TableName(table) = &insert.table else {
-        return Err(unsupported("INSERT into a function"));
-    };
-    let name = |column: &ast::ObjectName| match column.0.as_slice() {
-        [ast::ObjectNamePart::Identifier(name)] => identifier(name),
-        _ => column.to_string(),
-    };
-    let columns: Vec<_> = insert.columns.iter().map(name).collect();
-    let mut target = Target::find(context, &RelationName::of(table)?, &columns)?;
-    let Some(source) = &insert.source else {
+    refuse_clauses(&[(is_foreign, "this form of INSERT")])?;
+    let columns: Vec<_> = insert.columns.iter().map(column_of).collect();
+    let mut target = Target::find(context, &table_name(insert)?, &columns)?;
+    let Some(source) = source else {
         return target.truncate(context, 0).map(|()| target);
     };
     if columns.is_empty()

@@ -1,16 +1,15 @@
 //! Writes rows to a new file of a managed table.
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::parquet::basic::Compression;
-use datafusion::parquet::file::properties::WriterProperties;
+
 use futures::TryStreamExt;
 use tokio::task::block_in_place;
 
 use super::Target;
 use crate::catalog::{Change, CommitNumber, Oid, Table, TableFile};
 use crate::exec::{Rows, Session};
-use crate::limits::TABLE_ROW_GROUP_ROWS;
-use crate::storage::{FileWriter, Staging, Store, stored_schema};
+
+use crate::storage::{FileWriter, Staging, Store, stored_schema, table_properties};
 use crate::types::Result;
 
 /// A file that is being written. Until a commit names it, a crash leaves it for the sweep.
@@ -22,14 +21,12 @@ pub struct TableWriter {
 
 impl TableWriter {
     pub fn new(store: &Store, table: &Table) -> Result<Box<Self>> {
-        let staging = store.stage();
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::LZ4_RAW)
-            .set_max_row_group_row_count(Some(TABLE_ROW_GROUP_ROWS))
-            .build();
+        let (staging, schema) = (store.stage(), stored_schema(table));
+        let properties = table_properties(&schema);
+
         Ok(Box::new(Self {
             table: table.oid,
-            file: staging.writer(stored_schema(table), properties)?,
+            file: staging.writer(schema, properties)?,
             staging,
         }))
     }
@@ -54,7 +51,7 @@ impl TableWriter {
 }
 
 /// Adds whole rows to the session's transaction, in the file of the insert before if it can.
-pub(super) fn write_batch(session: &mut Session, table: &Table, batch: &RecordBatch) -> Result<()> {
+pub fn write_batch(session: &mut Session, table: &Table, batch: &RecordBatch) -> Result<()> {
     let (transaction, database) = session.transaction_on_database();
     if matches!(&transaction.open_writer, Some(open) if open.table != table.oid) {
         transaction.close_writer(&database.catalog)?;

@@ -21,7 +21,7 @@ pub(super) struct Rewrite {
     reader: TableReader,
     writer: Box<TableWriter>,
     removal: Change,
-    commit: CommitNumber,
+    pub commit: CommitNumber,
 }
 
 impl Rewrite {
@@ -66,7 +66,7 @@ impl Rewrite {
 }
 
 /// A new column is NULL in the original, whatever it declares.
-fn nullable(table: &Table) -> SchemaRef {
+pub(super) fn nullable(table: &Table) -> SchemaRef {
     let mut table = table.clone();
     table
         .columns

@@ -2,25 +2,53 @@
 
 use datafusion::sql::sqlparser::ast;
 
-use crate::catalog::{Change, CommitNumber, Oid, TimeRange};
+use crate::catalog::{Change, CommitNumber, Oid, Table, TimeRange, serialization_failure};
 use crate::exec::load::Target;
-use crate::exec::{Outcome, Session};
-use crate::sql::statement::RelationName;
+use crate::exec::transaction::Isolation;
+use crate::exec::{Outcome, Session, cubes};
+use crate::sql::statement::{RelationName, quote};
 use crate::types::{Result, refuse_clauses};
 
 /// Foreign keys are not enforced, so they neither stop it nor make `CASCADE` empty other tables.
-pub fn truncate(session: &mut Session, truncate: &ast::Truncate) -> Result<Outcome> {
+pub async fn truncate(session: &mut Session, truncate: &ast::Truncate) -> Result<Outcome> {
     let is_foreign =
         truncate.if_exists || truncate.partitions.is_some() || truncate.on_cluster.is_some();
     refuse_clauses(&[(is_foreign, "this form of TRUNCATE")])?;
     session.check_writable("TRUNCATE TABLE")?;
-    let context = session.context();
     for named in &truncate.table_names {
-        let table = Target::find(&context, &RelationName::of(&named.name)?, &[])?.table;
+        let name = RelationName::of(&named.name)?;
+        session
+            .lock_table(&name, "TRUNCATE TABLE", |_| true)
+            .await?;
+        let context = session.context();
+        let table = Target::find(&context, &name, &[])?.table;
         let cascades = truncate.cascade == Some(ast::CascadeOption::Cascade)
             && context.snapshot.referrers(table.oid).next().is_some();
         refuse_clauses(&[(cascades, "TRUNCATE ... CASCADE along a foreign key")])?;
+        for cube in context.snapshot.cubes_on(table.oid) {
+            let hint = format!(
+                "To give them up, first run DROP CUBE {} FORCE.",
+                quote(&cube.name)
+            );
+            cubes::check_unsealed(&context.snapshot, cube, &hint)?;
+        }
+        if session.settings.current().isolation != Isolation::ReadCommitted
+            && session
+                .transaction()
+                .is_behind(&context.database.catalog.snapshot(), table.oid)
+        {
+            return Err(serialization_failure("the table's rows have changed"));
+        }
         empty_table(session, table.oid)?;
+        if table.expiry.is_some() {
+            session.add_change(
+                Change::CreateTable(Table {
+                    expiry: None,
+                    ..Table::clone(&table)
+                }),
+                None,
+            )?;
+        }
     }
     Ok(Outcome::done("TRUNCATE TABLE"))
 }
@@ -37,6 +65,7 @@ pub fn empty_table(session: &mut Session, table: Oid) -> Result<()> {
             Change::Touch {
                 cube,
                 ranges,
+                since: files[0].commit,
                 commit,
             },
             None,

@@ -1,13 +1,15 @@
 //! Keeps one plan for each shape of query.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use datafusion::execution::SessionState;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
+use super::results::sources;
 use super::route::Ready;
+use crate::catalog::Table;
 use crate::exec::origin::described;
 use crate::limits::PLAN_CACHE_SQL_BYTES;
 use crate::sql::Planned;
@@ -15,7 +17,11 @@ use crate::types::ResultColumn;
 
 /// A query whose lifted literals have become parameters, after the client's own.
 pub struct Plan {
+    /// No other plan of this process has it.
+    pub id: u64,
     pub planned: Planned,
+    /// The tables that it reads, if its results can be kept.
+    pub sources: Option<Vec<Arc<Table>>>,
     pub columns: Arc<[ResultColumn]>,
     /// Whether it asks about the catalog or the session, and so is routed for each execution.
     pub has_inquiries: bool,
@@ -29,9 +35,13 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(planned: Planned) -> Self {
+        static PLANS: AtomicU64 = AtomicU64::new(0);
+        let has_inquiries = crate::sql::has_inquiries(&planned.plan);
         Self {
+            id: PLANS.fetch_add(1, Ordering::Relaxed),
+            sources: sources(&planned.plan).filter(|_| !has_inquiries),
             columns: described(&planned),
-            has_inquiries: crate::sql::has_inquiries(&planned.plan),
+            has_inquiries,
             planned,
             on_catalog: OnceLock::new(),
             ready: OnceLock::new(),
@@ -71,6 +81,7 @@ impl PlanCache {
         options.optimizer.enable_join_dynamic_filter_pushdown = false;
         options.optimizer.enable_topk_dynamic_filter_pushdown = false;
         let needed = [
+            "ForgetConstants",
             "OutputRequirements",
             "EnsureRequirements",
             "EnsureCooperative",

@@ -7,16 +7,17 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::common::ScalarValue;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::sql::sqlparser::ast;
-use futures::StreamExt;
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
 use tokio::task::block_in_place;
 
 use super::cache::Plan;
 use super::route::{AsWritten, Ready};
+use crate::cube::cuboid_bytes;
 use crate::exec::{Context, Rows};
 use crate::ops::Parameters;
 use crate::sql::Planned;
-use crate::types::{Error, PgType, Result};
+use crate::types::{Error, PgType, Result, SqlState};
 
 /// Plans a query. The plan depends on no parameter's value and holds no files.
 pub fn plan(context: &Context, query: ast::Query, declared: &[Option<PgType>]) -> Result<Planned> {
@@ -27,28 +28,65 @@ pub fn plan(context: &Context, query: ast::Query, declared: &[Option<PgType>]) -
 pub fn run(context: &Context, planned: Planned, parameters: &[ScalarValue]) -> Result<Rows> {
     start(
         context,
-        &Plan::new(planned),
+        &Arc::new(Plan::new(planned)),
         &context.parameters(parameters.to_vec()),
         None,
     )
+    .map(|started| started.rows)
 }
 
-/// Starts a query on the context's snapshot.
+/// A query that is under way.
+pub(super) struct Started {
+    pub rows: Rows,
+    /// The bytes of the cuboids that it may read, if it reads nothing else.
+    pub cuboid_bytes: Option<u64>,
+}
+
+/// Starts a query on the context's snapshot. One that meets a damaged file before its first row
+/// starts again, and the router then does without that file if it can.
 pub(super) fn start(
     context: &Context,
-    plan: &Plan,
+    plan: &Arc<Plan>,
     parameters: &Arc<Parameters>,
     as_written: Option<AsWritten>,
-) -> Result<Rows> {
-    let columns = plan.columns.clone();
-    Ok(match Ready::of(context, plan, parameters, as_written)? {
-        Ready::Scan(read) => Rows::of(None, columns, read.run()?),
-        Ready::Operators(operators) => Rows {
-            columns,
-            batches: stream(context, operators)?,
-            tag: None,
-        },
-    })
+) -> Result<Started> {
+    let (damage, columns) = (context.database.store.damage_count(), plan.columns.clone());
+    let started = Ready::of(context, plan, parameters, as_written).and_then(|ready| match ready {
+        Ready::Scan(read) => Ok(Started {
+            rows: Rows::of(None, columns, read.run()?),
+            cuboid_bytes: Some(read.bytes()),
+        }),
+        Ready::Operators(operators) => {
+            let (cuboid_bytes, batches) = (cuboid_bytes(&operators), stream(context, operators)?);
+            let (context, plan, parameters) = (context.clone(), plan.clone(), parameters.clone());
+            let batches = batches.into_future().map(move |(first, rest)| match first {
+                Some(Err(error)) if is_new_damage(&context, damage, &error) => {
+                    match start(&context, &plan, &parameters, None) {
+                        Ok(again) => again.rows.batches,
+                        Err(error) => stream::iter([Err(error)]).boxed(),
+                    }
+                }
+                Some(first) => stream::iter([first]).chain(rest).boxed(),
+                None => stream::empty().boxed(),
+            });
+            let rows = Rows {
+                columns,
+                batches: batches.flatten_stream().boxed(),
+                tag: None,
+            };
+            Ok(Started { rows, cuboid_bytes })
+        }
+    });
+    match started {
+        Err(error) if is_new_damage(context, damage, &error) => {
+            start(context, plan, parameters, as_written)
+        }
+        other => other,
+    }
+}
+
+fn is_new_damage(context: &Context, known: u64, error: &Error) -> bool {
+    error.state == SqlState::DATA_CORRUPTED && context.database.store.damage_count() != known
 }
 
 /// Runs operators. The stream holds the snapshot, so that the sweep leaves its files alone.

@@ -9,17 +9,19 @@ use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlan, Partitioning};
+use itertools::Itertools;
 use tokio::task::block_in_place;
 
 use super::cache::Plan;
 use crate::cube::{CuboidRead, Route, Routed, Router, rebind};
 use crate::exec::Database;
+use crate::exec::modify::is_edited_rows;
 use crate::exec::system::SystemView;
 use crate::exec::{Context, Routing};
 use crate::ops::Parameters;
 use crate::sql;
 use crate::storage::ParquetTable;
-use crate::types::{Result, SqlState};
+use crate::types::{Error, Result, SqlState};
 
 /// Why a table that no aggregate reads is read raw.
 pub const NOT_AGGREGATED: &str = "the query reads the table's rows rather than aggregates of them";
@@ -97,7 +99,10 @@ impl Ready {
         }
         match CuboidRead::absorbing(&routed.plan)? {
             Some(read) => Ok(Self::Scan(read)),
-            None => operators(context, routed.plan).map(Self::Operators),
+            None => match operators(context, routed.plan.clone()) {
+                Ok(operators) => Ok(Self::Operators(operators)),
+                Err(error) => Err(with_raw_reasons(error, context, &routed)),
+            },
         }
     }
 
@@ -162,6 +167,23 @@ pub fn route_bound(
     route(context, context.answer_inquiries(plan)?, parameters)
 }
 
+/// Tells the reader of an error about expired rows why no cube could answer in their place.
+fn with_raw_reasons(error: Error, context: &Context, routed: &Routed) -> Error {
+    if error.state != SqlState::SNAPSHOT_TOO_OLD || context.routing == Routing::Off {
+        return error;
+    }
+    let reads = routed
+        .fact_reads(&context.snapshot, NOT_AGGREGATED)
+        .unwrap_or_default();
+    let raw = reads.into_iter().filter(|read| read.route == Route::Raw);
+    // No statement that a reason goes on to propose could bring the rows back.
+    let cause = |reason: String| reason.split("; to ").next().unwrap_or_default().to_owned();
+    match raw.filter_map(|read| read.reason).map(cause).join("; ") {
+        reasons if reasons.is_empty() => error,
+        reasons => error.detail(format!("No cube can answer in their place: {reasons}.")),
+    }
+}
+
 fn require_cubes(context: &Context, routed: &Routed) -> Result<()> {
     let reads = routed.fact_reads(&context.snapshot, NOT_AGGREGATED)?;
     let Some(raw) = reads.into_iter().find(|read| read.route == Route::Raw) else {
@@ -181,6 +203,7 @@ pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn Executi
         matches!(node, LogicalPlan::TableScan(_))
             && CuboidRead::of(node).is_none()
             && SystemView::of(node).is_none()
+            && !is_edited_rows(node)
     };
     let is_small = plan.apply_with_subqueries(|node| {
         Ok(if is_large(node) {
@@ -224,11 +247,9 @@ pub fn with_rows(context: &Context, plan: LogicalPlan) -> Result<LogicalPlan> {
                 Entry::Occupied(known) => Arc::clone(known.get()),
                 Entry::Vacant(new) => {
                     let files = context.database.store.list(&context.snapshot, &table)?;
-                    new.insert(provider_as_source(Arc::new(ParquetTable::new(
-                        table,
-                        Some(files),
-                    ))))
-                    .clone()
+                    let guard = context.expiry_guard(&table);
+                    let provider = ParquetTable::new(table, Some(files)).guarded(guard);
+                    new.insert(provider_as_source(Arc::new(provider))).clone()
                 }
             }
         } else if let Some(view) = SystemView::of(&node) {

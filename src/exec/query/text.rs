@@ -9,6 +9,7 @@ use tokio::task::block_in_place;
 
 use super::cache::Plan;
 use super::execute::{plan, start};
+use super::results::kept_or;
 use crate::exec::dispatch::Description;
 use crate::exec::{Context, Routing, Rows};
 use crate::sql::parameter_index;
@@ -57,7 +58,10 @@ impl QueryText {
         }
         let as_written = || self.plan_as_written(context, &types[..types.len() - lifted.len()]);
         let as_written = (!lifted.is_empty()).then_some(&as_written as _);
-        start(context, &plan, &context.parameters(values), as_written)
+        let parameters = context.parameters(values);
+        kept_or(context, &plan, &parameters, || {
+            start(context, &plan, &parameters, as_written)
+        })
     }
 
     /// The plan for this very text, whose own parameters have these types.

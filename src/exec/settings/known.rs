@@ -17,6 +17,8 @@ pub(super) const ISOLATION: &str = "transaction_isolation";
 pub(super) const READ_ONLY: &str = "transaction_read_only";
 pub(super) const DEFAULT_ISOLATION: &str = "default_transaction_isolation";
 pub(super) const DEFAULT_READ_ONLY: &str = "default_transaction_read_only";
+pub(super) const RESULT_CACHE: &str = "orthant.result_cache";
+pub(super) const LOCK_TIMEOUT: &str = "lock_timeout";
 pub(super) const STATEMENT_TIMEOUT: &str = "statement_timeout";
 pub(super) const IDLE_TIMEOUT: &str = "idle_in_transaction_session_timeout";
 pub(super) const ROLE: &str = "role";
@@ -98,11 +100,10 @@ pub(super) const SETTINGS: &[Setting] = &[
     quiet("lc_monetary", "C", OneOf(&[&["C"]])),
     quiet("lc_numeric", "C", OneOf(&[&["C"]])),
     quiet("lc_time", "C", OneOf(&[&["C"]])),
-    // No statement waits for a lock.
-    quiet("lock_timeout", "0", Accepts::Duration),
+    quiet(LOCK_TIMEOUT, "0", Accepts::Duration),
     quiet("max_identifier_length", "63", Nothing),
     quiet("max_index_keys", "32", Nothing),
-    quiet("orthant.result_cache", "off", OneOf(&[OFF])),
+    quiet(RESULT_CACHE, "on", OneOf(&[ON, OFF])),
     quiet(ROUTING, "auto", OneOf(&[&["auto"], &["off"], &["required"]])),
     quiet(ROLE, "none", OneOf(&[&["none"], &[ADMIN]])),
     // No table has a row policy.

@@ -27,11 +27,14 @@ pub struct Values {
     pub(super) texts: Vec<String>,
     pub zone: Tz,
     pub routing: Routing,
+    pub keeps_results: bool,
+    user: String,
     pub search_path: Arc<[String]>,
     pub isolation: Isolation,
     pub read_only: bool,
     pub least_severity: Option<Severity>,
     pub statement_timeout: Option<Duration>,
+    pub lock_timeout: Option<Duration>,
     pub idle_timeout: Option<Duration>,
 }
 
@@ -49,6 +52,10 @@ impl Values {
 
     pub fn get(&self, name: &str) -> Result<&str> {
         Ok(&self.texts[position(name)?])
+    }
+
+    pub fn user(&self) -> &str {
+        &self.user
     }
 
     /// What a setting would show after it is given `value`, or its default.
@@ -72,6 +79,8 @@ impl Values {
                 };
                 self.search_path = name_list(text).into_iter().flatten().map(resolve).collect();
             }
+            (known::USER, _) => self.user = text.to_owned(),
+            (known::RESULT_CACHE, _) => self.keeps_results = text == "on",
             (known::ROUTING, "off") => self.routing = Routing::Off,
             (known::ROUTING, "required") => self.routing = Routing::Required,
             (known::ROUTING, _) => self.routing = Routing::Auto,
@@ -83,6 +92,7 @@ impl Values {
             (known::MIN_MESSAGES, "warning") => self.least_severity = Some(Severity::Warning),
             (known::MIN_MESSAGES, _) => self.least_severity = Some(Severity::Notice),
             (known::STATEMENT_TIMEOUT, _) => self.statement_timeout = known::timeout(text),
+            (known::LOCK_TIMEOUT, _) => self.lock_timeout = known::timeout(text),
             (known::IDLE_TIMEOUT, _) => self.idle_timeout = known::timeout(text),
             _ => {}
         }

@@ -45,6 +45,7 @@ fn constraints(all: &Inventory) -> Vec<Row> {
             conrelid = class.oid,
             conindid = index.map_or(0, index_oid),
             conkey = key.columns,
+            conenforced = key.enforced,
             convalidated = kind != 'f',
         ];
         if let Some((table, columns)) = key.target() {

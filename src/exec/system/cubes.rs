@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use super::view::{Definition, Row, Rows::Live};
+use super::view::{Definition, Row, Rows::Live, instant};
 use crate::catalog::CuboidFile;
 use crate::cube::{Coverage, Edition};
 use crate::exec::Context;
@@ -13,7 +13,7 @@ pub const VIEWS: &[Definition] = &[
         13_100,
         "cubes",
         "cube_name text, fact_table text, dimensions text, cuboids int8, segments int8,
-        row_count int8, bytes int8, hits int8",
+        row_count int8, bytes int8, hits int8, enabled bool",
         Live(|context| of_each_cube(context, cube)),
     ),
     Definition(
@@ -26,7 +26,7 @@ pub const VIEWS: &[Definition] = &[
         13_102,
         "segments",
         "cube_name text, range_start text, range_end text, state text, row_count int8, bytes int8,
-        built_at timestamptz",
+        built_at timestamptz, sealed bool, complete bool, parts int8",
         Live(|context| of_each_cube(context, |edition| segments(context, edition))),
     ),
 ];
@@ -59,12 +59,8 @@ fn cube(edition: &Edition) -> Result<Vec<Row>> {
         fact_table = model.tables[0].name,
         dimensions = model.labels(0..model.declared()),
         cuboids = model.record.cuboids.len(),
-        segments = edition
-            .built
-            .segments
-            .iter()
-            .filter(|segment| !segment.gap)
-            .count(),
+        segments = edition.built.real().count(),
+        enabled = !model.record.disabled,
         hits = model
             .hits
             .iter()
@@ -83,14 +79,17 @@ fn cuboids(edition: &Edition) -> Result<Vec<Row>> {
             dimensions = edition.model.cuboid_label(cuboid),
             hits = hits.load(Ordering::Relaxed)
         ];
-        sized(row, edition.parts().map(|(_, part)| &part.cuboids[cuboid]))
+        sized(row, edition.files_of(cuboid))
     });
     Ok(rows.collect())
 }
 
 fn segments(context: &Context, edition: &Edition) -> Result<Vec<Row>> {
     // A segment whose source cannot be read is not known to be right, so it counts as stale.
-    let coverage = Coverage::whole(&context.database.cubes, edition, &context.snapshot).ok();
+    let coverage = Coverage::whole(&context.database.cubes, edition, &context.snapshot, |_| {
+        true
+    })
+    .ok();
     let mut rows = Vec::new();
     for (at, segment) in edition
         .built
@@ -100,13 +99,16 @@ fn segments(context: &Context, edition: &Edition) -> Result<Vec<Row>> {
         .filter(|(_, segment)| !segment.gap)
     {
         let [start, end] = edition.model.bounds_text(segment.range)?;
-        let is_fresh = coverage.as_ref().is_some_and(|coverage| coverage.fresh[at]);
-        let built_at = chrono::DateTime::from_timestamp_micros(segment.built_at);
+        let is_fresh =
+            segment.sealed || coverage.as_ref().is_some_and(|coverage| coverage.fresh[at]);
         let row = row![
             range_start = start,
             range_end = end,
             state = if is_fresh { "ready" } else { "stale" },
-            built_at = built_at.map(|at| at.to_rfc3339())
+            built_at = instant(segment.built_at),
+            sealed = segment.sealed,
+            complete = !edition.model.is_outdated(segment),
+            parts = segment.parts.len(),
         ];
         rows.push(sized(
             row,

@@ -161,19 +161,22 @@ fn constraints(all: &Inventory) -> Vec<Row> {
             KeyKind::Unique => "UNIQUE",
             KeyKind::Foreign { .. } => "FOREIGN KEY",
         };
-        (class, key.name.clone(), kind)
+        (class, key.name.clone(), kind, key.enforced)
     });
     let not_null = all.columns().filter(|(_, column)| column.not_null);
-    let not_null = not_null.map(|(class, column)| (class, not_null_name(class, column), "CHECK"));
-    let rows = keys.chain(not_null).map(|(class, name, kind)| {
-        let cells = row![
-            constraint_schema = all.schema_of(class),
-            constraint_name = name,
-            constraint_type = kind,
-            enforced = yes(kind == "CHECK")
-        ];
-        about(all, class, cells)
-    });
+    let not_null =
+        not_null.map(|(class, column)| (class, not_null_name(class, column), "CHECK", true));
+    let rows = keys
+        .chain(not_null)
+        .map(|(class, name, kind, is_enforced)| {
+            let cells = row![
+                constraint_schema = all.schema_of(class),
+                constraint_name = name,
+                constraint_type = kind,
+                enforced = yes(is_enforced)
+            ];
+            about(all, class, cells)
+        });
     rows.collect()
 }
 

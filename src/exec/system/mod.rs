@@ -13,6 +13,7 @@ mod cubes;
 mod informant;
 mod information_schema;
 mod inventory;
+mod jobs;
 mod names;
 mod relations;
 mod server;

@@ -12,7 +12,9 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
 
-use super::{Inventory, absent, constraints, cubes, information_schema, relations, server, types};
+use super::{
+    Inventory, absent, constraints, cubes, information_schema, jobs, relations, server, types,
+};
 use crate::catalog::{Column, Oid};
 use crate::exec::Context;
 use crate::sql::{self, Typed};
@@ -67,6 +69,7 @@ impl SystemView {
                 (catalog, absent::VIEWS),
                 (standard, information_schema::VIEWS),
                 (own, cubes::VIEWS),
+                (own, jobs::VIEWS),
             ];
             let views = groups.iter().flat_map(|&(schema, views)| {
                 views
@@ -198,6 +201,11 @@ impl TableProvider for Unread {
     ) -> datafusion::common::Result<Arc<dyn ExecutionPlan>> {
         internal_err!("a system view is scanned before it has its rows")
     }
+}
+
+/// Microseconds since 1970, as a cell of type `timestamptz`.
+pub fn instant(micros: i64) -> Option<String> {
+    chrono::DateTime::from_timestamp_micros(micros).map(|at| at.to_rfc3339())
 }
 
 /// A value that has a text form, or is NULL.

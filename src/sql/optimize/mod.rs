@@ -1,6 +1,7 @@
 //! Optimizer rules that keep DataFusion to PostgreSQL's meaning. They run after routing.
 
 mod correlation;
+mod forget_constants;
 mod guard_filtered;
 mod per_row;
 mod plan_subqueries;
@@ -8,6 +9,7 @@ mod push_projection;
 mod split_distinct;
 
 pub use correlation::{has_subquery, outer_references, refers_to};
+pub use forget_constants::ForgetConstants;
 pub use guard_filtered::GuardFiltered;
 pub use per_row::{Runner, physical};
 pub use plan_subqueries::{plan_subqueries, rows_of};

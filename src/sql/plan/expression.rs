@@ -97,11 +97,28 @@ impl Scope<'_> {
     }
 
     /// A [`Self::scalar`] that must be boolean.
+    #[recursive]
     pub fn condition(&self, sql: &Sql, clause: &str) -> Result<Expr> {
-        Ok(self
-            .scalar(sql, clause)?
-            .argument_of(clause, PgType::Bool)?
-            .expr)
+        Ok(match sql {
+            Sql::Nested(inner) => self.condition(inner, clause)?,
+            Sql::BinaryOp {
+                left,
+                op: BinaryOperator::And,
+                right,
+            } if requires_row_in(sql) => self
+                .condition(left, clause)?
+                .and(self.condition(right, clause)?),
+            Sql::InSubquery {
+                expr,
+                subquery,
+                negated: false,
+            } if let Sql::Tuple(row) = &**expr => self.row_in(row, subquery, clause)?,
+            _ => {
+                self.scalar(sql, clause)?
+                    .argument_of(clause, PgType::Bool)?
+                    .expr
+            }
+        })
     }
 
     /// The `ORDER BY` of a window or of an aggregate.
@@ -333,4 +350,19 @@ pub fn forbid(expr: &Expr, clause: &str) -> Result<()> {
             .error(format!("aggregate functions are not allowed in {clause}")));
     }
     Ok(())
+}
+
+/// Whether `(a, b) IN (subquery)` is among the conditions that `sql` joins with `AND`.
+#[recursive]
+fn requires_row_in(sql: &Sql) -> bool {
+    match sql {
+        Sql::Nested(inner) => requires_row_in(inner),
+        Sql::BinaryOp {
+            left,
+            op: BinaryOperator::And,
+            right,
+        } => requires_row_in(right) || requires_row_in(left),
+        Sql::InSubquery { expr, .. } => matches!(**expr, Sql::Tuple(_)),
+        _ => false,
+    }
 }

@@ -75,7 +75,7 @@ impl Scope<'_> {
         })
     }
 
-    fn join(
+    pub fn join(
         &self,
         left: Source,
         right: Source,

@@ -5,6 +5,7 @@
 
 mod access;
 mod call;
+mod edit;
 mod expression;
 mod from;
 mod group;
@@ -25,4 +26,6 @@ mod table_function;
 mod set_operation;
 mod window;
 
+pub use call::positional;
+pub use edit::{Assignment, Edit, check_row_width};
 pub use planner::{Planned, Planner, Relations, Typed, scan};

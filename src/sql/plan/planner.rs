@@ -13,6 +13,7 @@ use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::sql::sqlparser::ast;
 
+use super::edit::Edit;
 use super::relation::Relation;
 use super::scope::{Scope, Statement};
 use crate::sql::parameters::parameter_index;
@@ -25,6 +26,7 @@ pub trait Relations {
 }
 
 /// The rows of a table or view, with PostgreSQL's type for each column.
+#[derive(Clone)]
 pub struct Typed {
     pub plan: LogicalPlan,
     pub types: Vec<PgType>,
@@ -90,6 +92,13 @@ impl Planner<'_> {
             let relation = scope.query_with_rows(&query, &assign)?;
             let terms = assign(relation.terms())?;
             relation.with_terms(terms)
+        })
+    }
+
+    /// Plans what a statement that changes rows does with each.
+    pub fn edit(&self, edit: &Edit, declared: &[Option<PgType>]) -> Result<Planned> {
+        self.plan(declared, |scope| {
+            scope.with(edit.with, &|scope| scope.edit(edit))
         })
     }
 

@@ -18,6 +18,8 @@ use crate::types::{PgType, Result, SqlState, refuse_clauses, unsupported};
 /// Gives types to a row of a `VALUES` list that is the whole query.
 type RowRule<'a> = &'a dyn Fn(Vec<Term>) -> Result<Vec<Term>>;
 
+type Body<'a> = &'a dyn Fn(&Scope) -> Result<Relation>;
+
 impl Scope<'_> {
     /// Plans a query that is nested in this scope.
     pub fn query(&self, query: &ast::Query) -> Result<Relation> {
@@ -35,14 +37,23 @@ impl Scope<'_> {
             (query.format_clause.is_some(), "FORMAT"),
             (!query.pipe_operators.is_empty(), "a pipe operator"),
         ])?;
-        let named = query.with.as_ref().map_or(&[][..], |with| &with.cte_tables);
-        self.with(named, query, rows)
+        self.with(query.with.as_ref(), &|scope| {
+            scope.limit(scope.sorted(query, rows)?, query)
+        })
+    }
+
+    /// Plans `body` where it can name the queries of a `WITH` clause.
+    pub fn with(&self, with: Option<&ast::With>, body: Body) -> Result<Relation> {
+        match with {
+            Some(with) => self.with_each(&with.cte_tables, with.recursive, body),
+            None => self.with_each(&[], false, body),
+        }
     }
 
     #[recursive]
-    fn with(&self, named: &[ast::Cte], query: &ast::Query, rows: RowRule) -> Result<Relation> {
+    fn with_each(&self, named: &[ast::Cte], is_recursive: bool, body: Body) -> Result<Relation> {
         let [first, rest @ ..] = named else {
-            return self.limit(self.sorted(query, rows)?, query);
+            return body(self);
         };
         let name = identifier(&first.alias.name);
         if rest
@@ -54,7 +65,7 @@ impl Scope<'_> {
             )));
         }
         let before = self.count_reads(0)?;
-        let mut relation = match query.with.as_ref().is_some_and(|with| with.recursive) {
+        let mut relation = match is_recursive {
             true => self.recursive(first)?,
             false => self.query(&first.query)?,
         };
@@ -67,7 +78,7 @@ impl Scope<'_> {
         };
         let mut scope = *self;
         scope.named = Some(&named);
-        scope.with(rest, query, rows)
+        scope.with_each(rest, is_recursive, body)
     }
 
     fn sorted(&self, query: &ast::Query, rows: RowRule) -> Result<Relation> {

@@ -66,7 +66,7 @@ impl Scope<'_> {
         list.finish(plan, &keys, distinct)
     }
 
-    fn select_item(&self, item: &SelectItem) -> Result<Vec<Output>> {
+    pub fn select_item(&self, item: &SelectItem) -> Result<Vec<Output>> {
         let plain = |options: &ast::WildcardAdditionalOptions| options.to_string().is_empty();
         let (expr, name) = match item {
             SelectItem::UnnamedExpr(expr) => (expr, column_name(expr)),

@@ -10,6 +10,7 @@ use datafusion::sql::sqlparser::ast::{self, Expr as Sql};
 use super::predicate::balanced;
 use super::relation::Relation;
 use super::scope::Scope;
+use super::select::filter;
 use crate::sql::optimize::{outer_references, rows_of};
 use crate::sql::scalar::{Kernel, Plain, Quantifier, Term};
 use crate::types::{Result, SqlState, array_elements};
@@ -72,6 +73,31 @@ impl Scope<'_> {
         })
     }
 
+    /// `(a, b) IN (query)`, where NULL is as good as false.
+    pub fn row_in(&self, row: &[Sql], query: &ast::Query, clause: &str) -> Result<Expr> {
+        let rows = self.derive(self.query(query)?, None)?;
+        if rows.columns.len() != row.len() {
+            let how = if rows.columns.len() > row.len() {
+                "many"
+            } else {
+                "few"
+            };
+            return Err(SqlState::SYNTAX_ERROR.error(format!("subquery has too {how} columns")));
+        }
+        // The row's names mean what they do outside the subquery.
+        let inside = self.inner(&[], rows.plan.schema());
+        let equalities = row.iter().zip(&rows.columns).map(|(value, column)| {
+            self.compare(
+                column.term.clone(),
+                Operator::Eq,
+                inside.scalar(value, clause)?,
+            )
+        });
+        let equal = balanced(equalities.collect::<Result<_>>()?, Operator::And);
+        let matching = subquery(filter(rows.plan, equal)?)?;
+        Ok(Expr::Exists(Exists::new(matching, false)))
+    }
+
     pub fn exists(&self, query: &ast::Query, negated: bool) -> Result<Expr> {
         Ok(Expr::Exists(Exists::new(
             subquery(self.query(query)?.plan)?,
@@ -80,11 +106,7 @@ impl Scope<'_> {
     }
 
     pub fn scalar_subquery(&self, query: &ast::Query) -> Result<Term> {
-        let relation = self.one_column(query)?;
-        let pg_type = relation.columns[0].term.type_or_text();
-        // With no row it is NULL, though DataFusion holds it never to be if its column never is.
-        let value = Term::new(Expr::ScalarSubquery(subquery(relation.plan)?), pg_type);
-        Ok(Plain("or_null", |args, _| Ok(Arc::clone(&args[0]))).call(vec![value], pg_type))
+        value_of(self.one_column(query)?)
     }
 
     /// `ARRAY(query)`.
@@ -101,6 +123,14 @@ impl Scope<'_> {
             _ => Err(SqlState::SYNTAX_ERROR.error("subquery must return only one column")),
         }
     }
+}
+
+/// The value in a relation of one column and at most one row.
+pub fn value_of(relation: Relation) -> Result<Term> {
+    let pg_type = relation.columns[0].term.type_or_text();
+    // With no row it is NULL, though DataFusion holds it never to be if its column never is.
+    let value = Term::new(Expr::ScalarSubquery(subquery(relation.plan)?), pg_type);
+    Ok(Plain("or_null", |args, _| Ok(Arc::clone(&args[0]))).call(vec![value], pg_type))
 }
 
 pub fn subquery(plan: LogicalPlan) -> Result<Subquery> {

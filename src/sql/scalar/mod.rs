@@ -56,4 +56,5 @@ pub use make_interval::INTERVAL_PARTS;
 pub use pattern::{similar_to_regex, with_backslash_escapes};
 pub use rows::strict;
 pub use term::{Term, exprs, no_function, no_operator};
+pub use time_arithmetic::add as add_interval;
 pub use time_function::{Grain, TimeFunction, as_conversion, as_time_function, monotone_input};

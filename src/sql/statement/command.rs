@@ -44,11 +44,13 @@ pub enum Step {
     Relative(i64),
 }
 
-/// `COPY ... FROM STDIN` or `COPY ... TO STDOUT`.
+/// `COPY ... FROM` or `COPY ... TO`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Copy {
     pub rows: CopyRows,
     pub is_out: bool,
+    /// A file on the server, or none for the client.
+    pub file: Option<String>,
     /// By their names in the current syntax, in lower case.
     pub options: Vec<(String, CopyValue)>,
 }

@@ -53,12 +53,12 @@ pub struct ColumnDef {
     pub keys: Vec<KeyDef>,
 }
 
-/// A key that is declared `NOT ENFORCED`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct KeyDef {
     pub name: Option<String>,
     pub columns: Vec<String>,
     pub kind: KeyDefKind,
+    pub enforced: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -94,6 +94,9 @@ pub struct Alter {
 pub enum Action {
     Rename(String),
     SetSchema(String),
+    SetOptions(Vec<(String, String)>),
+    /// Before this time, as written.
+    ExpireRows(String),
     AddColumn {
         column: Box<ColumnDef>,
         if_not_exists: bool,

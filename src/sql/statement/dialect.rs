@@ -1,8 +1,9 @@
-//! `sqlparser`'s PostgreSQL dialect, with three corrections.
+//! `sqlparser`'s PostgreSQL dialect, with four corrections.
 //!
 //! - It reads each argument of a call twice, in case it is a name, so nested calls take exponential time.
 //! - It reads `a IS DISTINCT FROM b AND c` as `a IS DISTINCT FROM (b AND c)`.
 //! - It reads `-a ^ b` as `-(a ^ b)`.
+//! - It takes `ON` for an alias in `INSERT ... SELECT 1 ON CONFLICT`.
 
 use std::any::TypeId;
 
@@ -50,6 +51,10 @@ impl Dialect for Postgres {
                 .parse_subexpr(precedence)
                 .map(|right| test(Box::new(left.clone()), Box::new(right))),
         )
+    }
+
+    fn is_column_alias(&self, word: &Keyword, parser: &mut Parser) -> bool {
+        *word != Keyword::ON && PostgreSqlDialect {}.is_column_alias(word, parser)
     }
 
     inherit! {

@@ -9,6 +9,7 @@ mod parse;
 mod parse_command;
 mod parse_cube;
 mod parse_definition;
+mod parse_job;
 mod parse_table;
 mod print_cube;
 mod tree;
@@ -22,9 +23,10 @@ pub use definition::{
     Action, Alter, ColumnDef, Contents, CreateTable, CreateView, Definition, KeyDef, KeyDefKind,
     Lifetime, Subject,
 };
-pub use names::{RelationName, identifier, name_list, quote, reserved_words};
-pub use parse::{parse, parse_name, parse_query, parse_type};
+pub use names::{RelationName, column_of, identifier, name_list, quote, reserved_words};
+pub use parse::{parse, parse_expr, parse_name, parse_query, parse_type};
+pub use parse_job::JobStatement;
 pub use tree::{
-    Addition, AggregationGroup, BuildCube, CreateCube, CreateExternalTable, CubeJoin, CubeTable,
-    NamedExpr, Statement,
+    AggregationGroup, Alteration, CreateCube, CreateExternalTable, CubeJoin, CubeTable, NamedExpr,
+    Statement,
 };

@@ -112,3 +112,11 @@ impl fmt::Display for RelationName {
         }
     }
 }
+
+/// The name of a column, or of anything else that has no schema. A dotted one names nothing.
+pub fn column_of(name: &ast::ObjectName) -> String {
+    match name.0.as_slice() {
+        [ast::ObjectNamePart::Identifier(name)] => identifier(name),
+        _ => name.to_string(),
+    }
+}

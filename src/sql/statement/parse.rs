@@ -7,20 +7,20 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 use super::bound_depth::bound_depth;
 use super::names::RelationName;
 use super::parse_command::{command, copy};
-use super::parse_cube::{addition, build_cube, create_cube};
+use super::parse_cube::{alteration, create_cube};
 use super::parse_definition::{definition, select_into};
-use super::tree::{CreateExternalTable, Statement};
+use super::parse_job::{job, segment_change};
+use super::parse_table::{at_constraint, column};
+use super::tree::{Alteration, CreateExternalTable, Statement};
 use super::words::{Text, Words, syntax_error};
 use crate::types::{Result, SqlState, unsupported};
 
 /// Statements that are recognised only to be refused by name.
-const NOT_SUPPORTED: [&str; 6] = [
-    "CANCEL JOB",
+const NOT_SUPPORTED: [&str; 4] = [
     "EXPORT CUBE",
     "IMPORT CUBE",
     "OPTIMIZE CUBE",
     "RECOMMEND CUBES",
-    "REFRESH TABLE",
 ];
 
 /// Parses statements that are separated by semicolons. Empty ones are left out.
@@ -56,6 +56,11 @@ pub fn parse_name(text: &str) -> Result<RelationName> {
     whole(text, |words| {
         RelationName::of(&words.0.parse_object_name(false).map_err(syntax_error)?)
     })
+}
+
+/// Parses text that must be an expression.
+pub fn parse_expr(text: &str) -> Result<ast::Expr> {
+    whole(text, |words| words.expr())
 }
 
 /// Parses text that must be a type.
@@ -102,6 +107,9 @@ fn statement(words: &mut Words) -> Result<Statement> {
     if let Some(command) = command(words)? {
         return Ok(Statement::Command(command));
     }
+    if let Some(job) = job(words)? {
+        return Ok(Statement::Job(job));
+    }
     Ok(if words.take("COPY") {
         Statement::Copy(copy(words)?)
     } else if words.take("RESET TIME ZONE") {
@@ -113,16 +121,27 @@ fn statement(words: &mut Words) -> Result<Statement> {
         Statement::CreateCube(Box::new(create_cube(words)?))
     } else if words.take("ALTER CUBE") {
         let name = words.cube()?;
+        if let Some(job) = segment_change(words, &name)? {
+            return Ok(Statement::Job(job));
+        }
+        let change = Box::new(alteration(words)?);
+        let can_lose = !matches!(
+            *change,
+            Alteration::AddMeasure(_) | Alteration::Enable(_) | Alteration::Rename(_)
+        );
         Statement::AlterCube {
             name,
-            addition: addition(words)?,
+            change,
+            force: can_lose && words.take("FORCE"),
         }
-    } else if words.take("BUILD CUBE") {
-        Statement::BuildCube(build_cube(words)?)
     } else if words.take("DROP CUBE") {
         let if_exists = words.take("IF EXISTS");
         let name = words.cube()?;
-        Statement::DropCube { name, if_exists }
+        Statement::DropCube {
+            name,
+            if_exists,
+            force: words.take("FORCE"),
+        }
     } else if words.take("SHOW CREATE CUBE") {
         let name = words.cube()?;
         Statement::ShowCreateCube { name }
@@ -130,6 +149,8 @@ fn statement(words: &mut Words) -> Result<Statement> {
         Statement::ExplainCube(words.0.parse_query().map_err(syntax_error)?)
     } else if words.take("CREATE EXTERNAL TABLE") {
         Statement::CreateExternalTable(create_external_table(words)?)
+    } else if words.take("REFRESH TABLE") {
+        Statement::RefreshTable(words.relation()?)
     } else {
         standard(words)?
     })
@@ -148,16 +169,18 @@ fn standard(words: &mut Words) -> Result<Statement> {
 fn create_external_table(words: &mut Words) -> Result<CreateExternalTable> {
     let if_not_exists = words.take("IF NOT EXISTS");
     let name = words.relation()?;
-    if words.0.peek_token_ref().token == Token::LParen {
-        return Err(unsupported("a column list for an external table")
-            .hint("Leave it out: the columns are read from the files."));
-    }
+    let columns = words.optional_list(|words| match at_constraint(words) {
+        true => Err(unsupported("a constraint in CREATE EXTERNAL TABLE")
+            .hint("Add it with ALTER TABLE, as NOT ENFORCED.")),
+        false => column(words),
+    })?;
     words.expect("STORED AS")?;
     let format = words.name()?.to_ascii_lowercase();
     words.expect("LOCATION")?;
     Ok(CreateExternalTable {
         name,
         if_not_exists,
+        columns,
         format,
         location: words.string()?,
         options: words.options()?,

@@ -138,12 +138,11 @@ pub(super) fn copy(words: &mut Words) -> Result<Copy> {
         }
         (table, is_out)
     };
-    if !words.take_any(&["STDIN", "STDOUT"]) {
-        words.take("PROGRAM");
-        words.string()?;
-        return Err(unsupported("COPY with a file or program on the server")
-            .hint("Use FROM STDIN or TO STDOUT, which is what psql's \\copy sends."));
-    }
+    words.refuse("COPY", &["PROGRAM"])?;
+    let file = match words.take_any(&["STDIN", "STDOUT"]) {
+        true => None,
+        false => Some(words.string()?),
+    };
     words.take("WITH");
     let mut options = words.optional_list(copy_option)?;
     while let Some(option) = older_copy_option(words)? {
@@ -153,6 +152,7 @@ pub(super) fn copy(words: &mut Words) -> Result<Copy> {
     Ok(Copy {
         rows,
         is_out,
+        file,
         options,
     })
 }

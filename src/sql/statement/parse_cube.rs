@@ -1,10 +1,8 @@
-//! The grammar of `CREATE CUBE`, `ALTER CUBE` and `BUILD CUBE`.
+//! The grammar of `CREATE CUBE` and `ALTER CUBE`.
 
 use datafusion::sql::sqlparser::tokenizer::Token;
 
-use super::tree::{
-    Addition, AggregationGroup, BuildCube, CreateCube, CubeJoin, CubeTable, NamedExpr,
-};
+use super::tree::{AggregationGroup, Alteration, CreateCube, CubeJoin, CubeTable, NamedExpr};
 use super::words::{Words, syntax_error};
 use crate::types::{Result, unsupported};
 
@@ -100,37 +98,26 @@ fn group(words: &mut Words) -> Result<AggregationGroup> {
 }
 
 /// What follows `ALTER CUBE name`.
-pub(super) fn addition(words: &mut Words) -> Result<Box<Addition>> {
-    Ok(Box::new(if words.take("ADD DIMENSION") {
-        Addition::Dimension(named_expr(words)?)
+pub(super) fn alteration(words: &mut Words) -> Result<Alteration> {
+    Ok(if words.take("ADD DIMENSION") {
+        Alteration::AddDimension(named_expr(words)?)
+    } else if words.take("DROP DIMENSION") {
+        Alteration::DropDimension(words.expr()?)
     } else if words.take("ADD MEASURE") {
-        Addition::Measure(named_expr(words)?)
+        Alteration::AddMeasure(named_expr(words)?)
+    } else if words.take("DROP MEASURE") {
+        Alteration::DropMeasure(words.expr()?)
     } else if words.take("ADD AGGREGATION GROUP") {
-        Addition::Group(group(words)?)
+        Alteration::AddGroup(group(words)?)
+    } else if words.take("SET") {
+        Alteration::Set(words.option_list()?)
+    } else if words.take("RENAME TO") {
+        Alteration::Rename(words.cube()?)
+    } else if words.take("ENABLE") {
+        Alteration::Enable(true)
+    } else if words.take("DISABLE") {
+        Alteration::Enable(false)
     } else {
-        return Err(unsupported("this form of ALTER CUBE")
-            .hint("It can ADD DIMENSION, ADD MEASURE or ADD AGGREGATION GROUP."));
-    }))
-}
-
-/// What follows `BUILD CUBE`.
-pub(super) fn build_cube(words: &mut Words) -> Result<BuildCube> {
-    let name = words.cube()?;
-    let force_first = words.take("FORCE");
-    let mut segment = None;
-    if words.take("SEGMENT") {
-        words.expect("FROM")?;
-        let start = words.string()?;
-        words.expect("TO")?;
-        segment = Some((start, words.string()?));
-    }
-    let force = force_first || words.take("FORCE");
-    if words.at("IN BACKGROUND") {
-        return Err(unsupported("BUILD CUBE ... IN BACKGROUND"));
-    }
-    Ok(BuildCube {
-        name,
-        force,
-        segment,
+        return words.expected("ADD, DROP, MERGE SEGMENTS, SET, ENABLE, DISABLE or RENAME TO");
     })
 }

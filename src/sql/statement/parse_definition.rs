@@ -137,6 +137,9 @@ fn alter(words: &mut Words, is_view: bool) -> Result<Alter> {
         }]
     } else if words.take("SET SCHEMA") {
         vec![Action::SetSchema(words.name()?)]
+    } else if words.take("EXPIRE ROWS") {
+        words.expect("BEFORE")?;
+        vec![Action::ExpireRows(words.string()?)]
     } else {
         words.several(action)?
     };
@@ -204,7 +207,11 @@ fn action(words: &mut Words) -> Result<Action> {
             });
         }
     }
-    words.refuse("ALTER TABLE", &["EXPIRE ROWS", "SET DATA TYPE", "OWNER TO"])?;
+    if words.at("SET") && words.0.peek_nth_token_ref(1).token == Token::LParen {
+        words.expect("SET")?;
+        return words.option_list().map(Action::SetOptions);
+    }
+    words.refuse("ALTER TABLE", &["SET DATA TYPE", "OWNER TO"])?;
     unknown(words, "ALTER TABLE ...", "ADD, DROP, ALTER or RENAME")
 }
 

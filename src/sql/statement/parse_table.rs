@@ -170,13 +170,15 @@ pub(super) fn constraint(words: &mut Words, column: Option<&str>) -> Result<KeyD
         what,
         &["MATCH", "ON DELETE", "ON UPDATE", "DEFERRABLE", "INCLUDE"],
     )?;
-    if !words.take("NOT ENFORCED") {
-        return Err(unsupported(format!("an enforced {what}"))
-            .hint("Add NOT ENFORCED to declare it for tools to see. Only NOT NULL is enforced."));
+    let enforced = !words.take("NOT ENFORCED");
+    if enforced && matches!(kind, KeyDefKind::Foreign(..)) {
+        return Err(unsupported("an enforced FOREIGN KEY")
+            .hint("Add NOT ENFORCED to declare it for tools to see."));
     }
     Ok(KeyDef {
         name,
         columns,
         kind,
+        enforced,
     })
 }

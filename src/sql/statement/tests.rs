@@ -53,11 +53,12 @@ fn every_clause_prints_back() {
 #[test]
 fn other_extensions_parse() {
     assert_eq!(
-        one("BUILD CUBE C SEGMENT FROM '2026-01-01' TO '2026-02-01' FORCE"),
-        Statement::BuildCube(BuildCube {
-            name: "c".into(),
+        one("BUILD CUBE C SEGMENT FROM '2026-01-01' TO '2026-02-01' FORCE IN BACKGROUND"),
+        Statement::Job(JobStatement::Build {
+            cube: "c".into(),
             force: true,
-            segment: Some(("2026-01-01".into(), "2026-02-01".into())),
+            in_background: true,
+            range: Some(("2026-01-01".into(), "2026-02-01".into())),
         })
     );
     assert_eq!(
@@ -68,6 +69,7 @@ fn other_extensions_parse() {
                 name: "e".into()
             },
             if_not_exists: false,
+            columns: Vec::new(),
             format: "parquet".into(),
             location: "/a;b".into(),
             options: vec![("refresh".into(), "30s".into())],
@@ -103,12 +105,7 @@ fn errors_name_their_cause() {
     assert_eq!(error("SELECT 1 +").message, "syntax error at end of input");
     assert_eq!(error("DROP CUBE c d").state, SqlState::SYNTAX_ERROR);
     assert_eq!(error("DROP CUBE s.c").state, SqlState::INVALID_SCHEMA_NAME);
-    for sql in [
-        "ALTER CUBE c DISABLE",
-        "BUILD CUBE c IN BACKGROUND",
-        "ALTER TABLE t EXPIRE ROWS BEFORE '2026-01-01'",
-        "CREATE CUBE c FROM t FULL JOIN u ON a = b",
-    ] {
+    for sql in ["VACUUM FULL t", "CREATE CUBE c FROM t FULL JOIN u ON a = b"] {
         assert_eq!(error(sql).state, SqlState::FEATURE_NOT_SUPPORTED, "{sql}");
     }
 }

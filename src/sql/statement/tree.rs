@@ -2,7 +2,7 @@
 
 use datafusion::sql::sqlparser::ast;
 
-use super::{Command, Copy, Definition, RelationName};
+use super::{ColumnDef, Command, Copy, Definition, JobStatement, RelationName};
 
 /// One statement.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,15 +13,18 @@ pub enum Statement {
     Command(Command),
     Copy(Copy),
     CreateExternalTable(CreateExternalTable),
+    RefreshTable(RelationName),
     CreateCube(Box<CreateCube>),
     AlterCube {
         name: String,
-        addition: Box<Addition>,
+        change: Box<Alteration>,
+        force: bool,
     },
-    BuildCube(BuildCube),
+    Job(JobStatement),
     DropCube {
         name: String,
         if_exists: bool,
+        force: bool,
     },
     ShowCreateCube {
         name: String,
@@ -29,11 +32,13 @@ pub enum Statement {
     ExplainCube(Box<ast::Query>),
 }
 
-/// `CREATE EXTERNAL TABLE name STORED AS format LOCATION '...' [WITH (...)]`.
+/// `CREATE EXTERNAL TABLE name [(column, ...)] STORED AS format LOCATION '...' [WITH (...)]`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CreateExternalTable {
     pub name: RelationName,
     pub if_not_exists: bool,
+    /// None means those of the files.
+    pub columns: Vec<ColumnDef>,
     /// In lower case.
     pub format: String,
     pub location: String,
@@ -75,12 +80,17 @@ impl CreateCube {
     }
 }
 
-/// What `ALTER CUBE name ADD` adds.
+/// What `ALTER CUBE` does to a definition. What it drops is given by name or as an expression.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Addition {
-    Dimension(NamedExpr),
-    Measure(NamedExpr),
-    Group(AggregationGroup),
+pub enum Alteration {
+    AddDimension(NamedExpr),
+    DropDimension(ast::Expr),
+    AddMeasure(NamedExpr),
+    DropMeasure(ast::Expr),
+    AddGroup(AggregationGroup),
+    Set(Vec<(String, String)>),
+    Enable(bool),
+    Rename(String),
 }
 
 /// A cube's fact table or one of its lookups.
@@ -123,20 +133,10 @@ pub struct AggregationGroup {
 }
 
 impl AggregationGroup {
-    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut ast::Expr> {
-        let lists = self.hierarchies.iter_mut().chain(&mut self.joints);
-        self.includes
-            .iter_mut()
-            .chain(&mut self.mandatory)
-            .chain(lists.flatten())
+    pub fn lists_mut(&mut self) -> impl Iterator<Item = &mut Vec<ast::Expr>> {
+        let rules = self.hierarchies.iter_mut().chain(&mut self.joints);
+        [&mut self.includes, &mut self.mandatory]
+            .into_iter()
+            .chain(rules)
     }
-}
-
-/// `BUILD CUBE name [SEGMENT FROM '...' TO '...'] [FORCE]`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct BuildCube {
-    pub name: String,
-    pub force: bool,
-    /// The start and the end, as written.
-    pub segment: Option<(String, String)>,
 }

@@ -209,6 +209,11 @@ impl<'a> Words<'a> {
         if !self.take("WITH") {
             return Ok(Vec::new());
         }
+        self.option_list()
+    }
+
+    /// `(key = value, ...)`.
+    pub fn option_list(&mut self) -> Result<Vec<(String, String)>> {
         let options = self.list(Self::option)?;
         if let Some(key) = options.iter().map(|(key, _)| key).duplicates().next() {
             return Err(SqlState::INVALID_PARAMETER_VALUE

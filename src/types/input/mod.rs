@@ -5,6 +5,7 @@ mod column;
 mod datetime;
 mod interval;
 mod number;
+mod plain;
 mod scanner;
 mod string;
 mod value;

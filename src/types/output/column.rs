@@ -1,6 +1,6 @@
 //! Chooses the writer for a column once, so that each cell costs one call.
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, make_array};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array};
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::{
@@ -11,7 +11,7 @@ use datafusion::arrow::datatypes::{
 
 use super::{array, datetime, number};
 use crate::types::calendar::{BINARY_EPOCH, DAY};
-use crate::types::{Format, PgType, Reg, Result, SqlState, Tz, utf8};
+use crate::types::{Format, Formats, PgType, Reg, Result, ResultColumn, SqlState, Tz, utf8};
 
 pub(super) type Writer = Box<dyn Fn(usize, &mut Vec<u8>) + Send + Sync>;
 
@@ -65,6 +65,21 @@ impl ColumnPrinter {
         })
     }
 
+    /// A printer for each column of a result.
+    pub fn of_batch(
+        batch: &RecordBatch,
+        columns: &[ResultColumn],
+        formats: &Formats,
+        zone: Tz,
+    ) -> Result<Vec<Self>> {
+        let columns = batch.columns().iter().zip(columns).enumerate();
+        columns
+            .map(|(at, (array, column))| {
+                Self::of_type(array, column.pg_type, formats.get(at), zone)
+            })
+            .collect()
+    }
+
     /// Whether a row has no value to write.
     #[inline]
     pub fn is_null(&self, row: usize) -> bool {
@@ -87,6 +102,15 @@ impl ColumnPrinter {
             let length = (out.len() - cell - 4) as u32;
             out[cell..cell + 4].copy_from_slice(&length.to_be_bytes());
         }
+    }
+}
+
+/// Appends the number of a row's values, then each after its length.
+#[inline]
+pub fn write_cells(printers: &[ColumnPrinter], row: usize, out: &mut Vec<u8>) {
+    out.extend_from_slice(&(printers.len() as u16).to_be_bytes());
+    for printer in printers {
+        printer.write_sized(row, out);
     }
 }
 

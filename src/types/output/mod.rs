@@ -5,4 +5,4 @@ mod column;
 mod datetime;
 mod number;
 
-pub use column::{ColumnPrinter, to_text};
+pub use column::{ColumnPrinter, to_text, write_cells};

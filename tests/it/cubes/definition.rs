@@ -131,7 +131,7 @@ async fn a_bad_cube_names_its_fault_and_changes_nothing() {
         ),
         (
             &format!("{plain} WITH (retention = '1 year')"),
-            "0A000",
+            "42P17",
             "retention",
         ),
         (&format!("{join} > qty {plain}"), "42P17", "no key"),

@@ -5,12 +5,10 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, Date32Array, Int32Array, RecordBatch, StringArray};
 use datafusion::parquet::arrow::ArrowWriter;
 
-use super::built_shop;
+use super::{BY_CITY, built_shop};
 use crate::harness::Server;
 
 const STATES: &str = "SELECT state FROM orthant.segments";
-const BY_CITY: &str =
-    "SELECT city, sum(qty) FROM sales f LEFT JOIN stores s ON f.store_id = s.store_id GROUP BY 1";
 
 #[tokio::test]
 async fn new_and_late_rows_are_read_raw_until_the_next_build() {

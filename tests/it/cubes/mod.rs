@@ -1,13 +1,20 @@
 //! Cubes: their definitions, their builds, and the queries that they answer.
 
+mod alter;
 mod build;
+mod changes;
 mod definition;
+mod expiry;
 mod faults;
 mod freshness;
+mod jobs;
 mod plan_cache;
 mod random;
 mod reasons;
+mod results;
 mod routing;
+mod segments;
+mod text_files;
 mod time;
 
 use itertools::Itertools;
@@ -34,7 +41,12 @@ const SHOP_CUBE: &str = "
     DIMENSIONS (day, channel, f.store_id, city, region)
     DERIVED (manager)
     MEASURES (sum(qty), sum(cost), avg(price), min(price), max(buyer), sum(weight), count(DISTINCT buyer))
-    SEGMENT BY day";
+    SEGMENT BY day
+    WITH (auto_refresh = 'off', auto_merge = false)";
+
+const RANGES: &str = "SELECT range_start, range_end, parts FROM orthant.segments";
+const BY_CITY: &str =
+    "SELECT city, sum(qty) FROM sales f LEFT JOIN stores s ON f.store_id = s.store_id GROUP BY 1";
 
 async fn shop() -> (Server, Client) {
     let server = Server::start();
@@ -51,8 +63,18 @@ async fn built_shop() -> (Server, Client) {
 }
 
 impl Client {
+    /// Waits for background work to make `sql` give these rows.
+    async fn wait_for(&self, sql: &str, expected: &[&str]) {
+        for _ in 0..1200 {
+            if self.rows(sql).await == expected {
+                return;
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+        assert_eq!(self.rows(sql).await, expected, "{sql}");
+    }
     /// The route of each read of a fact table, joined by commas.
-    async fn route(&self, sql: &str) -> String {
+    pub async fn route(&self, sql: &str) -> String {
         let reads = self.rows(&format!("EXPLAIN CUBE {sql}")).await;
         reads
             .iter()
@@ -71,7 +93,7 @@ impl Client {
 
     /// The rows of `sql`, once they are shown to be the same with routing off. Without an
     /// `ORDER BY` they are sorted.
-    async fn same_as_raw(&self, sql: &str) -> Vec<String> {
+    pub async fn same_as_raw(&self, sql: &str) -> Vec<String> {
         let mut answers = Vec::new();
         for routing in ["off", "auto", "auto"] {
             self.run(&format!("SET orthant.routing = {routing}")).await;
@@ -90,7 +112,7 @@ impl Client {
     }
 
     /// The rows of `sql`, which must take `route` and equal the raw answer.
-    async fn routed(&self, route: &str, sql: &str) -> Vec<String> {
+    pub async fn routed(&self, route: &str, sql: &str) -> Vec<String> {
         let rows = self.same_as_raw(sql).await;
         assert_eq!(
             self.route(sql).await,

@@ -1,16 +1,12 @@
-//! Random tables, cubes, partial builds, inserts and queries: routed answers equal raw ones.
-
-use std::collections::BTreeMap;
+//! Random rows, cubes and queries.
 
 use itertools::Itertools;
+use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
-use rand::{Rng, SeedableRng};
-
-use crate::harness::{Client, Server};
 
 /// Each with the tables that it needs joined, and literals to compare it with.
-const DIMENSIONS: [(&str, &str, &[&str]); 10] = [
+pub const DIMENSIONS: [(&str, &str, &[&str]); 10] = [
     ("f.a", "", &["0", "1", "3", "7", "NULL"]),
     ("f.t", "", &["''", "'t1'", "'t2'", "'u'"]),
     (
@@ -37,7 +33,7 @@ const DIMENSIONS: [(&str, &str, &[&str]); 10] = [
 ];
 
 /// Each with aggregates that it can answer.
-const MEASURES: [(&str, &[&str]); 9] = [
+pub const MEASURES: [(&str, &[&str]); 9] = [
     ("count(*)", &["count(*)", "sum(1)"]),
     (
         "sum(m), sum(n)",
@@ -71,17 +67,19 @@ const JOINS: [(char, &str); 3] = [
     ('o', "o ON o.code = f.t"),
 ];
 
-struct World {
-    rng: StdRng,
-    dimensions: Vec<usize>,
-    measures: Vec<usize>,
-    filter: Option<&'static str>,
+pub struct World {
+    pub rng: StdRng,
+    pub dimensions: Vec<usize>,
+    pub measures: Vec<usize>,
+    pub filter: Option<&'static str>,
     /// The next key that the lookup `l` lacks.
-    next_key: u32,
+    pub next_key: u32,
+    /// The last key of `f`.
+    pub next_id: u32,
 }
 
 impl World {
-    fn pick<T: Copy>(&mut self, from: &[T]) -> T {
+    pub fn pick<T: Copy>(&mut self, from: &[T]) -> T {
         *from.choose(&mut self.rng).unwrap()
     }
 
@@ -101,11 +99,11 @@ impl World {
     }
 
     /// Below `limit`, and mostly small.
-    fn skewed(&mut self, limit: u32) -> u32 {
+    pub fn skewed(&mut self, limit: u32) -> u32 {
         (self.rng.random::<f64>().powi(3) * f64::from(limit)) as u32
     }
 
-    fn day(&mut self) -> String {
+    pub fn day(&mut self) -> String {
         format!(
             "2026-0{}-{:02}",
             self.rng.random_range(1..=4),
@@ -113,7 +111,7 @@ impl World {
         )
     }
 
-    fn facts(&mut self, rows: usize) -> String {
+    pub fn facts(&mut self, rows: usize) -> String {
         let mut row = || {
             let values = [
                 format!("'{}'", self.day()),
@@ -127,11 +125,9 @@ impl World {
                 format!("{}", f64::from(self.rng.random_range(-99..99)) / 8.0),
                 format!("'user number {}'", self.skewed(60)),
             ];
-            format!(
-                "({}, {})",
-                values.map(|value| self.or_null(value)).join(", "),
-                self.skewed(1000)
-            )
+            self.next_id += 1;
+            let values = values.map(|value| self.or_null(value)).join(", ");
+            format!("({values}, {}, {})", self.skewed(1000), self.next_id)
         };
         format!(
             "INSERT INTO f VALUES {}",
@@ -139,7 +135,7 @@ impl World {
         )
     }
 
-    fn lookup_row(&mut self) -> String {
+    pub fn lookup_row(&mut self) -> String {
         self.next_key += 1;
         let key = self.next_key;
         let values = [
@@ -153,7 +149,7 @@ impl World {
         )
     }
 
-    fn cube(&mut self) -> String {
+    pub fn cube(&mut self) -> String {
         self.dimensions = self.some(&(0..DIMENSIONS.len()).collect_vec(), 2, 6);
         self.measures = self.some(&(0..MEASURES.len()).collect_vec(), 2, 5);
         self.filter = self.pick(&[None, None, None, Some("f.n > 2")]);
@@ -217,7 +213,7 @@ impl World {
         }
     }
 
-    fn query(&mut self) -> String {
+    pub fn query(&mut self) -> String {
         let mut tables = self.pick(&["", "", "l", "ls", "o"]).to_owned();
         let mut keys = Vec::new();
         for _ in 0..self.rng.random_range(0..=2) {
@@ -278,65 +274,4 @@ impl World {
         }
         sql
     }
-
-    async fn run(&mut self, client: &Client, routes: &mut BTreeMap<String, usize>) {
-        client.run("
-            DROP TABLE IF EXISTS f, l, s, o CASCADE;
-            CREATE TABLE f (day date, ts timestamp, a smallint, t text, k int, p numeric(4,2), m int, big bigint, x float8, u text, n int);
-            CREATE TABLE l (k bigint, name text, size int, s int);
-            CREATE TABLE s AS SELECT * FROM (VALUES (0, 'z0'), (1, 'z1'), (2, NULL), (NULL, 'z3')) AS v(s, zone);
-            CREATE TABLE o AS SELECT * FROM (VALUES ('t0', true), ('t1', false), ('t9', NULL)) AS v(code, flag)").await;
-        let rows = self.pick(&[0, 5, 300, 300, 1500]);
-        let mut setup = (0..8).map(|_| self.lookup_row()).collect_vec();
-        setup.extend((rows > 0).then(|| self.facts(rows)));
-        let cube = self.cube();
-        println!("{cube}");
-        client.run(&format!("{}; {cube}", setup.join("; "))).await;
-        for step in 0..6 {
-            let (from, to) = (self.day(), self.day());
-            let change = match self.rng.random_range(0..if step == 0 { 3 } else { 7 }) {
-                0 | 1 if cube.contains("SEGMENT") && from < to => {
-                    format!("BUILD CUBE c SEGMENT FROM '{from}' TO '{to}'")
-                }
-                0..=3 => "BUILD CUBE c".into(),
-                4 => self.lookup_row(),
-                _ => self.facts(4),
-            };
-            println!("{}", change.split("VALUES").next().unwrap());
-            client.run(&change).await;
-            for _ in 0..8 {
-                let sql = self.query();
-                *routes.entry(client.route(&sql).await).or_default() += 1;
-                client.same_as_raw(&sql).await;
-            }
-        }
-    }
-}
-
-/// `ORTHANT_TEST_SEEDS=500` runs it for longer.
-#[tokio::test]
-async fn routed_answers_equal_raw_ones() {
-    let seeds = std::env::var("ORTHANT_TEST_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    let server = Server::start();
-    let client = server.connect().await;
-    let mut routes = BTreeMap::new();
-    for seed in 0..seeds {
-        println!("seed {seed}");
-        let rng = StdRng::seed_from_u64(seed);
-        World {
-            rng,
-            dimensions: Vec::new(),
-            measures: Vec::new(),
-            filter: None,
-            next_key: 0,
-        }
-        .run(&client, &mut routes)
-        .await;
-    }
-    let all: usize = routes.values().sum();
-    println!("{routes:?}");
-    assert!(
-        routes["cube"] * 3 > all && routes["hybrid"] * 7 > all,
-        "too few queries were routed: {routes:?}"
-    );
 }

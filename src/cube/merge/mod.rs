@@ -1,0 +1,12 @@
+//! Makes fewer and larger segments, and drops segments. Neither reads the fact table.
+//!
+//! Joining segments only joins their records: `neighbours` says when that leaves every row counted
+//! once. `parts` then rolls the parts of a segment up into one, which is what speeds queries up.
+
+mod drop;
+mod neighbours;
+mod parts;
+mod run;
+
+pub use drop::{drop_segments, retire, retired, settle};
+pub use run::{Merging, merge, worth_joining};

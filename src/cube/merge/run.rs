@@ -1,0 +1,253 @@
+//! Chooses what to merge, and makes the change that publishes it.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::neighbours::{Neighbours, Run};
+use super::parts::PartMerger;
+use crate::catalog::{Consumed, LookupUse, Part, Segment, Snapshot, TimeRange};
+use crate::cube::coverage::LookupRows;
+use crate::cube::cuboid::ValueIds;
+use crate::cube::publication::{Replacement, counted};
+use crate::cube::{Coverage, Cubes, Edition, Progress, Publication};
+use crate::limits::{CROWDED_PIECES, CROWDED_VALUE_FILES, QUIET_TIME};
+use crate::types::Result;
+
+/// A part of no more cuboid rows than this takes a fraction of a second to write again.
+const SMALL_PART_ROWS: u64 = 1 << 20;
+
+/// A larger piece is written again only once those after it add up to this share of it. So a row is
+/// written a number of times that grows with the logarithm of the whole.
+const GROWTH: u64 = 4;
+
+/// The place from which pieces of these sizes, oldest first, are worth joining. One of at most
+/// `small` always is.
+pub fn worth_joining(sizes: &[u64], small: u64) -> usize {
+    let mut after: u64 = sizes.iter().sum();
+    let is_worth = |size: &u64| {
+        after -= size;
+        *size <= small || *size <= GROWTH * after
+    };
+    sizes.iter().position(is_worth).unwrap_or(sizes.len())
+}
+
+#[derive(Clone, Copy)]
+pub enum Merging {
+    /// All the segments that lie within this range.
+    Within(TimeRange),
+    /// The pieces of each period, where at this time they are many or no more seem to be coming.
+    Due(i64),
+}
+
+impl Merging {
+    /// Whether there may be anything to merge. This reads no file.
+    pub fn is_wanted(self, edition: &Edition) -> bool {
+        !self.groups(edition).is_empty() || has_crowded_values(edition)
+    }
+
+    /// The places of the segments that are to become one.
+    fn groups(self, edition: &Edition) -> Vec<Vec<usize>> {
+        let (segments, calendar) = (&edition.built.segments, edition.model.calendar());
+        let span = |range: TimeRange| match self {
+            Self::Within(asked) if range != TimeRange::NULL => asked,
+            _ => calendar.period(range.start),
+        };
+        let is_chosen = |at: usize| match self {
+            _ if edition.damage_in(at).is_some() => false,
+            Self::Within(asked) => asked.covers(segments[at].range),
+            Self::Due(_) => true,
+        };
+        // A segment with no parts goes with the one before it.
+        let layouts = segments.iter().scan(None, |last, segment| {
+            *last = segment.parts.iter().map(|part| part.layout).min().or(*last);
+            Some(*last)
+        });
+        let layouts = layouts.collect_vec();
+        let belong_together = |&a: &usize, &b: &usize| {
+            let (one, other) = (&segments[a], &segments[b]);
+            is_chosen(a)
+                && is_chosen(b)
+                && one.sealed == other.sealed
+                && span(one.range).covers(TimeRange {
+                    end: other.range.end,
+                    ..one.range
+                })
+                && layouts[a].zip(layouts[b]).is_none_or(|(a, b)| a == b)
+        };
+        let real = segments
+            .iter()
+            .positions(|segment| !segment.gap)
+            .collect_vec();
+        let groups = real.chunk_by(belong_together).filter(|group| {
+            let members = group.iter().map(|&at| &segments[at]);
+            let parts = members
+                .clone()
+                .flat_map(|segment| &segment.parts)
+                .collect_vec();
+            let pieces = self
+                .divide(parts)
+                .iter()
+                .map(|(_, joined)| joined.len())
+                .fold(group.len(), usize::max);
+            let is_due = match self {
+                Self::Within(_) => true,
+                Self::Due(now) => {
+                    let quiet = now.saturating_sub(QUIET_TIME.as_micros() as i64);
+                    pieces >= CROWDED_PIECES
+                        || members.clone().all(|segment| segment.built_at <= quiet)
+                }
+            };
+            is_chosen(group[0]) && pieces > 1 && is_due
+        });
+        groups.map(<[usize]>::to_vec).collect()
+    }
+
+    /// For each layout, the parts that stay as they are and those that become one.
+    fn divide(self, mut parts: Vec<&Part>) -> Vec<(Vec<&Part>, Vec<&Part>)> {
+        let rows = |part: &Part| part.cuboids.iter().map(|file| file.rows).sum::<u64>();
+        parts.sort_by_key(|part| (part.layout, std::cmp::Reverse(rows(part))));
+        let layouts = parts.chunk_by(|a, b| a.layout == b.layout).map(|alike| {
+            let first = match self {
+                Self::Within(_) => 0,
+                Self::Due(_) => worth_joining(
+                    &alike.iter().map(|part| rows(part)).collect_vec(),
+                    SMALL_PART_ROWS,
+                ),
+            };
+            (alike[..first].to_vec(), alike[first..].to_vec())
+        });
+        layouts.collect()
+    }
+}
+
+fn has_crowded_values(edition: &Edition) -> bool {
+    let files = edition.built.values.iter().counts_by(|file| &file.column);
+    let is_dropped = |column: &String| {
+        edition
+            .model
+            .states
+            .iter()
+            .all(|state| state.column != *column)
+    };
+    !edition.has_lost_ids
+        && files
+            .into_iter()
+            .any(|(column, count)| count >= CROWDED_VALUE_FILES || is_dropped(column))
+}
+
+pub fn merge(
+    cubes: &Cubes,
+    edition: &Edition,
+    snapshot: &Snapshot,
+    merging: Merging,
+    progress: &dyn Progress,
+) -> Result<Option<Publication>> {
+    let (model, staging) = (&edition.model, cubes.store.stage());
+    let coverage = match Coverage::whole(cubes, edition, snapshot, |_| true) {
+        Err(_) if model.options.is_as_built => None,
+        other => Some(other?),
+    };
+    let neighbours = Neighbours {
+        edition,
+        coverage: coverage.as_ref(),
+    };
+    let merger = PartMerger {
+        cubes,
+        model,
+        staging: &staging,
+        progress,
+    };
+    let groups = merging.groups(edition);
+    let runs = groups
+        .iter()
+        .flat_map(|group| neighbours.runs(group))
+        .collect_vec();
+    if matches!(merging, Merging::Within(_)) && runs.len() > groups.len() {
+        progress.report(
+            "some segments stay apart, since they are stale or rows between them are not built"
+                .into(),
+        );
+    }
+
+    let (mut replacement, mut merged) = (Replacement::default(), 0);
+    for (done, run) in runs.iter().enumerate() {
+        progress.advance(done as f64 / runs.len() as f64);
+        let before = run
+            .members
+            .iter()
+            .flat_map(|segment| &segment.parts)
+            .collect_vec();
+        let mut parts = Vec::new();
+        for (kept, joined) in merging.divide(before.clone()) {
+            parts.extend(kept.into_iter().cloned());
+            parts.extend(merger.merge_fitting(&joined)?);
+        }
+        if run.members.len() == 1 && parts.len() == before.len() {
+            continue;
+        }
+        let covered = edition.built.segments.iter().map(|segment| segment.range);
+        replacement
+            .remove
+            .extend(covered.filter(|&range| run.range.covers(range)));
+        merged += run.members.len();
+        replacement.add.push(match run.members.as_slice() {
+            [only] => Segment {
+                parts,
+                ..Segment::clone(only)
+            },
+            members => Segment {
+                range: run.range,
+                gap: false,
+                sealed: members[0].sealed,
+                consumed: run.consumed.clone(),
+                lookups: lookup_uses(&merger, coverage.as_ref(), run)?,
+                parts,
+                built_at: members
+                    .iter()
+                    .fold(0, |last, segment| last.max(segment.built_at)),
+            },
+        });
+    }
+    if has_crowded_values(edition) {
+        let ids = ValueIds::take(cubes, model, &edition.built.values)?;
+        replacement.values = ids.write_whole(cubes, model, &staging)?;
+        replacement.replaces_values = true;
+    } else if merged == 0 {
+        return Ok(None);
+    }
+    let summary = match replacement.add.len() {
+        0 => "merged the lists of distinct values".into(),
+        count if count == merged => format!("merged the parts of {}", counted(count, "segment")),
+        count => format!("merged {merged} segments into {count}"),
+    };
+    Ok(Some(replacement.publish(
+        model.record.oid,
+        Some(staging),
+        summary,
+    )))
+}
+
+fn lookup_uses(
+    merger: &PartMerger,
+    coverage: Option<&Coverage>,
+    run: &Run,
+) -> Result<Vec<LookupUse>> {
+    let users = run
+        .members
+        .iter()
+        .map(Arc::as_ref)
+        .filter(|segment| !segment.lookups.is_empty());
+    let is_needed = users.clone().next().is_some() && !matches!(run.consumed, Consumed::Unknown);
+    let lookups = coverage
+        .filter(|_| is_needed)
+        .into_iter()
+        .flat_map(|coverage| &coverage.lookups);
+    let uses = lookups.map(|(join, files)| {
+        let columns = merger.model.used_columns(join + 1);
+        let rows = LookupRows::cached(merger.cubes, merger.model, *join, columns, files)?;
+        let old = users.clone().map(|segment| &segment.lookups[*join]);
+        rows.record_use(merger.cubes, files, Vec::new(), old, merger.staging)
+    });
+    uses.collect()
+}

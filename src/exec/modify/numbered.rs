@@ -1,0 +1,257 @@
+//! A table's rows with their numbers, as DataFusion scans them.
+//!
+//! They come in order, so the query for the rows to change needs no sort unless it joins.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, UInt64Array};
+use datafusion::arrow::compute::SortOptions;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{Column, DFSchema, Result as PlanResult, ScalarValue, Statistics};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableType};
+use datafusion::physical_expr::expressions::col;
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, PhysicalSortExpr};
+use datafusion::physical_optimizer::pruning::{PruningPredicateBuilder, PruningStatistics};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, StatisticsArgs,
+};
+use futures::{TryStreamExt, stream};
+use itertools::Itertools;
+use tokio::task::{block_in_place, yield_now};
+
+use super::rewrite::nullable;
+use super::row_number::RowGroup;
+use crate::catalog::Table;
+use crate::exec::Context;
+use crate::sql::{self, Typed};
+use crate::storage::{ColumnBounds, DataFile, FileList, ScanGuard, column_bounds};
+use crate::types::{PgType, Result};
+
+/// The name of a scan of the rows that a statement edits.
+pub const EDITED_ROWS: &str = "#rows";
+
+/// Whether this is such a scan, which one core runs best: its rows are wanted in order.
+pub fn is_edited_rows(plan: &LogicalPlan) -> bool {
+    matches!(plan, LogicalPlan::TableScan(scan) if scan.table_name.table() == EDITED_ROWS)
+}
+
+/// The table's columns, and then each row's number.
+pub fn numbered(context: &Context, table: &Arc<Table>) -> Result<Typed> {
+    let mut fields = nullable(table).fields().to_vec();
+    // No column's name holds a zero byte.
+    fields.push(Arc::new(PgType::Int8.field("\0number", false)));
+    let provider = Numbered {
+        files: context.database.store.list(&context.snapshot, table)?,
+        guard: context.expiry_guard(table),
+        table: table.clone(),
+        schema: Arc::new(Schema::new(fields)),
+    };
+    let types = table.columns.iter().map(|column| column.pg_type);
+    Ok(Typed {
+        plan: sql::scan(EDITED_ROWS.into(), Arc::new(provider))?.build()?,
+        types: types.chain([PgType::Int8]).collect(),
+    })
+}
+
+#[derive(Debug)]
+struct Numbered {
+    table: Arc<Table>,
+    files: Arc<FileList>,
+    schema: SchemaRef,
+    guard: Option<Arc<dyn ScanGuard>>,
+}
+
+impl Numbered {
+    /// The row groups whose statistics allow a row to pass `filters`.
+    fn candidates(&self, state: &dyn Session, filters: &[Expr]) -> Result<Vec<RowGroup>> {
+        let schema = DFSchema::try_from(self.schema.clone())?;
+        let tests = filters.iter().filter_map(|filter| {
+            let filter = state.create_physical_expr(unnormalize_col(filter.clone()), &schema);
+            let builder = PruningPredicateBuilder::new().with_file_schema(self.schema.clone());
+            builder.build(filter.ok()?)
+        });
+        let (tests, mut candidates) = (tests.collect_vec(), Vec::new());
+        for (place, file) in self.files.files.iter().enumerate() {
+            let groups = RowGroup::all(file, place)?;
+            let footer = Footer(self, file, &groups);
+            let verdicts = tests.iter().filter_map(|test| test.prune(&footer).ok());
+            let verdicts = verdicts.collect_vec();
+            let may_pass = |group: &RowGroup| verdicts.iter().all(|kept| kept[group.index]);
+            candidates.extend(groups.into_iter().filter(may_pass));
+        }
+        Ok(candidates)
+    }
+}
+
+#[async_trait]
+impl TableProvider for Numbered {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> PlanResult<Vec<TableProviderFilterPushDown>> {
+        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        _limit: Option<usize>,
+    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
+        if let Some(guard) = &self.guard {
+            guard.check(filters)?;
+        }
+        let schema = datafusion::common::project_schema(&self.schema, projection)?;
+        let number = col(self.schema.field(self.table.columns.len()).name(), &schema)?;
+        let order = PhysicalSortExpr::new(number, SortOptions::new(false, false));
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new_with_orderings(schema, [[order]]),
+            Partitioning::UnknownPartitioning(1),
+            EmissionType::Incremental,
+            Boundedness::Bounded,
+        );
+        Ok(Arc::new(NumberedScanExec {
+            table: self.table.clone(),
+            groups: self.candidates(state, filters)?,
+            properties: Arc::new(properties),
+        }))
+    }
+}
+
+/// One file's statistics.
+struct Footer<'a>(&'a Numbered, &'a DataFile, &'a [RowGroup]);
+
+impl Footer<'_> {
+    fn bounds(&self, column: &Column) -> Option<ColumnBounds> {
+        let Self(Numbered { table, schema, .. }, file, _) = self;
+        column_bounds(file, table, schema.field_with_name(&column.name).ok()?).ok()?
+    }
+}
+
+impl PruningStatistics for Footer<'_> {
+    fn min_values(&self, column: &Column) -> Option<ArrayRef> {
+        Some(self.bounds(column)?.least)
+    }
+
+    fn max_values(&self, column: &Column) -> Option<ArrayRef> {
+        Some(self.bounds(column)?.greatest)
+    }
+
+    fn num_containers(&self) -> usize {
+        self.2.len()
+    }
+
+    fn null_counts(&self, column: &Column) -> Option<ArrayRef> {
+        Some(Arc::new(UInt64Array::from(self.bounds(column)?.nulls)))
+    }
+
+    fn row_counts(&self) -> Option<ArrayRef> {
+        let counts = self
+            .2
+            .iter()
+            .map(|group| (group.rows.end - group.rows.start) as u64);
+        Some(Arc::new(UInt64Array::from_iter_values(counts)))
+    }
+
+    fn contained(&self, _: &Column, _: &HashSet<ScalarValue>) -> Option<BooleanArray> {
+        None
+    }
+}
+
+/// Its last column is the rows' numbers.
+#[derive(Debug)]
+struct NumberedScanExec {
+    table: Arc<Table>,
+    groups: Vec<RowGroup>,
+    properties: Arc<PlanProperties>,
+}
+
+impl DisplayAs for NumberedScanExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "NumberedScanExec: {}", self.table.name)
+    }
+}
+
+impl ExecutionPlan for NumberedScanExec {
+    fn name(&self) -> &str {
+        "NumberedScanExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        Vec::new()
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>,
+    ) -> PlanResult<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        _: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
+        Ok(self)
+    }
+
+    /// A join holds its smaller side in memory.
+    fn statistics_from_inputs(
+        &self,
+        _: &[Arc<Statistics>],
+        _: &StatisticsArgs,
+    ) -> PlanResult<Arc<Statistics>> {
+        let rows = self
+            .groups
+            .iter()
+            .map(|group| (group.rows.end - group.rows.start) as usize);
+        let unknown = Statistics::new_unknown(&self.schema());
+        Ok(Arc::new(
+            unknown.with_num_rows(Precision::Inexact(rows.sum())),
+        ))
+    }
+
+    fn execute(&self, _: usize, _: Arc<TaskContext>) -> PlanResult<SendableRecordBatchStream> {
+        let (table, schema) = (self.table.clone(), self.schema());
+        let stored = Arc::new(Schema::new(&schema.fields()[..schema.fields().len() - 1]));
+        let groups = self.groups.clone().into_iter();
+        let batches = groups.map(move |group| group.read(&table, stored.clone()));
+        let batches = batches.flatten_ok().map(move |read| {
+            let (rows, batch) = read??;
+            let mut columns = batch.columns().to_vec();
+            columns.push(Arc::new(Int64Array::from_iter_values(rows)));
+            Result::<_>::Ok(RecordBatch::try_new(schema.clone(), columns)?)
+        });
+        let batches = stream::unfold(batches, |mut batches| async {
+            yield_now().await;
+            block_in_place(|| batches.next()).map(|batch| (batch, batches))
+        });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(
+            self.schema(),
+            batches.err_into(),
+        )))
+    }
+}

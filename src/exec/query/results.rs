@@ -1,0 +1,153 @@
+//! Keeps the results of queries that are costly to run again.
+//!
+//! A result is found by its plan, which stands for the definitions and the settings, and by the
+//! user, the parameters and the versions of the tables' files. So none is ever stale.
+
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Instant;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use futures::{StreamExt, stream};
+use itertools::Itertools;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::cache::Plan;
+use super::execute::Started;
+use crate::catalog::Table;
+use crate::exec::{Context, Rows};
+use crate::limits::{CACHED_RESULT_BYTES, CACHED_RESULT_TIME};
+use crate::ops::Parameters;
+use crate::sql::NOW;
+use crate::storage::{Cached, Owner, ParquetTable};
+use crate::types::Result;
+
+struct Kept {
+    /// Their hashes alone do not tell all values apart.
+    values: Vec<ScalarValue>,
+    batches: Vec<RecordBatch>,
+    bytes: usize,
+}
+
+impl Cached for Kept {
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+/// The tables that a plan reads, if its result depends on nothing but them and its parameters.
+pub fn sources(plan: &LogicalPlan) -> Option<Vec<Arc<Table>>> {
+    let varies = |expr: &Expr| {
+        Ok(expr.is_volatile_node() || matches!(expr, Expr::Placeholder(own) if own.id == NOW))
+    };
+    let mut tables = Vec::new();
+    let outcome = plan.apply_with_subqueries(|node| {
+        let table = ParquetTable::unbound(node);
+        let is_other_scan = table.is_none() && matches!(node, LogicalPlan::TableScan(_));
+        tables.extend(table);
+        match is_other_scan
+            || node
+                .expressions()
+                .iter()
+                .any(|expr| expr.exists(varies).unwrap_or(true))
+        {
+            true => Ok(TreeNodeRecursion::Stop),
+            false => Ok(TreeNodeRecursion::Continue),
+        }
+    });
+    let is_steady = outcome.is_ok_and(|outcome| outcome == TreeNodeRecursion::Continue);
+    (is_steady && !tables.is_empty())
+        .then(|| tables.into_iter().unique_by(|table| table.oid).collect())
+}
+
+fn key(context: &Context, plan: &Plan, parameters: &Parameters) -> Option<Owner> {
+    let tables = plan
+        .sources
+        .as_ref()
+        .filter(|_| context.settings.keeps_results)?;
+    let mut digest = Xxh3Default::new();
+    (
+        plan.id,
+        context.routing,
+        context.settings.user(),
+        &parameters.values,
+    )
+        .hash(&mut digest);
+    for table in tables {
+        context
+            .database
+            .store
+            .list(&context.snapshot, table)
+            .ok()?
+            .version
+            .hash(&mut digest);
+    }
+    Some(Owner::of_digest(digest.digest128()))
+}
+
+/// The kept result of a query, or else what `start` gives, which is kept once it has all been read.
+pub fn kept_or(
+    context: &Context,
+    plan: &Arc<Plan>,
+    parameters: &Arc<Parameters>,
+    start: impl FnOnce() -> Result<Started>,
+) -> Result<Rows> {
+    let Some(key) = key(context, plan, parameters) else {
+        return Ok(start()?.rows);
+    };
+    let cubes = &context.database.cubes;
+    if let Some(kept) = cubes
+        .cache
+        .find::<Kept>(key, 0)
+        .filter(|kept| kept.values == parameters.values)
+    {
+        let batches = stream::iter(kept.batches.clone()).map(Ok).boxed();
+        return Ok(Rows {
+            columns: plan.columns.clone(),
+            batches,
+            tag: None,
+        });
+    }
+    let began = Instant::now();
+    let Started {
+        mut rows,
+        cuboid_bytes,
+    } = start()?;
+    if cuboid_bytes.is_some_and(|bytes| bytes < CACHED_RESULT_BYTES as u64) {
+        return Ok(rows);
+    }
+    let (cubes, parameters) = (cubes.clone(), parameters.clone());
+    let (mut batches, mut read) = (rows.batches, Some((Vec::new(), 0)));
+    let keeping = stream::poll_fn(move |task| {
+        let next = std::task::ready!(batches.poll_next_unpin(task));
+        match (&next, read.take()) {
+            (Some(Ok(batch)), Some((mut all, bytes))) => {
+                let bytes = bytes + batch.get_array_memory_size();
+                all.push(batch.clone());
+                read = (bytes <= CACHED_RESULT_BYTES).then_some((all, bytes));
+            }
+            (None, Some((batches, bytes)))
+                if cuboid_bytes.is_none() || began.elapsed() >= CACHED_RESULT_TIME =>
+            {
+                let values = parameters.values.clone();
+                let bytes = bytes + ScalarValue::size_of_vec(&values);
+                cubes.cache.put(
+                    key,
+                    0,
+                    Kept {
+                        values,
+                        batches,
+                        bytes,
+                    },
+                );
+            }
+            _ => {}
+        }
+        next.into()
+    });
+    rows.batches = keeping.boxed();
+    Ok(rows)
+}

@@ -1,0 +1,75 @@
+//! Tells damage from other failures to read, and remembers it.
+
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::RwLock;
+
+use super::file::unreadable;
+use crate::catalog::FileName;
+use crate::types::{Error, SqlState};
+
+/// `EIO`, with which a disk answers for a sector that it has lost.
+const LOST_SECTOR: i32 = 5;
+
+/// The files that reads have found damaged or missing.
+#[derive(Debug, Default)]
+pub(super) struct Damage {
+    pub files: RwLock<foldhash::HashSet<FileName>>,
+    /// Grows after each addition to `files`.
+    pub finds: AtomicU64,
+}
+
+/// Which file is being read, for the errors.
+#[derive(Clone, Debug)]
+pub(super) struct Label {
+    pub path: PathBuf,
+    /// None for an external file.
+    pub own: Option<Own>,
+}
+
+/// A file that Orthant wrote.
+#[derive(Clone, Debug)]
+pub(super) struct Own {
+    pub name: FileName,
+    /// The name of the table whose rows it holds, if it holds any.
+    pub table: Option<Arc<str>>,
+    pub damage: Arc<Damage>,
+}
+
+impl Label {
+    /// The error for a failed read. A passing cause, such as too many open files, is not damage.
+    pub fn failed(&self, cause: io::Error) -> Error {
+        match (cause.kind(), &self.own) {
+            (ErrorKind::InvalidData, _) => self.damaged("damaged", cause),
+            (ErrorKind::UnexpectedEof, _) => self.damaged("damaged", "it has been cut short"),
+            (ErrorKind::NotFound, Some(_)) => self.damaged("missing", cause),
+            (_, Some(_)) if cause.raw_os_error() == Some(LOST_SECTOR) => {
+                self.damaged("damaged", cause)
+            }
+            _ => unreadable(&self.path, cause),
+        }
+    }
+
+    fn damaged(&self, state: &str, why: impl std::fmt::Display) -> Error {
+        let (path, detail) = (&self.path, format!("It cannot be read: {why}."));
+        let Some(own) = &self.own else {
+            return SqlState::DATA_CORRUPTED
+                .error(format!("file {path:?} is not a whole Parquet file"))
+                .detail(detail);
+        };
+        let error = match &own.table {
+            Some(table) => SqlState::DATA_CORRUPTED
+                .error(format!("file {path:?} of table \"{table}\" is {state}"))
+                .hint("Copy the file from a backup, or drop the table and load it again."),
+            None => SqlState::DATA_CORRUPTED.error(format!("file {path:?} is {state}")),
+        };
+        if own.damage.files.write().insert(own.name.clone()) {
+            own.damage.finds.fetch_add(1, Ordering::SeqCst);
+            tracing::error!("{error}: {why}");
+        }
+        error.detail(detail)
+    }
+}

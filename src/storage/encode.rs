@@ -1,0 +1,120 @@
+//! Writes Parquet, with the columns of a large batch on several cores.
+
+use std::io::Write;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::parquet::arrow::ArrowWriter;
+use datafusion::parquet::arrow::arrow_writer::{
+    ArrowColumnWriter, ArrowLeafColumn, ArrowRowGroupWriterFactory, compute_leaves,
+};
+use datafusion::parquet::basic::Compression;
+use datafusion::parquet::errors::Result as ParquetResult;
+use datafusion::parquet::file::properties::WriterProperties;
+use datafusion::parquet::file::writer::SerializedFileWriter;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::workers::WORKERS;
+use crate::limits::{MIN_SHARED_VALUES, NUMBER_DICTIONARY_BYTES, TABLE_ROW_GROUP_ROWS};
+use crate::types::Result;
+
+/// How the files that tables are scanned from are written.
+pub fn table_properties(schema: &Schema) -> WriterProperties {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::LZ4_RAW)
+        .set_max_row_group_row_count(Some(TABLE_ROW_GROUP_ROWS));
+    for field in schema
+        .fields()
+        .iter()
+        .filter(|field| field.data_type().is_primitive())
+    {
+        let column = field.name().as_str().into();
+        properties =
+            properties.set_column_dictionary_page_size_limit(column, NUMBER_DICTIONARY_BYTES);
+    }
+    properties.build()
+}
+
+/// A Parquet file under way. Every method may block.
+pub struct Encoder<W: Write + Send> {
+    pub file: SerializedFileWriter<W>,
+    schema: SchemaRef,
+    factory: ArrowRowGroupWriterFactory,
+    rows_per_group: usize,
+    /// The row group under way, and its number of rows.
+    columns: Vec<ArrowColumnWriter>,
+    rows: usize,
+}
+
+impl<W: Write + Send> Encoder<W> {
+    pub fn new(out: W, schema: SchemaRef, properties: WriterProperties) -> Result<Self> {
+        let rows_per_group = properties.max_row_group_row_count().unwrap_or(usize::MAX);
+        let writer = ArrowWriter::try_new(out, schema.clone(), Some(properties))?;
+        let (file, factory) = writer.into_serialized_writer()?;
+        Ok(Self {
+            file,
+            schema,
+            factory,
+            rows_per_group,
+            columns: Vec::new(),
+            rows: 0,
+        })
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let mut done = 0;
+        while done < batch.num_rows() {
+            if self.rows == 0 {
+                let group = self.file.flushed_row_groups().len();
+                self.columns = self.factory.create_column_writers(group)?;
+            }
+            let rows = (batch.num_rows() - done).min(self.rows_per_group - self.rows);
+            let part = batch.slice(done, rows);
+            let arrays = self.schema.fields().iter().zip(part.columns());
+            let leaves = arrays.map(|(field, array)| compute_leaves(field, array));
+            let leaves: Vec<_> = leaves.flatten_ok().try_collect()?;
+            let write =
+                |(column, leaf): (&mut ArrowColumnWriter, ArrowLeafColumn)| column.write(&leaf);
+            each(self.columns.iter_mut().zip(leaves).collect(), rows, write)?;
+            (done, self.rows) = (done + rows, self.rows + rows);
+            if self.rows == self.rows_per_group {
+                self.end_row_group()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn end_row_group(&mut self) -> Result<()> {
+        let (columns, rows) = (
+            std::mem::take(&mut self.columns),
+            std::mem::take(&mut self.rows),
+        );
+        if rows > 0 {
+            let mut group = self.file.next_row_group()?;
+            for chunk in each(columns, rows, ArrowColumnWriter::close)? {
+                chunk.append_to_row_group(&mut group)?;
+            }
+            group.close()?;
+        }
+        Ok(())
+    }
+
+    /// Writes the footer, and returns the number of rows.
+    pub fn finish(&mut self) -> Result<u64> {
+        self.end_row_group()?;
+        Ok(self.file.finish()?.file_metadata().num_rows() as u64)
+    }
+}
+
+/// Does `work` for each column. A thread of a pool, such as a build's, keeps the work to itself.
+fn each<C: Send, T: Send>(
+    columns: Vec<C>,
+    rows: usize,
+    work: impl Fn(C) -> ParquetResult<T> + Send + Sync,
+) -> ParquetResult<Vec<T>> {
+    if rows * columns.len() < MIN_SHARED_VALUES || rayon::current_thread_index().is_some() {
+        return columns.into_iter().map(work).collect();
+    }
+    WORKERS.install(|| columns.into_par_iter().with_max_len(1).map(work).collect())
+}

@@ -1,0 +1,162 @@
+//! The files outside the data folder that SQL may read and write.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempfile::NamedTempFile;
+
+use super::DataFile;
+use super::compression::{Compression, Compressor};
+use super::file::{Stamp, unreadable};
+use crate::catalog::sync_path;
+use crate::types::{Error, Result, SqlState};
+
+/// The only local folders that SQL may name, with their links resolved.
+pub struct AllowedPaths {
+    folders: Vec<PathBuf>,
+    data: PathBuf,
+}
+
+impl AllowedPaths {
+    pub(super) fn new(folders: &[PathBuf], data: &Path) -> Result<Self> {
+        let resolve = |folder: &PathBuf| {
+            folder.canonicalize().map_err(|error| {
+                unreadable(folder, error).hint("Give --allow-path a folder that exists.")
+            })
+        };
+        Ok(Self {
+            folders: folders.iter().map(resolve).collect::<Result<_>>()?,
+            data: data.canonicalize()?,
+        })
+    }
+
+    /// Where `path` really leads. A path outside is refused whether or not it exists.
+    pub(super) fn resolve(&self, path: &Path) -> Result<PathBuf> {
+        self.check(path)?;
+        path.canonicalize().map_err(|error| unreadable(path, error))
+    }
+
+    /// Whether `real` is the server's own. A folder that is allowed inside the data folder is not.
+    pub(super) fn is_private(&self, real: &Path) -> bool {
+        let is_opened =
+            |folder: &PathBuf| real.starts_with(folder) && !self.data.starts_with(folder);
+        real.starts_with(&self.data) && !self.folders.iter().any(is_opened)
+    }
+
+    /// Where the part of `path` that exists leads, if that is allowed.
+    fn check(&self, path: &Path) -> Result<PathBuf> {
+        let nearest = path.ancestors().find_map(|part| part.canonicalize().ok());
+        let inside = |real: &PathBuf| self.folders.iter().any(|folder| real.starts_with(folder));
+        match nearest.filter(inside) {
+            Some(real) if self.is_private(&real) => return Err(in_data_folder(path)),
+            Some(real) => return Ok(real),
+            None => {}
+        }
+        let folder = match path.parent() {
+            Some(parent) if path.extension().is_some() => parent,
+            _ => path,
+        };
+        Err(SqlState::INSUFFICIENT_PRIVILEGE
+            .error(format!("path {path:?} is outside the allowed folders"))
+            .detail("A link counts as the place that it leads to.")
+            .hint(format!(
+                "Start the server with --allow-path {}.",
+                folder.display()
+            )))
+    }
+
+    /// One file to read, as it is now.
+    pub fn file(&self, path: &Path) -> Result<Arc<DataFile>> {
+        let real = self.resolve(path)?;
+        let metadata = fs::metadata(&real).map_err(|error| unreadable(path, error))?;
+        match metadata.is_file() {
+            true => Ok(Arc::new(DataFile::external(real, Stamp::of(&metadata)))),
+            false => Err(not_a_file(path)),
+        }
+    }
+
+    /// Starts a file that is to replace whatever is at `path`, compressed as its name says.
+    pub fn create(&self, path: &Path) -> Result<NewFile> {
+        let nearest = self.check(path)?;
+        if nearest.starts_with(&self.data) {
+            return Err(in_data_folder(path));
+        }
+        let failed = |error| unwritable(path, error);
+        let real = match (path.symlink_metadata(), path.parent(), path.file_name()) {
+            (Ok(_), ..) => path.canonicalize().map_err(failed)?,
+            (_, Some(folder), Some(name)) => folder.canonicalize().map_err(failed)?.join(name),
+            _ => return Err(not_a_file(path)),
+        };
+        let old = fs::metadata(&real).ok();
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
+            return Err(not_a_file(path));
+        }
+        let file = NewFile::create(real, Compression::of(path).0).map_err(failed)?;
+        if let Some(old) = old {
+            file.hidden
+                .as_file()
+                .set_permissions(old.permissions())
+                .map_err(failed)?;
+        }
+        Ok(file)
+    }
+}
+
+/// A file that gets its name only once it is whole. Dropping it removes it, and a crash leaves it
+/// under a name that starts with a dot.
+pub struct NewFile {
+    out: Box<dyn Compressor>,
+    hidden: NamedTempFile,
+    path: PathBuf,
+}
+
+impl NewFile {
+    pub(super) fn create(path: PathBuf, compression: Compression) -> io::Result<Self> {
+        let folder = path.parent().unwrap_or(&path);
+        let hidden = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        Ok(Self {
+            out: compression.writer(hidden.as_file().try_clone()?)?,
+            hidden,
+            path,
+        })
+    }
+
+    /// Syncs the file, and gives it its name.
+    pub fn publish(mut self) -> Result<()> {
+        let failed = |error| unwritable(&self.path, error);
+        self.out.end().map_err(failed)?;
+        self.hidden.as_file().sync_all().map_err(failed)?;
+        self.hidden
+            .persist(&self.path)
+            .map_err(|error| failed(error.error))?;
+        Ok(sync_path(self.path.parent().unwrap_or(&self.path))?)
+    }
+}
+
+impl Write for NewFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.out.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+fn in_data_folder(path: &Path) -> Error {
+    SqlState::INSUFFICIENT_PRIVILEGE
+        .error(format!("path {path:?} is in the server's data folder"))
+        .hint("Use another folder that --allow-path names.")
+}
+
+fn not_a_file(path: &Path) -> Error {
+    SqlState::WRONG_OBJECT_TYPE.error(format!("{path:?} is not a file"))
+}
+
+fn unwritable(path: &Path, cause: io::Error) -> Error {
+    let mut error = Error::from(cause);
+    error.message = format!("could not write {path:?}: {}", error.message);
+    error
+}
