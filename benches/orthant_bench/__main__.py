@@ -5,17 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import report, shapes, shop, ssb, tpch
+from . import arrivals, loading, report, shapes, shop, ssb, tpch
 from .server import build
 from .setup import BenchmarkError, Setup
 
-PARTS = ["ssb-build", "ssb-queries", "shop", "tpch", "shapes"]
+PARTS = ["ssb-build", "ssb-queries", "shop", "tpch", "shapes", "arrivals", "loading"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="benches/run",
-        description="Runs Orthant beside DuckDB and ClickHouse and prints ratios as Markdown.",
+        description="Runs Orthant beside its peers and prints ratios as Markdown.",
         epilog="Data and peers are kept in $ORTHANT_BENCH_CACHE (~/.cache/orthant/bench).",
     )
     add = parser.add_argument
@@ -40,6 +40,10 @@ def main() -> None:
         tpch.run(setup, arguments.scale / 10)
     if "shapes" in parts:
         shapes.run(setup, arguments.scale / 10)
+    if "arrivals" in parts:
+        arrivals.run(setup, arguments.scale / 10)
+    if "loading" in parts:
+        loading.run(setup, arguments.scale / 10)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,11 @@ class Client:
     def run(self, sql: str) -> Rows:
         return rows(self.connection.exec_(sql.encode()), sql)
 
+    def seconds(self, sql: str) -> float:
+        start = time.perf_counter()
+        self.run(sql)
+        return time.perf_counter() - start
+
     def simple(self, query: Query) -> Answer:
         text = query.text.encode()
         start = time.perf_counter()

@@ -24,20 +24,26 @@ class Build:
 
 
 @contextmanager
-def serve(setup: Setup, data: Data, cubes: str) -> Iterator[Server]:
-    """A fresh server with the data's tables and the cubes of a script, yet to be built."""
+def serve_empty(setup: Setup, allowed: Path) -> Iterator[Server]:
+    """A fresh server that may read the files in `allowed`."""
     with tempfile.TemporaryDirectory(dir=setup.cache) as folder:
-        server = Server(setup.binary, Path(folder), data.folder)
+        server = Server(setup.binary, Path(folder), allowed)
         try:
-            client = server.connect()
-            for name, file in data.tables.items():
-                location = quoted(file)
-                client.run(f"CREATE EXTERNAL TABLE {name} STORED AS PARQUET LOCATION {location}")
-            client.run(script(cubes))
-            data.warm()
             yield server
         finally:
             server.kill()
+
+
+@contextmanager
+def serve(setup: Setup, data: Data, cubes: str) -> Iterator[Server]:
+    """A fresh server with the data's tables and the cubes of a script, yet to be built."""
+    with serve_empty(setup, data.folder) as server:
+        client = server.connect()
+        for name, file in data.tables.items():
+            client.run(f"CREATE EXTERNAL TABLE {name} STORED AS PARQUET LOCATION {quoted(file)}")
+        client.run(script(cubes))
+        data.warm()
+        yield server
 
 
 def build(server: Server, cube: str) -> Build:

@@ -1,5 +1,7 @@
-"""DuckDB and ClickHouse, embedded, each on sorted raw tables in its own format."""
+"""The peers, each on sorted tables in its own format. DuckDB and ClickHouse are embedded."""
 
+import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,7 +10,9 @@ from pathlib import Path
 import duckdb
 from chdb.session import Session
 
+from .client import Client
 from .measure import Answer, Engine
+from .postgres import TUNING, Database, run_postgres
 from .setup import Data, cached, quoted
 from .workload import Query
 
@@ -44,7 +48,51 @@ def open_clickhouse(data: Data, keys: SortKeys) -> Iterator[Engine]:
             for name, file in data.tables.items():
                 load_clickhouse_table(loader, f"raw.{name}", file, keys[name])
 
-    with closing(Session(str(cached(data.folder / "clickhouse", load)))) as session:
+    with clickhouse(cached(data.folder / "clickhouse", load)) as engine:
+        yield engine
+
+
+@contextmanager
+def open_bitmaps(shop: Data) -> Iterator[Engine]:
+    """ClickHouse with `events` as one stored bitmap of `users` for each day and device."""
+
+    def load(folder: Path) -> None:
+        with closing(Session(str(folder))) as loader:
+            loader.query("CREATE DATABASE raw")
+            loader.query(f"""CREATE TABLE raw.events ENGINE AggregatingMergeTree
+                ORDER BY (day, device) SETTINGS index_granularity = 3 AS
+                SELECT assumeNotNull(day) AS day, assumeNotNull(device) AS device,
+                groupBitmapState(toUInt32(assumeNotNull(user_id))) AS users
+                FROM file({quoted(shop.tables["events"])}, Parquet) GROUP BY day, device""")
+            loader.query("OPTIMIZE TABLE raw.events FINAL")
+
+    with clickhouse(cached(shop.folder / "clickhouse-bitmaps", load)) as engine:
+        yield engine
+
+
+@contextmanager
+def open_postgres(data: Data, keys: SortKeys) -> Iterator[tuple[Database, Client]]:
+    """Each table has an index that covers all of its columns."""
+    with run_postgres(**TUNING) as database, tempfile.TemporaryDirectory() as folder:
+        client, csv = Client(database.url), Path(folder, "rows.csv")
+        for name, file in data.tables.items():
+            rows = duckdb.sql(f"FROM {quoted(file)} ORDER BY {keys[name]}")
+            assert rows is not None
+            rows.write_csv(str(csv), header=False)
+            columns = ", ".join(f"{c} {t}" for c, t in zip(rows.columns, rows.types, strict=True))
+            others = ", ".join(c for c in rows.columns if c not in keys[name].split(", "))
+            client.run(f"CREATE TABLE {name} ({columns})")
+            copy = f"\\copy {name} FROM {quoted(csv)} CSV"
+            subprocess.run(["psql", database.url, "--quiet", "-c", copy], check=True)
+            client.run(f"CREATE INDEX ON {name} ({keys[name]}) INCLUDE ({others})")
+            client.run(f"VACUUM (FREEZE, ANALYZE) {name}")
+        client.run("CHECKPOINT")
+        yield database, client
+
+
+@contextmanager
+def clickhouse(folder: Path) -> Iterator[Engine]:
+    with closing(Session(str(folder))) as session:
         session.query("USE raw")
 
         def execute(query: Query) -> Answer:

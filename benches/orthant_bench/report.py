@@ -35,6 +35,7 @@ def machine(setup: Setup) -> None:
         f"{len(os.sched_getaffinity(0))} cores of {processor}, {memory:.0f} GiB. "
         f"DuckDB {version('duckdb')} and ClickHouse (chdb-core {version('chdb-core')}) are "
         f"embedded, with no memory limit set. Orthant is over loopback, limited to {MEMORY_LIMIT}. "
+        f"PostgreSQL is over loopback too. "
         f"A query's time is the median of {setup.rounds} warm executions with fresh literals."
     )
 
@@ -67,4 +68,3 @@ def queries(ours: list[Series], peers: list[Series], *, mean: bool) -> None:
         rows.append([name, *(f"{time * 1000:.3f}" for time in seconds), *ratios])
     header = ["Query", *(f"{series.name}, ms" for series in [*peers, *ours])]
     table(header + [f"{series.name}: speed-up" for series in ours], rows)
-    paragraph("Every query took the `cube` route and equalled DuckDB's, also after `kill -9`.")

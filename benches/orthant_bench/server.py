@@ -48,13 +48,16 @@ class Server:
                 self.command + addresses, env=environment, stdout=log, stderr=log
             )
 
+    @property
+    def url(self) -> str:
+        return f"postgresql://admin:{PASSWORD}@127.0.0.1:{self.port}/orthant"
+
     def connect(self) -> Client:
         """Waits for the server to listen, then opens a session without a result cache."""
-        address = f"host=127.0.0.1 port={self.port} dbname=orthant user=admin password={PASSWORD}"
         deadline = time.monotonic() + START_SECONDS
         while True:
             try:
-                client = Client(address)
+                client = Client(self.url)
             except ConnectionError as error:
                 if self.process.poll() is not None or time.monotonic() > deadline:
                     raise BenchmarkError(f"{error}\n{self.log.read_text()}") from error

@@ -1,8 +1,8 @@
 """The Star Schema Benchmark: building its cube, and its 13 queries."""
 
-from . import orthant, report, ssb_literals
+from . import orthant, report, ssb_literals, summaries
 from .measure import measure
-from .peers import open_clickhouse, open_duckdb
+from .peers import open_clickhouse, open_duckdb, open_postgres
 from .server import Server
 from .setup import BenchmarkError, Data, Setup
 from .ssb_cuboids import build_with_duckdb
@@ -49,4 +49,17 @@ def compare_queries(server: Server, data: Data, rounds: int) -> None:
     with open_clickhouse(data, SORT_KEYS) as engine:
         clickhouse = measure("ClickHouse", engine, workload, rounds)
     clickhouse.check(duckdb)
+    report.paragraph("With the peers on the raw tables:")
     report.queries(timed, [duckdb, clickhouse], mean=True)
+
+    summed, peers = summaries.of_ssb(data, workload), []
+    with open_postgres(summed.data, summed.keys) as (_, client):
+        peers.append(measure("PostgreSQL", client.simple, summed.templates, rounds))
+        peers.append(measure("PostgreSQL, prepared", client.prepared, summed.templates, rounds))
+    for name, opened in [("DuckDB", open_duckdb), ("ClickHouse", open_clickhouse)]:
+        with opened(summed.data, summed.keys) as engine:
+            peers.append(measure(name, engine, summed.templates, rounds))
+    for series in peers:
+        series.check(duckdb)
+    report.paragraph("With the peers on a summary table for each query:")
+    report.queries(timed, peers, mean=True)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from orthant_bench.postgres import Database, run_postgres
 from orthant_bench.server import build
-from servers import Database, run_orthant, run_postgres
+from servers import run_orthant
 from shop import Pair
 
 
@@ -45,7 +46,7 @@ def orthant(binary: Path, files: Path) -> Iterator[Database]:
 
 @pytest.fixture(scope="session")
 def postgres_server() -> Iterator[Database]:
-    with run_postgres() as database:
+    with run_postgres(fsync="off", max_parallel_workers_per_gather=0) as database:
         yield database
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyodbc
 
-from servers import Database
+from orthant_bench.postgres import Database
 
 CLIENTS = Path(__file__).with_name("clients")
 

@@ -6,7 +6,7 @@ from difflib import unified_diff
 from pprint import pformat
 from typing import TypeVar
 
-from servers import Database
+from orthant_bench.postgres import Database
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from psycopg.rows import TupleRow
 
 import flights
 from charts import Chart, charts
-from servers import Database
+from orthant_bench.postgres import Database
 
 LEAST_ROUTED = 0.98
 SHOWN = 20

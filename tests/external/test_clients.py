@@ -13,7 +13,7 @@ import pytest
 import sqlalchemy
 
 from drivers import jdbc, odbc, output, psql
-from servers import Database
+from orthant_bench.postgres import Database
 from shop import CHART, Pair
 
 VALUES = (2, date(2026, 1, 15), "fax")

@@ -15,7 +15,7 @@ import psycopg
 import pytest
 
 from expression_values import COLUMNS, KINDS, literal, table
-from servers import Database
+from orthant_bench.postgres import Database
 
 TABLE_ROWS = 400
 QUERY_ROWS = 5

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from servers import Database
+from orthant_bench.postgres import Database
 
 SCRIPTS = Path(__file__).parent.parent / "scripts"
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from drivers import CLIENTS, jdbc, odbc
-from servers import Database
+from orthant_bench.postgres import Database
 from shop import Pair
 
 SEQUENCES = pytest.mark.parametrize(("tool", "cube_reads"), [("metabase", 2), ("tableau", 4)])

@@ -1,17 +1,27 @@
-"""dbt builds a table from a cube and a view over it, and then builds them again."""
+"""dbt builds a table from a cube, a view, an incremental model and a snapshot, twice."""
 
 import json
 from pathlib import Path
 
 from drivers import install, output
-from servers import Database
+from orthant_bench.postgres import Database
 from shop import Pair
 
 MODELS = {
     "totals": "{{ config(materialized='table') }} "
     "select channel, sum(amount) as total from sales group by 1",
     "large": "select channel, total from {{ ref('totals') }} where total > 0",
+    "daily": "{{ config(materialized='incremental', incremental_strategy='delete+insert', "
+    "unique_key=['day', 'channel']) }} "
+    "select day, channel, {{ is_incremental() }} as again from sales "
+    "where channel is not null {% if is_incremental() %} and extract(day from day) > 15 "
+    "{% endif %} group by 1, 2",
 }
+
+SNAPSHOT = """{% snapshot history %}
+{{ config(schema='old', unique_key='id', strategy='check', check_cols=['again']) }}
+select day || channel as id, again from {{ ref('daily') }}
+{% endsnapshot %}"""
 
 
 def test_builds_twice(pair: Pair, cache: Path, tmp_path: Path) -> None:
@@ -20,6 +30,9 @@ def test_builds_twice(pair: Pair, cache: Path, tmp_path: Path) -> None:
     (tmp_path / "models").mkdir()
     for name, sql in MODELS.items():
         (tmp_path / "models" / f"{name}.sql").write_text(sql)
+
+    (tmp_path / "snapshots").mkdir()
+    (tmp_path / "snapshots" / "history.sql").write_text(SNAPSHOT)
 
     def use(database: Database) -> list[object]:
         target = {"type": "postgres", "schema": "marts", "dbname": database.name}
@@ -31,7 +44,7 @@ def test_builds_twice(pair: Pair, cache: Path, tmp_path: Path) -> None:
             output(
                 dbt,
                 "--no-send-anonymous-usage-stats",
-                "run",
+                "build",
                 "--project-dir",
                 tmp_path,
                 "--profiles-dir",
@@ -42,7 +55,13 @@ def test_builds_twice(pair: Pair, cache: Path, tmp_path: Path) -> None:
             tables += " WHERE table_schema = 'marts' ORDER BY 1"
             return [
                 connection.execute(sql.encode()).fetchall()
-                for sql in [tables, "SELECT * FROM marts.large ORDER BY 1"]
+                for sql in [
+                    tables,
+                    "SELECT * FROM marts.large ORDER BY 1",
+                    "SELECT * FROM marts.daily ORDER BY 1, 2",
+                    "SELECT id, again, dbt_valid_to IS NULL FROM marts_old.history ORDER BY 1, 2",
+                ]
             ]
 
-    assert pair.same(use, cube_reads=2)[0] == [("large", "VIEW"), ("totals", "BASE TABLE")]
+    tables = [("daily", "BASE TABLE"), ("large", "VIEW"), ("totals", "BASE TABLE")]
+    assert pair.same(use, cube_reads=4)[0] == tables

@@ -14,8 +14,8 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 
 from drivers import install, output
+from orthant_bench.postgres import Database
 from orthant_bench.server import free_port
-from servers import Database
 from shop import Pair
 
 Call = Callable[[str, str, dict[str, Any]], Any]

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from drivers import jdbc
-from servers import Database
+from orthant_bench.postgres import Database
 
 ROWS, TABLES, ROUNDS = 10_000_000, 1000, 3
 
