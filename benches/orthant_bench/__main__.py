@@ -5,11 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import arrivals, loading, report, shapes, shop, ssb, tpch
+from . import arrivals, chart, cold, loading, report, scale, shapes, shop, ssb, targets, tpch
 from .server import build
 from .setup import BenchmarkError, Setup
 
-PARTS = ["ssb-build", "ssb-queries", "shop", "tpch", "shapes", "arrivals", "loading"]
+PARTS = ["ssb-build", "ssb-queries", "shop", "cold", "scale", "tpch", "shapes", "arrivals", "loading"]
 
 
 def main() -> None:
@@ -23,27 +23,34 @@ def main() -> None:
     add("--only", choices=PARTS, action="append", help="run this part alone; may be repeated")
     add("--rounds", type=int, default=21, help="timed executions of each query (21)")
     add("--binary", type=Path, help="the server to time, in place of a fresh release build")
+    add("--chart", type=Path, help="draw the ratios that have targets in this SVG file")
     add("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
 
+    parts = arguments.only or PARTS
+    if arguments.chart and not set(parts) & set(PARTS[:3]):
+        parser.error(f"--chart needs one of the parts {', '.join(PARTS[:3])}")
+
     binary = arguments.binary or build("release")
     setup = Setup(binary.resolve(), arguments.cache.resolve(), arguments.rounds)
-    parts = arguments.only or PARTS
     report.machine(setup)
+    ratios = []
     if "ssb-build" in parts or "ssb-queries" in parts:
-        ssb.run(setup, arguments.scale, build="ssb-build" in parts, queries="ssb-queries" in parts)
+        chosen = {"build": "ssb-build" in parts, "queries": "ssb-queries" in parts}
+        ratios += ssb.run(setup, arguments.scale, **chosen)
     if "shop" in parts:
-        shop.run(setup, arguments.scale / 10)
-    if "tpch" in parts:
-        tpch.run(setup, arguments.scale / 10)
-    if "shapes" in parts:
-        shapes.run(setup, arguments.scale / 10)
-    if "arrivals" in parts:
-        arrivals.run(setup, arguments.scale / 10)
-    if "loading" in parts:
-        loading.run(setup, arguments.scale / 10)
+        ratios += shop.run(setup, arguments.scale / 10)
+    others = {"cold": cold.run, "scale": scale.run}
+    at_a_tenth = {"tpch": tpch.run, "shapes": shapes.run, "arrivals": arrivals.run, "loading": loading.run}
+    for name, run in (others | at_a_tenth).items():
+        if name in parts:
+            run(setup, arguments.scale / (10 if name in at_a_tenth else 1))
+    if ratios:
+        targets.summarize(ratios)
+    if arguments.chart:
+        chart.draw(ratios, arguments.chart)
 
 
 if __name__ == "__main__":

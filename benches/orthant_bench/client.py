@@ -10,6 +10,7 @@ from .setup import BenchmarkError
 from .workload import Query
 
 TYPE_OIDS = {int: 23, str: 25}
+SUCCESS = (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK, pq.ExecStatus.EMPTY_QUERY)
 
 
 class Client:
@@ -51,7 +52,7 @@ class Client:
 
 
 def rows(result: PGresult, sql: str) -> Rows:
-    if result.status not in (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK):
+    if result.status not in SUCCESS:
         raise BenchmarkError(f"{result.get_error_message()}\nin\n{sql}")
 
     def cell(row: int, column: int) -> str | None:

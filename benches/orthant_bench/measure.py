@@ -37,6 +37,10 @@ class Series:
             for template, answers in self.answers.items()
         }
 
+    def mean(self) -> float:
+        """The geometric mean of the medians."""
+        return statistics.geometric_mean(self.medians().values())
+
     def check(self, reference: "Series") -> None:
         """Fails unless every answer has the reference's rows, in its order."""
         for template, answers in self.answers.items():

@@ -35,14 +35,21 @@ def serve_empty(setup: Setup, allowed: Path) -> Iterator[Server]:
 
 
 @contextmanager
-def serve(setup: Setup, data: Data, cubes: str) -> Iterator[Server]:
-    """A fresh server with the data's tables and the cubes of a script, yet to be built."""
+def serve_tables(setup: Setup, data: Data) -> Iterator[Server]:
+    """A fresh server with the data's tables."""
     with serve_empty(setup, data.folder) as server:
         client = server.connect()
         for name, file in data.tables.items():
             client.run(f"CREATE EXTERNAL TABLE {name} STORED AS PARQUET LOCATION {quoted(file)}")
-        client.run(script(cubes))
         data.warm()
+        yield server
+
+
+@contextmanager
+def serve(setup: Setup, data: Data, cubes: str) -> Iterator[Server]:
+    """The same with the cubes of a script, yet to be built."""
+    with serve_tables(setup, data) as server:
+        server.connect().run(script(cubes))
         yield server
 
 
@@ -73,10 +80,9 @@ def query(server: Server, templates: list[Template], rounds: int) -> tuple[list[
         measure("Orthant", client.simple, templates, rounds),
         measure("Orthant, prepared", client.prepared, templates, rounds),
     ]
-    server.kill()
-    server.start()
+    client = server.restart()
     require_cube_route(server, templates)
-    return timed, measure("Orthant after kill -9", server.connect().simple, templates, rounds)
+    return timed, measure("Orthant after kill -9", client.simple, templates, rounds)
 
 
 def require_cube_route(server: Server, templates: list[Template]) -> None:

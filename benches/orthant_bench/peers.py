@@ -34,10 +34,13 @@ def open_duckdb(data: Data, keys: SortKeys) -> Iterator[Engine]:
             start = time.perf_counter()
             rows = connection.execute(query.text).fetchall()
             seconds = time.perf_counter() - start
-            texts = [tuple(None if cell is None else str(cell) for cell in row) for row in rows]
-            return Answer(query, seconds, texts)
+            return Answer(query, seconds, [texts(row) for row in rows])
 
         yield execute
+
+
+def texts(row: tuple[object, ...]) -> tuple[str | None, ...]:
+    return tuple(None if cell is None else str(cell) for cell in row)
 
 
 @contextmanager

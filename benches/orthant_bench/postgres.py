@@ -16,6 +16,7 @@ from .server import free_port
 
 TUNING: dict[str, str | int] = {
     "shared_buffers": "4GB",
+    "max_connections": 250,
     "max_wal_size": "16GB",
     "random_page_cost": 1,
     "max_parallel_workers_per_gather": 0,

@@ -2,7 +2,6 @@
 
 import os
 import re
-import statistics
 from importlib.metadata import version
 from pathlib import Path
 
@@ -55,12 +54,23 @@ def builds(results: list[Build]) -> None:
     table(["Build", "Seconds", "Cuboids", "Rows", "Files, MiB", "Peak RSS, MiB"], rows)
 
 
+def times(columns: list[Series]) -> None:
+    """Each query's median in each series, and their geometric means."""
+    medians = [series.medians() for series in columns]
+    rows = {name: [column[name] for column in medians] for name in medians[0]}
+    rows["**Geometric mean**"] = [series.mean() for series in columns]
+    table(
+        ["Query", *(f"{series.name}, ms" for series in columns)],
+        [[name, *(f"{time * 1000:.3f}" for time in seconds)] for name, seconds in rows.items()],
+    )
+
+
 def queries(ours: list[Series], peers: list[Series], *, mean: bool) -> None:
     """Each row's ratios are to the peer that is fastest in that row."""
     medians = [series.medians() for series in [*peers, *ours]]
     times = {name: [column[name] for column in medians] for name in medians[0]}
     if mean:
-        times["**Geometric mean**"] = [statistics.geometric_mean(m.values()) for m in medians]
+        times["**Geometric mean**"] = [series.mean() for series in [*peers, *ours]]
     rows = []
     for name, seconds in times.items():
         best_peer = min(seconds[: len(peers)])

@@ -39,13 +39,13 @@ class Server:
         self.log = folder / "log"
         self.start()
 
-    def start(self) -> None:
+    def start(self, *flags: str) -> None:
         self.port = free_port()
         addresses = ["--listen", f"127.0.0.1:{self.port}", "--http", "127.0.0.1:0"]
         environment = {**os.environ, "ORTHANT_PASSWORD": PASSWORD}
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                self.command + addresses, env=environment, stdout=log, stderr=log
+                [*self.command, *addresses, *flags], env=environment, stdout=log, stderr=log
             )
 
     @property
@@ -61,7 +61,7 @@ class Server:
             except ConnectionError as error:
                 if self.process.poll() is not None or time.monotonic() > deadline:
                     raise BenchmarkError(f"{error}\n{self.log.read_text()}") from error
-                time.sleep(0.05)
+                time.sleep(0.005)
             else:
                 client.run("SET orthant.result_cache = off")
                 return client
@@ -70,6 +70,11 @@ class Server:
         """`kill -9`."""
         self.process.kill()
         self.process.wait()
+
+    def restart(self, *flags: str) -> Client:
+        self.kill()
+        self.start(*flags)
+        return self.connect()
 
     def peak_memory(self) -> int:
         """The most bytes that the process has had resident."""

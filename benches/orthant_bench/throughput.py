@@ -10,7 +10,7 @@ from .setup import progress
 from .shop_literals import STORES
 from .workload import Template
 
-CLIENTS, SECONDS, ROUNDS = 8, 3, 3
+SECONDS, ROUNDS = 3, 3
 
 SKEWED_STORE = f"int(exp(random(0, 999999) / 1000000.0 * ln({STORES + 1})) - 0.5)"
 """As `shop_literals.draw`. `int` rounds to the nearest."""
@@ -21,13 +21,14 @@ class Load:
     url: str
     template: Template
     mode: str
+    clients: int
     store: str = f"greatest(1, {SKEWED_STORE})"
     options: str = ""
 
     def run(self, seconds: int) -> float:
         sql = self.template.sql.format(store=":store", offset=":offset::int")
         script = f"\\set store {self.store}\n\\set offset random(0, 59)\n{sql};\n"
-        command = ["pgbench", "--no-vacuum", f"--client={CLIENTS}", f"--time={seconds}"]
+        command = ["pgbench", "--no-vacuum", f"--client={self.clients}", f"--time={seconds}"]
         command += [f"--protocol={self.mode}", "--file=-", self.url]
         environment = {**os.environ, "PGOPTIONS": self.options}
         output = subprocess.check_output(command, input=script, text=True, env=environment)
