@@ -31,11 +31,45 @@ pub const THREAD_STACK_BYTES: usize = 256 << 20;
 /// Cuboids in one cube. Each is a file in every segment, so build time grows with the count.
 pub const MAX_CUBOIDS: usize = 4096;
 
+/// Cuboids that Orthant chooses for one cube. Each costs a build a pass over its parent's rows.
+pub const MAX_CHOSEN_CUBOIDS: usize = 512;
+
+/// The least default of `storage_budget`, so that a small table's cube is not starved.
+pub const MIN_STORAGE_BUDGET: u64 = 16 << 20;
+
+/// Fact rows from which sizes are estimated. Each estimate groups them once, in some milliseconds.
+pub const SAMPLED_FACTS: u64 = 1 << 18;
+
+/// Executions that the query log keeps one by one.
+pub const LOGGED_QUERIES: usize = 10_000;
+
+/// Shapes of query whose totals the log keeps, and the bytes of their text. The planner plans each.
+pub const LOGGED_SHAPES: usize = 2000;
+pub const LOGGED_SQL_BYTES: usize = 8 << 20;
+
+/// Bytes of one query's text in the log. A longer one is cut, and gives the planner nothing.
+pub const LOGGED_QUERY_BYTES: usize = 64 << 10;
+
+/// Time for which the log keeps a shape that has not run again. A monthly report stays.
+pub const LOGGED_TIME: std::time::Duration = std::time::Duration::from_secs(45 * 24 * 3600);
+
+/// The costliest shapes in the log that the advisor looks at. It defines a cube for each.
+pub const ADVISED_SHAPES: usize = 500;
+
 /// Dimensions in one cube: a cuboid is a 64-bit set of them.
 pub const MAX_DIMENSIONS: usize = 64;
 
 /// Joins in one cube. Each adds a hidden dimension to every cuboid.
 pub const MAX_CUBE_JOINS: usize = 32;
+
+/// Rows in a block of a cuboid: the unit that a query skips, decodes and keeps in the cache.
+pub const CUBOID_BLOCK_ROWS: usize = 1 << 16;
+
+/// Values of one exact distinct count. Their ids have 32 bits, and a hybrid read needs some too.
+pub const MAX_DISTINCT_VALUES: usize = 4_000_000_000;
+
+/// Passes over the facts in one build, each with the slices of the lookups that fit in memory.
+pub const MAX_BUILD_PASSES: usize = 256;
 
 /// Jobs that wait for their turn. Each is a record that every commit of a job copies.
 pub const MAX_QUEUED_JOBS: usize = 1000;

@@ -1,5 +1,6 @@
 """Orthant's side of a benchmark: cubes over external tables, built and then queried."""
 
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from .client import Client
 from .measure import Series, measure
 from .server import Server
 from .setup import BenchmarkError, Data, Setup, progress, quoted
@@ -53,6 +55,19 @@ def serve(setup: Setup, data: Data, cubes: str) -> Iterator[Server]:
         yield server
 
 
+@contextmanager
+def copy_of(setup: Setup, original: Server, data: Data) -> Iterator[Server]:
+    """Another server, on a copy of one's folder. The original starts again too."""
+    with serve_empty(setup, data.folder) as server:
+        for each in [original, server]:
+            each.kill()
+        shutil.rmtree(server.data, ignore_errors=True)
+        shutil.copytree(original.data, server.data, ignore=shutil.ignore_patterns("*.sock"))
+        for each in [original, server]:
+            each.start()
+        yield server
+
+
 def build(server: Server, cube: str) -> Build:
     progress(f"Building the cube {cube}")
     client = server.connect()
@@ -85,9 +100,14 @@ def query(server: Server, templates: list[Template], rounds: int) -> tuple[list[
     return timed, measure("Orthant after kill -9", client.simple, templates, rounds)
 
 
+def routes(client: Client, template: Template) -> list[str]:
+    """One for each read of a fact table."""
+    reads = client.run(f"EXPLAIN CUBE {next(template.queries('route')).text}")
+    return [str(route) for route, *_ in reads]
+
+
 def require_cube_route(server: Server, templates: list[Template]) -> None:
     client = server.connect()
     for template in templates:
-        routes = client.run(f"EXPLAIN CUBE {next(template.queries('route')).text}")
-        if [route for route, *_ in routes] != ["cube"]:
-            raise BenchmarkError(f"{template.name} is not answered from a cube: {routes}")
+        if (found := routes(client, template)) != ["cube"]:
+            raise BenchmarkError(f"{template.name} is not answered from a cube: {found}")

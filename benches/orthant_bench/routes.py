@@ -1,6 +1,6 @@
 """Times the same queries with routing on and off."""
 
-from . import report
+from . import orthant, report
 from .measure import Series, measure
 from .server import Server
 from .workload import Template
@@ -11,10 +11,7 @@ def compare(
 ) -> tuple[list[str], list[Series]]:
     """Prints the speed-ups. Returns each query's routes, and the raw and the routed answers."""
     client = server.connect()
-    routes = []
-    for template in templates:
-        reads = client.run(f"EXPLAIN CUBE {next(template.queries('route')).text}")
-        routes.append(", ".join(str(route) for route, *_ in reads))
+    routes = [", ".join(orthant.routes(client, template)) for template in templates]
     routed = measure("Orthant", client.simple, templates, rounds)
     client.run("SET orthant.routing = off")
     raw = measure("Orthant with routing off", client.simple, templates, rounds)

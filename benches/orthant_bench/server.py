@@ -34,7 +34,8 @@ class Server:
     """A server that keeps its data and its log in `folder`, and may read `allowed`."""
 
     def __init__(self, binary: Path, folder: Path, allowed: Path) -> None:
-        self.command = [str(binary), "serve", "--data", str(folder / "data")]
+        self.data = folder / "data"
+        self.command = [str(binary), "serve", "--data", str(self.data)]
         self.command += ["--allow-path", str(allowed), "--memory-limit", MEMORY_LIMIT]
         self.log = folder / "log"
         self.start()

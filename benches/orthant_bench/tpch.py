@@ -38,13 +38,39 @@ VALUES = [
     "SAUDI ARABIA",
     "13|31|23|29|30|18|17",
 ]
+OTHER_VALUES = [
+    "71",
+    "33|STEEL|ASIA",
+    "MACHINERY|1995-03-22",
+    "1996-02-01",
+    "EUROPE|1996-01-01",
+    "1995-01-01|0.03|25",
+    "PERU|JAPAN",
+    "KENYA|AFRICA|SMALL PLATED TIN",
+    "azure",
+    "1994-05-01",
+    "INDIA|0.0001",
+    "RAIL|AIR|1996-01-01",
+    "special|requests",
+    "1994-02-01",
+    "1993-07-01",
+    "Brand#21|SMALL BRUSHED|4|11|25|41|17|2|30|8",
+    "Brand#14|LG CAN",
+    "300",
+    "Brand#41|Brand#15|Brand#52|4|13|27",
+    "ivory|1996-01-01|CHINA",
+    "EGYPT",
+    "13|31|23|29|30|18|17",
+]
+"""Other values for what the queries' `WHERE` clauses compare with."""
+
 ROW_LIMITS = {2: 100, 3: 10, 10: 20, 18: 100, 21: 100}
 LEAST_ROUTED = 14
 
 
-def query(number: int, template: str) -> Template:
+def query(number: int, template: str, given: str) -> Template:
     """One statement that PostgreSQL takes: a view becomes `WITH`, and a day has no precision."""
-    values = VALUES[number - 1].split("|")
+    values = given.split("|")
     sql = re.sub(r":(\d+)", lambda found: values[int(found[1]) - 1], template.replace(":s", "0"))
     sql = re.sub(r"create view (.*?) as(.*?);", r"with \1 as (\2)", sql, flags=re.DOTALL)
     sql = sql.partition(";")[0].replace("day (3)", "day")
@@ -52,10 +78,10 @@ def query(number: int, template: str) -> Template:
     return Template(f"Q{number}", sql + limit, lambda _: {})
 
 
-def queries() -> list[Template]:
+def queries(values: list[str] = VALUES) -> list[Template]:
     command = ["cargo", "run", "--quiet", "--example", "tpch_queries"]
     templates = json.loads(subprocess.check_output(command, cwd=Path(__file__).parent))
-    return [query(number, template) for number, template in enumerate(templates, 1)]
+    return [query(number, template, values[number - 1]) for number, template in enumerate(templates, 1)]
 
 
 def generate(setup: Setup, scale: float) -> Data:

@@ -34,6 +34,17 @@ pub struct Cube {
     /// Whether queries and schedules pass it by.
     #[serde(default)]
     pub disabled: bool,
+    /// How Orthant chose `cuboids`, unless they follow from the statement.
+    #[serde(default)]
+    pub chosen: Option<Chosen>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Chosen {
+    /// From the data alone, when the fact table had this many rows.
+    ForRows(u64),
+    FromLog,
 }
 
 /// What the files of a part hold, by the names of their columns.

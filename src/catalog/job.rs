@@ -47,6 +47,8 @@ pub enum CubeTask {
     },
     /// What `auto_refresh` does.
     Refresh,
+    /// Chooses the cuboids again, from the query log.
+    Optimize,
     /// Builds damaged segments again.
     Repair,
     /// Without a range, what `auto_merge` does.
@@ -76,6 +78,7 @@ impl Task {
         match self {
             Self::Cube(_, CubeTask::Build { .. }) => "build",
             Self::Cube(_, CubeTask::Refresh) => "refresh",
+            Self::Cube(_, CubeTask::Optimize) => "optimize",
             Self::Cube(_, CubeTask::Repair) => "repair",
             Self::Cube(_, CubeTask::Merge(_)) => "merge",
             Self::Cube(_, CubeTask::DropSegments { .. }) => "drop",

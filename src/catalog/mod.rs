@@ -21,7 +21,7 @@ pub use change::Change;
 pub use commit::Catalog;
 pub use conflict::serialization_failure;
 pub use cube::{
-    Consumed, Cube, CuboidFile, Giver, InputRange, LookupUse, Part, Segment, StoredLayout,
+    Chosen, Consumed, Cube, CuboidFile, Giver, InputRange, LookupUse, Part, Segment, StoredLayout,
     ValueFile,
 };
 pub use device::{Device, Interceptor, Operation, sync_path};
@@ -30,7 +30,7 @@ pub use image::Image;
 pub use job::{CubeTask, Job, JobState, TableTask, Task};
 pub use relation::{
     Column, CommitNumber, Expiry, FileName, Key, KeyKind, Oid, OnCommit, Refresh, Relation, Schema,
-    Source, Table, TableFile, TextFormat, TextSource, Use, UsedColumn, View,
+    Source, Statistics, Table, TableFile, TextFormat, TextSource, Use, UsedColumn, View,
 };
 pub use snapshot::{Built, Dependent, Snapshot};
 pub use time_range::TimeRange;

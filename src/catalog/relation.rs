@@ -1,5 +1,6 @@
 //! The records of schemas, tables and views.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -87,6 +88,20 @@ pub struct Table {
     /// An interval, as it was written: rows older than this expire by themselves.
     #[serde(default)]
     pub keep_raw: Option<String>,
+    /// What `ANALYZE` last found, by the number of each column that it has looked at.
+    #[serde(default)]
+    pub statistics: BTreeMap<i16, Statistics>,
+}
+
+/// Facts about one column, for people and tools. No answer relies on them.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Statistics {
+    pub rows: u64,
+    pub nulls: u64,
+    /// An estimate, without NULL.
+    pub distinct: u64,
+    /// Of all the values together.
+    pub bytes: u64,
 }
 
 /// Which of a table's rows are no longer read raw. They count through its cubes' sealed segments.

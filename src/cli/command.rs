@@ -22,7 +22,7 @@ enum Command {
     Backup(Backup),
     /// Make a new data folder from a backup
     Restore(Restore),
-    /// Build cubes over generated data, time queries with and without them, and keep serving
+    /// Build cubes over generated data or your files, time queries with and without them, and keep serving
     Demo(Demo),
     /// Write benchmark data as Parquet
     Generate(Generate),

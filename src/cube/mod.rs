@@ -1,11 +1,13 @@
 //! Cubes: defining them, building them, and answering queries from them.
 
+mod advise;
 mod algebra;
 mod build;
 mod changed_times;
 mod coverage;
 mod cubes;
 mod cuboid;
+mod design;
 mod expiry;
 mod lattice;
 mod measure;
@@ -18,11 +20,13 @@ mod schedule;
 mod time;
 mod truncation;
 
+pub use advise::{Advice, advise};
 pub use build::{Request, build};
 pub use changed_times::ChangedTimes;
 pub use coverage::{Coverage, Extents};
 pub use cubes::Cubes;
 pub use cuboid::Edition;
+pub use design::{Asked, Estimate, choose_if_due, estimate, optimize};
 pub use expiry::{ExpiryColumn, avoids_expired, expired, expired_rows, times_before};
 pub use merge::{Merging, drop_segments, merge, retire, retired, settle, worth_joining};
 pub use model::{Model, alter, define};

@@ -24,6 +24,18 @@ pub struct Publication {
     pub summary: String,
 }
 
+impl Publication {
+    /// This, and then what was worked out from the snapshot that it leads to.
+    pub fn then(mut self, next: Option<Self>) -> Self {
+        if let Some(next) = next {
+            self.changes.extend(next.changes);
+            self.staged.extend(next.staged);
+            self.summary = format!("{}, and {}", self.summary, next.summary);
+        }
+        self
+    }
+}
+
 /// A change to one cube's segments.
 #[derive(Default)]
 pub(super) struct Replacement {

@@ -10,6 +10,7 @@ use datafusion::execution::{SessionState, TaskContext};
 use super::Locks;
 use super::admin::ensure_admin;
 use super::jobs::{self, Jobs};
+use super::log::QueryLog;
 use super::query::PlanCache;
 use crate::catalog::{Catalog, Device, PASSWORD_FILE, Snapshot, Verifier};
 use crate::cube::Cubes;
@@ -50,6 +51,7 @@ pub struct Database {
     pub(super) tasks: Arc<TaskContext>,
     pub(super) cubes: Arc<Cubes>,
     pub(super) plans: PlanCache,
+    pub(super) log: QueryLog,
     pub(crate) locks: Locks,
     /// The catalog's relations for the snapshot that last asked for them.
     pub(super) inventory: parking_lot::Mutex<Option<Arc<super::system::Inventory>>>,
@@ -73,6 +75,7 @@ impl Database {
         let database = Arc::new(Self {
             cubes: Arc::new(Cubes::new(store.clone(), state.clone(), config.cache_size)?),
             plans: PlanCache::new(&state),
+            log: QueryLog::open(&config.data),
             locks: Locks::default(),
             tasks: state.task_ctx(),
             inventory: Default::default(),
@@ -108,6 +111,7 @@ impl Database {
     /// Tidies the folder before a clean stop. Commits are durable without it.
     pub fn close(&self) {
         self.jobs.stop();
+        self.log.save();
         self.sweep();
     }
 
@@ -122,6 +126,7 @@ impl Database {
 fn sweep_while_open(database: &Weak<Database>) {
     while let Some(database) = database.upgrade() {
         database.sweep();
+        database.log.save();
         drop(database);
         std::thread::sleep(SWEEP_INTERVAL);
     }

@@ -6,6 +6,7 @@ use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast::Statement as Sql;
 use itertools::Itertools;
 
+use super::analyze::analyze;
 use super::modify::Modification;
 use super::origin::described;
 use super::{Outcome, Session, control, cubes, ddl, jobs, load, modify, query, settings};
@@ -62,6 +63,10 @@ pub(super) fn describe(
             return Ok((as_declared(), session.statement(name)?.columns().cloned()));
         }
         Statement::Job(job) => return Ok((as_declared(), jobs::columns(job))),
+        Statement::ExplainCreateCube(_) => {
+            return Ok((as_declared(), Some(cubes::estimate_columns())));
+        }
+        Statement::RecommendCubes => return Ok((as_declared(), Some(cubes::advice_columns()))),
         Statement::ShowCreateCube { .. } => {
             return Ok((as_declared(), Some(cubes::show_columns())));
         }
@@ -123,6 +128,14 @@ pub(super) async fn run(
             if_exists,
             force,
         } => cubes::drop(session, name, *if_exists, *force),
+        Statement::ExplainCreateCube(create) => {
+            Box::pin(cubes::explain_create(session, create)).await
+        }
+        Statement::RecommendCubes => Box::pin(cubes::recommend(session)).await,
+        Statement::Analyze(analysis) => {
+            Box::pin(analyze(session, analysis)).await?;
+            Ok(Outcome::done("ANALYZE"))
+        }
         Statement::ShowCreateCube { name } => cubes::show(session, name),
         Statement::ExplainCube(query) => {
             query::explain_cube(&session.context(), query, declared, parameters).map(Outcome::Rows)
@@ -173,9 +186,7 @@ async fn run_standard(
 ) -> Result<Outcome> {
     match sql {
         Sql::Query(query) => {
-            let context = session.context();
-            let planned = query::plan(&context, (**query).clone(), declared)?;
-            query::run(&context, planned, parameters).map(Outcome::Rows)
+            query::run_parsed(&session.context(), query, declared, parameters).map(Outcome::Rows)
         }
         Sql::Explain { .. } => {
             let (explain, context) = (query::Explain::of(sql)?, session.context());

@@ -1,6 +1,8 @@
 //! Sessions and transactions, and running a statement in one.
 
 mod admin;
+mod analyze;
+mod aside;
 mod context;
 mod control;
 mod cubes;
@@ -14,6 +16,7 @@ mod inner_query;
 mod jobs;
 mod load;
 mod locks;
+mod log;
 mod modify;
 mod namespace;
 mod notice;

@@ -48,6 +48,11 @@ impl Dictionary {
         }
     }
 
+    /// Leaves an empty dictionary in this one's place.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.data_type.clone()))
+    }
+
     /// The number of codes, NULL's included.
     pub fn count(&self) -> usize {
         self.count
@@ -122,18 +127,6 @@ impl Dictionary {
         Ok(compact(concat(&pieces)?))
     }
 
-    /// The values that were added since there were `known` codes.
-    pub fn values_since(&self, known: usize) -> Result<ArrayRef> {
-        let mut start = self.count;
-        let pieces = self.values.iter().rev().take_while(|piece| {
-            start -= piece.len();
-            start >= known
-        });
-        let mut pieces: Vec<&dyn Array> = pieces.map(AsRef::as_ref).collect();
-        pieces.reverse();
-        Ok(compact(concat(&pieces)?))
-    }
-
     pub fn sorted(&self) -> Result<SortedValues> {
         let values = self.values()?;
         let options = SortOptions {
@@ -175,7 +168,7 @@ fn over_values(
 }
 
 /// Copies text out of the pages that it points into, so that they can be freed.
-fn compact(array: ArrayRef) -> ArrayRef {
+pub fn compact(array: ArrayRef) -> ArrayRef {
     match array.as_string_view_opt() {
         Some(text) => std::sync::Arc::new(text.gc()),
         None => array,

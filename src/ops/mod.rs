@@ -10,7 +10,7 @@ mod lookup;
 mod sort;
 
 pub use codes::{Codes, Rows, bits_for};
-pub use dictionary::{Dictionary, SortedValues};
+pub use dictionary::{Dictionary, SortedValues, compact};
 pub use formula::{Formula, Parameters};
 pub use grouper::{Grouper, KeyColumn};
 pub use keys::{each_bytes, fingerprints, integers};

@@ -1,6 +1,7 @@
 //! The files that hold rows: writing them, listing them, scanning them and removing them.
 
 mod backup;
+mod blocks;
 mod cache;
 mod checksum;
 mod columns;
@@ -20,6 +21,7 @@ pub mod text;
 mod workers;
 
 pub use backup::{Copied, back_up, restore};
+pub use blocks::Blocks;
 pub use cache::{Cache, Cached, Owner};
 pub use columns::holds;
 pub use compression::Compression;
@@ -28,7 +30,7 @@ pub use external::FileFormat;
 pub use file::{DataFile, FileList};
 pub use open::OpenFile;
 pub use paths::{AllowedPaths, NewFile};
-pub use read::{ColumnBounds, TableReader, cast_exactly, column_bounds, read_column};
+pub use read::{ColumnBounds, TableReader, cast_exactly, column_bounds};
 pub use staging::{FileWriter, Staging};
 pub use store::Store;
 pub use table::{ParquetTable, ScanGuard, stored_schema, table_schema};

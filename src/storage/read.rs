@@ -1,4 +1,4 @@
-//! Reads Parquet on the calling thread, for builds and for loading cuboids.
+//! Reads a table's Parquet files on the calling thread.
 
 use std::sync::Arc;
 
@@ -17,13 +17,11 @@ use super::{DataFile, OpenFile};
 use crate::catalog::Table;
 use crate::types::Result;
 
-/// Opens some columns of `file`, with its text decoded as `text`.
-fn open(
-    file: OpenFile,
+/// `metadata`, with text decoded as `text`.
+pub(super) fn with_text(
     metadata: &ArrowReaderMetadata,
-    wanted: impl Fn(&str) -> bool,
     text: &DataType,
-) -> Result<ParquetRecordBatchReaderBuilder<OpenFile>> {
+) -> Result<ArrowReaderMetadata> {
     let stored = metadata.schema().fields();
     let fields = stored.iter().map(|field| match field.data_type() {
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
@@ -33,10 +31,22 @@ fn open(
     });
     let options =
         ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect_vec())));
-    let metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?;
+    Ok(ArrowReaderMetadata::try_new(
+        metadata.metadata().clone(),
+        options,
+    )?)
+}
+
+/// Opens some columns of `file`.
+pub(super) fn open(
+    file: OpenFile,
+    metadata: ArrowReaderMetadata,
+    wanted: impl Fn(&str) -> bool,
+) -> ParquetRecordBatchReaderBuilder<OpenFile> {
+    let stored = metadata.schema().fields();
     let columns = stored.iter().positions(|field| wanted(field.name()));
     let mask = ProjectionMask::roots(metadata.parquet_schema(), columns);
-    Ok(ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata).with_projection(mask))
+    ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata).with_projection(mask)
 }
 
 fn stored_name<'a>(table: &'a Table, field: &'a Field) -> &'a str {
@@ -83,7 +93,11 @@ impl TableReader {
             .collect_vec();
         let wanted = |name: &str| stored.iter().any(|stored| stored == name);
         let file = file.open()?;
-        let mut builder = open(file.clone(), &metadata, wanted, &DataType::Utf8View)?;
+        let mut builder = open(
+            file.clone(),
+            with_text(&metadata, &DataType::Utf8View)?,
+            wanted,
+        );
         if let Some(row_groups) = row_groups {
             builder = builder.with_row_groups(row_groups);
         }
@@ -126,30 +140,6 @@ impl Iterator for TableReader {
     }
 }
 
-/// One column of a file that Orthant wrote, in pieces, or none if there is no such column.
-/// Text comes as the file's own dictionaries.
-pub fn read_column(file: OpenFile, name: &str) -> Result<Option<Vec<ArrayRef>>> {
-    let metadata =
-        ArrowReaderMetadata::try_new(Arc::new(file.footer()?), ArrowReaderOptions::new())?;
-    if metadata.schema().column_with_name(name).is_none() {
-        return Ok(None);
-    }
-    let rows = metadata
-        .metadata()
-        .row_groups()
-        .first()
-        .map_or(1, |group| group.num_rows());
-    let text = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
-    let reader = open(file.clone(), &metadata, |column| column == name, &text)?;
-    let batches = reader.with_batch_size(rows as usize).build()?;
-    Ok(Some(
-        batches
-            .map_ok(|batch| batch.column(0).clone())
-            .try_collect()
-            .map_err(|error| file.explain(error))?,
-    ))
-}
-
 /// What a file's footer says of one column, for each row group.
 pub struct ColumnBounds {
     /// NULL where unknown.
@@ -164,18 +154,27 @@ pub fn column_bounds(
     table: &Table,
     field: &Field,
 ) -> Result<Option<ColumnBounds>> {
-    let name = stored_name(table, field);
     let metadata = ArrowReaderMetadata::try_new(file.footer()?, ArrowReaderOptions::new())?;
-    if metadata.schema().column_with_name(name).is_none() {
-        return Ok(None);
+    ColumnBounds::of(&metadata, stored_name(table, field), field.data_type())
+}
+
+impl ColumnBounds {
+    pub(super) fn of(
+        metadata: &ArrowReaderMetadata,
+        name: &str,
+        to: &DataType,
+    ) -> Result<Option<Self>> {
+        if metadata.schema().column_with_name(name).is_none() {
+            return Ok(None);
+        }
+        let converter =
+            StatisticsConverter::try_new(name, metadata.schema(), metadata.parquet_schema())?
+                .with_missing_null_counts_as_zero(false);
+        let groups = metadata.metadata().row_groups();
+        Ok(Some(Self {
+            least: cast_exactly(&converter.row_group_mins(groups)?, to)?,
+            greatest: cast_exactly(&converter.row_group_maxes(groups)?, to)?,
+            nulls: converter.row_group_null_counts(groups)?.iter().collect(),
+        }))
     }
-    let converter =
-        StatisticsConverter::try_new(name, metadata.schema(), metadata.parquet_schema())?
-            .with_missing_null_counts_as_zero(false);
-    let groups = metadata.metadata().row_groups();
-    Ok(Some(ColumnBounds {
-        least: cast_exactly(&converter.row_group_mins(groups)?, field.data_type())?,
-        greatest: cast_exactly(&converter.row_group_maxes(groups)?, field.data_type())?,
-        nulls: converter.row_group_null_counts(groups)?.iter().collect(),
-    }))
 }

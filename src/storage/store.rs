@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::external::{ExternalTables, Listing};
 use super::staging::Folder;
-use super::{AllowedPaths, DataFile, FileFormat, FileList, OpenFile, Staging};
+use super::{AllowedPaths, Blocks, DataFile, FileFormat, FileList, OpenFile, Staging};
 use crate::catalog::{
     Catalog, Device, FILES_FOLDER, FileName, Oid, Refresh, Snapshot, Source, Table, TableFile,
     sync_path,
@@ -51,14 +51,14 @@ impl Store {
         })
     }
 
-    /// Opens a file that a live snapshot names, or that is staged.
-    pub fn open_file(&self, name: &FileName) -> Result<OpenFile> {
-        OpenFile::open(self.folder.label(name, None), None)
+    /// Reads the footer of a file that a live snapshot names, or that is staged.
+    pub fn blocks(&self, name: &FileName) -> Result<Blocks> {
+        Blocks::open(self.folder.label(name, None))
     }
 
     /// Reads all of such a file, and fails if any of it is damaged.
     pub fn verify(&self, name: &FileName) -> Result<()> {
-        self.open_file(name)?.read_whole(|_| Ok(()))
+        OpenFile::open(self.folder.label(name, None), None)?.read_whole(|_| Ok(()))
     }
 
     /// Whether a read since the start has found the file damaged or missing.

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use crate::harness::Client;
+use crate::harness::{Client, orthant_command};
 
 /// A small demo that keeps its temporary files in `folder`.
 fn demo(folder: &Path) -> Command {
@@ -64,4 +64,58 @@ async fn the_printed_url_logs_in_until_an_interrupt() {
     );
     assert!(process.0.wait().unwrap().success());
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_cube_is_proposed_for_the_users_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let sales = (0..500).map(|n| {
+        format!(
+            "{n};2026-01-{:02};{};web {};{}.50\n",
+            n % 28 + 1,
+            n % 7,
+            n % 2,
+            n % 90
+        )
+    });
+    let stores = (0..7).map(|n| format!("{{\"id\": {n}, \"city\": \"city {}\"}}\n", n % 3));
+    let files = [
+        (
+            "Sales 2026.csv",
+            "id;day;store_id;Channel;amount\n".to_owned() + &sales.collect::<String>(),
+        ),
+        ("stores.jsonl", stores.collect()),
+        ("notes.docx", String::new()),
+    ];
+    for (name, text) in &files {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let run = |names: &[&str]| {
+        orthant_command(folder.path())
+            .args(["demo", "--exit"])
+            .args(names)
+            .output()
+            .unwrap()
+    };
+    let output = run(&["stores.jsonl", "Sales 2026.csv"]);
+    assert!(output.status.success(), "{output:?}");
+    let printed = String::from_utf8(output.stdout).unwrap();
+    for expected in [
+        "ON sales_2026.store_id = stores.id",
+        "sales_2026.channel, stores.city, sales_2026.store_id)",
+        "sum(sales_2026.amount))",
+    ] {
+        assert!(printed.contains(expected), "{printed}");
+    }
+    assert_eq!(printed.matches("the same answer").count(), 2, "{printed}");
+    for (name, cause) in [
+        ("notes.docx", "going by its name"),
+        ("missing.csv", "cannot read"),
+    ] {
+        assert!(
+            String::from_utf8(run(&[name]).stderr)
+                .unwrap()
+                .contains(cause)
+        );
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use datafusion::arrow::array::{AsArray, RecordBatch, UInt32Array};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::utils::conjunction;
 use itertools::Itertools;
@@ -12,7 +12,6 @@ use super::references::References;
 use super::star::{Joined, Star};
 use super::targets::{OUTSIDE, Targets};
 use crate::cube::algebra::relations_of;
-use crate::cube::cuboid::ValueIds;
 use crate::cube::measure::Values;
 use crate::cube::time::times;
 use crate::cube::{Cubes, Model};
@@ -50,8 +49,8 @@ pub struct Coder<'a> {
     pub axes: Vec<Axis>,
     /// One for each dimension.
     pub dictionaries: Vec<RwLock<Dictionary>>,
-    /// One for each state.
-    value_ids: &'a [RwLock<Dictionary>],
+    /// For each state, the ids of a distinct count's values in the part that is being built.
+    value_ids: Vec<RwLock<Dictionary>>,
     /// One for each join.
     pub references: Vec<References>,
     /// Each segment's code, with the versions of the files that gave it rows.
@@ -67,7 +66,6 @@ impl<'a> Coder<'a> {
         model: &'a Model,
         star: &'a Star,
         targets: &'a Targets,
-        ids: &'a ValueIds,
     ) -> Result<Self> {
         let compile = |expr: &Expr| Formula::compile(expr, &model.schema, &cubes.state);
         let mut dictionaries = model
@@ -116,7 +114,11 @@ impl<'a> Coder<'a> {
             targets,
             axes,
             dictionaries: dictionaries.into_iter().map(RwLock::new).collect(),
-            value_ids: &ids.dictionaries,
+            value_ids: model
+                .states
+                .iter()
+                .map(|state| RwLock::new(Dictionary::new(state.input_type.clone())))
+                .collect(),
             references: model.joins.iter().map(|_| References::default()).collect(),
             sources: Mutex::default(),
             time: model.segment_by.as_ref().map(compile).transpose()?,
@@ -142,57 +144,73 @@ impl<'a> Coder<'a> {
         self.axes.iter().map(count).collect()
     }
 
-    pub fn bytes(&self) -> usize {
-        let dictionaries = self.dictionaries.iter().chain(self.value_ids);
-        self.star.bytes()
-            + dictionaries
-                .map(|dictionary| dictionary.read().bytes())
-                .sum::<usize>()
+    /// The dictionaries that grow with the facts.
+    fn growing(&self) -> impl Iterator<Item = &RwLock<Dictionary>> {
+        let dimensions = self.axes.iter().filter_map(|axis| match axis {
+            Axis::Dimension(at, _) => Some(&self.dictionaries[*at]),
+            _ => None,
+        });
+        dimensions.chain(&self.value_ids)
+    }
+
+    /// The bytes that are held throughout, and those that [`Self::start_part`] frees.
+    pub fn bytes(&self) -> (usize, usize) {
+        let bytes = |dictionary: &RwLock<Dictionary>| dictionary.read().bytes();
+        let all: usize = self
+            .dictionaries
+            .iter()
+            .chain(&self.value_ids)
+            .map(bytes)
+            .sum();
+        let growing: usize = self.growing().map(bytes).sum();
+        (self.star.bytes() + all - growing, growing)
+    }
+
+    /// Takes what the part that is being built has made of a state's values.
+    pub fn take_ids(&self, state: usize) -> Dictionary {
+        self.value_ids[state].write().take()
+    }
+
+    /// Forgets the facts' values. Batches that were coded before mean nothing after.
+    pub fn start_part(&self) {
+        self.growing()
+            .for_each(|dictionary| drop(dictionary.write().take()));
     }
 
     pub fn code(&self, file: &DataFile, facts: RecordBatch) -> Result<CodedBatch> {
         let mut joined = Joined::new(facts);
-        let mut periods = match &self.time {
-            Some(time) => self
+        if let Some(time) = &self.time {
+            joined.periods = self
                 .targets
-                .codes(file, &times(&self.star.evaluate(time, &joined)?)),
-            None => vec![0; joined.rows()],
-        };
-        if periods.contains(&OUTSIDE) {
-            let inside = periods
-                .iter()
-                .positions(|&period| period != OUTSIDE)
-                .collect();
-            keep(&mut joined, &mut periods, inside)?;
+                .codes(file, &times(&self.star.evaluate(time, &joined)?));
         }
+        if joined.periods.contains(&OUTSIDE) {
+            let inside = joined.periods.iter().positions(|&period| period != OUTSIDE);
+            joined.keep(inside.collect_vec().into_iter())?;
+        }
+        let periods = joined.periods.iter().dedup();
         self.sources
             .lock()
-            .extend(periods.iter().dedup().map(|&period| (period, file.version)));
+            .extend(periods.map(|&period| (period, file.version)));
 
         // Rows that the cube's WHERE drops count as references: a changed lookup could let them in.
         for (at, references) in self.references.iter().enumerate() {
             let keys = self.star.join(&mut joined)?;
             references.note(
                 &self.star.joins[at].rows,
-                &periods,
+                &joined.periods,
                 &keys,
                 joined.matches[at].values(),
             )?;
         }
         if let Some(filter) = &self.filter {
-            let passes = self.star.evaluate(filter, &joined)?;
-            let passed = passes
-                .as_boolean()
-                .iter()
-                .positions(|passes| passes == Some(true))
-                .collect();
-            keep(&mut joined, &mut periods, passed)?;
+            joined.keep_where(&self.star.evaluate(filter, &joined)?)?;
         }
 
         let mut axes = Vec::with_capacity(self.axes.len());
         for axis in &self.axes {
             axes.push(match axis {
-                Axis::Period => Codes::U32(std::mem::take(&mut periods)),
+                Axis::Period => Codes::U32(std::mem::take(&mut joined.periods)),
                 Axis::Dimension(at, formula) => {
                     let values = self.star.evaluate(formula, &joined)?;
                     Codes::U32(Dictionary::encode_shared(&self.dictionaries[*at], &values)?)
@@ -208,7 +226,7 @@ impl<'a> Coder<'a> {
             .states
             .iter()
             .zip(&self.inputs)
-            .zip(self.value_ids)
+            .zip(&self.value_ids)
         {
             let input = self.star.evaluate(formula, &joined)?;
             inputs.push(state.prepare(input, |values| Dictionary::encode_shared(ids, values))?);
@@ -219,14 +237,6 @@ impl<'a> Coder<'a> {
             inputs,
         })
     }
-}
-
-fn keep(joined: &mut Joined, periods: &mut Vec<u32>, rows: Vec<usize>) -> Result<()> {
-    *periods = rows.iter().map(|&row| periods[row]).collect();
-    *joined = joined.take(&UInt32Array::from_iter_values(
-        rows.into_iter().map(|row| row as u32),
-    ))?;
-    Ok(())
 }
 
 /// Numbers the distinct combinations of some dimensions' codes in `rows` rows. Returns each row's

@@ -16,7 +16,16 @@ use crate::storage::{DataFile, TableReader};
 use crate::types::Result;
 
 /// Small enough that a batch's columns and codes stay in a core's own cache.
-const BATCH_ROWS: usize = 8192;
+pub const BATCH_ROWS: usize = 8192;
+
+/// The fact table's columns that a cube reads.
+pub fn fact_schema(model: &Model) -> SchemaRef {
+    let fields = model
+        .used_columns(0)
+        .into_iter()
+        .map(|at| model.schema.field(at).clone());
+    Arc::new(Schema::new(fields.collect_vec()))
+}
 
 pub struct Facts {
     table: Arc<Table>,
@@ -65,13 +74,9 @@ impl Facts {
                 });
             }
         }
-        let fields = model
-            .used_columns(0)
-            .into_iter()
-            .map(|at| model.schema.field(at).clone());
         Ok(Self {
             table: model.tables[0].clone(),
-            schema: Arc::new(Schema::new(fields.collect_vec())),
+            schema: fact_schema(model),
             waiting: Mutex::new(waiting),
             rows,
         })

@@ -27,6 +27,7 @@ struct Layers<'a> {
     model: &'a Model,
     sorted: Vec<SortedValues>,
     periods: usize,
+    ids: &'a [Option<Vec<u32>>],
     /// The joins' dimensions that are true for every row, and so are left out.
     matched: &'a [usize],
     staging: &'a Staging,
@@ -35,10 +36,12 @@ struct Layers<'a> {
     files: Mutex<BTreeMap<(u32, usize), CuboidFile>>,
 }
 
-/// For each segment that has rows in `roots`, the file of each cuboid.
+/// For each segment that has rows in `roots`, the file of each cuboid. `ids` has, for each state,
+/// the lasting id for each of those in the roots' bitmaps, unless they are the same.
 pub fn write_all(
     coder: &Coder,
     roots: Vec<Root>,
+    ids: &[Option<Vec<u32>>],
     matched: &[usize],
     staging: &Staging,
     progress: &dyn Progress,
@@ -51,6 +54,7 @@ pub fn write_all(
         model: coder.model,
         sorted: sorted.collect::<Result<_>>()?,
         periods: coder.targets.periods().len(),
+        ids,
         matched,
         staging,
         progress,
@@ -111,7 +115,10 @@ impl Layers<'_> {
         let mut finished = Vec::new();
         for root in roots {
             let (cuboid, order) = (root.cuboid, self.order(root.cuboid));
-            let groups = root.finish(&order, &self.sorted, self.periods)?;
+            let mut groups = root.finish(&order, &self.sorted, self.periods)?;
+            for (values, ids) in groups.states.iter_mut().zip(self.ids) {
+                ids.iter().for_each(|ids| values.renumber(ids));
+            }
             waiting.remove(&cuboid);
             finished.push(finish(cuboid, order, groups)?);
         }

@@ -4,19 +4,25 @@
 //! it into small integers. `roots` aggregates the cuboids that have no parent, and `layers` derives
 //! each other cuboid from its smallest parent and writes them all.
 //!
-//! When the roots fill their share of memory, they are written out as a part of their segments and
-//! the pass goes on with empty ones. Queries merge parts just as they merge segments.
+//! When the roots and the facts' values fill their share of memory, they are written out as a part of
+//! their segments and the pass goes on with none. Queries merge parts just as they merge segments.
+//! Lookups that do not fit are cut into `slices`, each with a pass of its own.
 
 mod coder;
 mod facts;
+mod found;
 mod layers;
+mod lookup;
 mod pass;
 mod references;
 mod request;
 mod roots;
 mod run;
+mod sample;
+mod slices;
 mod star;
 mod targets;
 
 pub use request::Request;
 pub use run::build;
+pub use sample::{Sample, count_rows};

@@ -1,6 +1,7 @@
 //! The pass over the facts. While one chunk is aggregated, the next is read and coded.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use itertools::Itertools;
@@ -10,12 +11,14 @@ use super::coder::{CodedBatch, Coder};
 use super::facts::Facts;
 use super::layers::write_all;
 use super::roots::Root;
-
+use super::slices::too_large;
 use crate::catalog::{InputRange, Part};
+use crate::cube::cuboid::ValueIds;
+use crate::cube::lattice::DimensionSet;
 use crate::cube::measure::Kind;
 use crate::cube::{Cubes, Progress};
 use crate::storage::Staging;
-use crate::types::{Result, SqlState};
+use crate::types::Result;
 
 /// The most fact rows that a thread codes before they are aggregated.
 const CHUNK_ROWS: usize = 1 << 18;
@@ -26,13 +29,13 @@ const READING_SHARE: f64 = 0.7;
 /// Sorting and deriving need this many times the memory that the roots have when they are full.
 const FINISHING_FACTOR: usize = 2;
 
-pub struct Pass<'a> {
+pub struct Pass<'a, 'i> {
+    ids: &'a mut ValueIds<'i>,
     coder: &'a Coder<'a>,
     facts: &'a Facts,
     staging: &'a Staging,
     progress: &'a dyn Progress,
     memory: MemoryReservation,
-
     memory_share: usize,
     roots: Vec<Root>,
     /// For each state, what has gone into the roots.
@@ -47,11 +50,12 @@ struct Chunk {
     counts: Vec<usize>,
 }
 
-impl<'a> Pass<'a> {
+impl<'a, 'i> Pass<'a, 'i> {
     pub fn new(
         cubes: &Cubes,
         coder: &'a Coder,
         facts: &'a Facts,
+        ids: &'a mut ValueIds<'i>,
         staging: &'a Staging,
         progress: &'a dyn Progress,
     ) -> Self {
@@ -60,6 +64,7 @@ impl<'a> Pass<'a> {
         let memory = MemoryConsumer::new("cube build").register(pool);
         let (roots, inputs, parts) = Default::default();
         Self {
+            ids,
             coder,
             facts,
             staging,
@@ -72,8 +77,8 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// The parts of each segment, by its code.
-    pub fn run(mut self) -> Result<BTreeMap<u32, Vec<Part>>> {
+    /// The parts of each segment, by its code. The pass is this stretch of the build's progress.
+    pub fn run(mut self, stretch: Range<f64>) -> Result<BTreeMap<u32, Vec<Part>>> {
         let (coder, facts, threads) = (self.coder, self.facts, rayon::current_num_threads());
         // Two chunks are alive at once, and together take an eighth of the build's memory at most.
         let row_bytes = 4 * coder.axes.len() + 16 * coder.model.states.len();
@@ -104,12 +109,17 @@ impl<'a> Pass<'a> {
             let (added, next) = rayon::join(|| self.add(&chunk), read);
             added?;
             done += chunk.fact_rows;
-            self.progress
-                .advance(READING_SHARE * done as f64 / facts.rows as f64);
             chunk = next?;
             if !self.reserve()? {
+                // It was coded with the dictionaries that end with this part.
+                self.add(&chunk)?;
+                done += chunk.fact_rows;
                 self.flush()?;
+                chunk = read()?;
             }
+            let share = READING_SHARE * done as f64 / facts.rows as f64;
+            self.progress
+                .advance(stretch.start + share * (stretch.end - stretch.start));
             if reported.elapsed().as_secs() >= 2 {
                 self.progress
                     .report(format!("aggregated {done} of {} fact rows", facts.rows));
@@ -126,11 +136,7 @@ impl<'a> Pass<'a> {
             let cuboids = (0..model.record.cuboids.len())
                 .map(|cuboid| model.cuboid(cuboid))
                 .collect_vec();
-            let roots = cuboids.iter().positions(|&set| {
-                !cuboids
-                    .iter()
-                    .any(|&other| other != set && other.covers(set))
-            });
+            let roots = DimensionSet::widest(&cuboids);
             let root = |cuboid| {
                 Root::new(
                     self.coder,
@@ -167,27 +173,18 @@ impl<'a> Pass<'a> {
 
     /// Accounts for the memory in use, and says whether the roots may grow further.
     fn reserve(&mut self) -> Result<bool> {
-        let fixed = self.coder.bytes();
-        let all = fixed + FINISHING_FACTOR * self.roots.iter().map(Root::bytes).sum::<usize>();
+        let (lookups, values) = self.coder.bytes();
+        let (fixed, roots) = (
+            lookups + self.ids.bytes(),
+            self.roots.iter().map(Root::bytes),
+        );
+        let all = fixed + FINISHING_FACTOR * (values + roots.sum::<usize>());
         if all <= self.memory_share && self.memory.try_resize(all).is_ok() {
             return Ok(true);
         }
-        if fixed > self.memory_share / 2
-            || self
-                .memory
-                .try_resize(self.memory.size().max(fixed))
-                .is_err()
-        {
-            return Err(SqlState::OUT_OF_MEMORY
-                .error(format!(
-                    "not enough memory to build cube \"{}\"",
-                    self.coder.model.name()
-                ))
-                .detail(format!(
-                    "Its lookups and distinct values alone take {}.",
-                    bytesize::ByteSize(fixed as u64)
-                ))
-                .hint("Start the server with a larger --memory-limit."));
+        let held = self.memory.size().max(fixed);
+        if fixed > self.memory_share / 4 * 3 || self.memory.try_resize(held).is_err() {
+            return Err(too_large(self.coder.model, lookups));
         }
         Ok(false)
     }
@@ -215,9 +212,18 @@ impl<'a> Pass<'a> {
         let inputs: BTreeMap<_, _> = sums
             .map(|(state, range)| (state.column.clone(), *range))
             .collect();
-        for (period, cuboids) in
-            write_all(self.coder, roots, &matched, self.staging, self.progress)?
-        {
+        let exchange = |at: usize| self.ids.exchange(at, self.coder.take_ids(at), self.staging);
+        let ids: Vec<_> = (0..model.states.len()).map(exchange).try_collect()?;
+        let parts = write_all(
+            self.coder,
+            roots,
+            &ids,
+            &matched,
+            self.staging,
+            self.progress,
+        )?;
+        self.coder.start_part();
+        for (period, cuboids) in parts {
             self.parts.entry(period).or_default().push(Part {
                 layout: model.record.layout,
                 cuboids,

@@ -3,9 +3,12 @@
 use std::collections::HashSet;
 
 use datafusion::arrow::array::{Array, ArrayRef};
+use datafusion::arrow::datatypes::ToByteSlice;
+use datafusion::arrow::util::bit_iterator::BitIndexIterator;
+use itertools::Itertools;
 use parking_lot::Mutex;
 
-use crate::cube::coverage::LookupRows;
+use super::lookup::LookupRows;
 use crate::ops::{fingerprints, one_key};
 use crate::types::Result;
 
@@ -61,17 +64,17 @@ impl References {
             .all(|referred| referred.rows.first().is_none_or(|bits| bits & 1 == 0))
     }
 
-    /// The sorted fingerprints of the keys that a segment referred to.
-    pub fn keys(&self, lookup: &LookupRows, period: usize) -> Vec<i64> {
-        let referred = self.0.lock();
-        let Referred { rows, dangling } = &referred[period];
-        let found = (1..lookup.rows).filter(|row| rows[row / 64] >> (row % 64) & 1 == 1);
-        let prints = found
-            .map(|row| lookup.fingerprints[row])
-            .chain(dangling.iter().copied());
-        let mut keys: Vec<i64> = prints.map(|print| print as i64).collect();
-        keys.sort_unstable();
-        keys.dedup();
-        keys
+    /// For each segment code, the sorted fingerprints of the keys that it referred to.
+    pub fn keys(&self, lookup: &LookupRows) -> Result<Vec<Vec<i64>>> {
+        let prints = fingerprints(&lookup.keys)?;
+        let keys = |Referred { rows, dangling }: &Referred| {
+            let found = BitIndexIterator::new(rows.to_byte_slice(), 0, 64 * rows.len());
+            let found = found.filter(|&row| row > 0).map(|row| prints[row]);
+            let all = found
+                .chain(dangling.iter().copied())
+                .map(|print| print as i64);
+            all.sorted_unstable().dedup().collect()
+        };
+        Ok(self.0.lock().iter().map(keys).collect())
     }
 }

@@ -90,6 +90,16 @@ impl Request {
         Self::of(&edition.model, edition.repairable().collect())
     }
 
+    /// Builds again the segments that have other cuboids than the cube, where it may.
+    pub fn outdated(edition: &Edition) -> Self {
+        let model = &edition.model;
+        let outdated = edition
+            .built
+            .real()
+            .filter(|segment| model.is_outdated(segment) && !model.is_final(segment));
+        Self::of(model, outdated.map(|segment| segment.range).collect())
+    }
+
     /// Brings the cube up to date, and seals the segments of the rows that are before `before`. Of a
     /// cube that answers as built, the later segments are left alone.
     pub fn seal(model: &Model, before: i64, now: i64) -> Self {

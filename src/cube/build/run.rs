@@ -2,21 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
-use rayon::prelude::*;
-
 use super::Request;
 use super::coder::Coder;
 use super::facts::Facts;
+use super::found::{Finisher, Found};
 use super::pass::Pass;
+use super::slices::passes;
 use super::star::Star;
 use super::targets::Targets;
-use crate::catalog::{Consumed, LookupUse, Part, Segment, Snapshot, Source, TimeRange};
+use crate::catalog::{Part, Snapshot};
 use crate::cube::coverage::Coverage;
 use crate::cube::cuboid::{Edition, ValueIds};
 use crate::cube::publication::{Replacement, counted};
 use crate::cube::{Cubes, Progress, Publication};
-use crate::storage::Staging;
 use crate::types::Result;
 
 /// Builds what `request` asks for and is missing or stale, if anything is. It reads only the rows
@@ -46,22 +44,31 @@ pub fn build(
     } else {
         &edition.built.values
     };
-    let ids = ValueIds::take(cubes, model, known)?;
-    let star = Star::load(cubes, model, &coverage)?;
-    let coder = Coder::new(cubes, model, &star, &targets, &ids)?;
-    let facts = Facts::new(cubes, model, &coverage, &targets)?;
-    let staging = cubes.store.stage();
-    let parts = Pass::new(cubes, &coder, &facts, &staging, progress).run()?;
+    let (mut ids, staging) = (ValueIds::take(cubes, model, known)?, cubes.store.stage());
+    let (passes, mut found, mut rows) = (
+        passes(cubes, model, &coverage.lookups)?,
+        Found::default(),
+        0,
+    );
+    for (done, slices) in passes.iter().enumerate() {
+        let star = Star::load(cubes, model, &coverage.lookups, slices)?;
+        let coder = Coder::new(cubes, model, &star, &targets)?;
+        let facts = Facts::new(cubes, model, &coverage, &targets)?;
+        let share = |done: usize| done as f64 / passes.len() as f64;
+        let pass = Pass::new(cubes, &coder, &facts, &mut ids, &staging, progress);
+        found.add(&coder, pass.run(share(done)..share(done + 1))?)?;
+        rows = facts.rows;
+    }
 
-    let summary = summary(targets.periods().len(), facts.rows, &parts);
+    let summary = summary(targets.periods().len(), rows, &found.parts);
     let finisher = Finisher {
         cubes,
+        model,
         snapshot,
         coverage: &coverage,
-        coder: &coder,
         staging: &staging,
     };
-    let mut add = finisher.segments(parts)?;
+    let mut add = finisher.segments(&targets, found)?;
     add.extend(targets.remnants.iter().cloned());
     for segment in &mut add {
         segment.sealed = request.seals(segment.range);
@@ -70,11 +77,10 @@ pub fn build(
             segment.lookups.clear();
         }
     }
-    drop(coder);
     let replacement = Replacement {
         remove: targets.replaced,
         add,
-        values: ids.write_new(cubes, model, &staging)?,
+        values: ids.finish(),
         replaces_values,
     };
     Ok(Some(replacement.publish(
@@ -95,89 +101,4 @@ fn summary(segments: usize, facts: u64, parts: &BTreeMap<u32, Vec<Part>>) -> Str
         counted(facts as usize, "fact row"),
         bytesize::ByteSize(bytes)
     )
-}
-
-/// Makes the records of a finished pass.
-struct Finisher<'a> {
-    cubes: &'a Cubes,
-    snapshot: &'a Snapshot,
-    coverage: &'a Coverage,
-    coder: &'a Coder<'a>,
-    staging: &'a Staging,
-}
-
-impl Finisher<'_> {
-    fn segments(&self, mut parts: BTreeMap<u32, Vec<Part>>) -> Result<Vec<Segment>> {
-        let targets = self.coder.targets;
-        let mut sources = self.coder.sources.lock().iter().copied().into_group_map();
-        let mut segments = Vec::new();
-        for (period, range) in (0..).zip(targets.periods()) {
-            let (used, old) = (
-                sources.remove(&period),
-                targets.growing.get(period as usize),
-            );
-            let lookups = old.map_or(&[][..], |old| &old.lookups);
-            let lookups = match used {
-                Some(_) => self.lookup_uses(period, lookups)?,
-                None => lookups.to_vec(),
-            };
-            let mut segment = Segment {
-                gap: false,
-                lookups,
-                ..self.gap(range, used.unwrap_or_default())
-            };
-            if let Some(old) = old {
-                segment.consumed = segment.consumed.union(&old.consumed);
-                segment.parts.clone_from(&old.parts);
-            }
-            segment
-                .parts
-                .extend(parts.remove(&period).unwrap_or_default());
-            segments.push(segment);
-        }
-        segments.extend(
-            targets
-                .gaps()
-                .into_iter()
-                .map(|range| self.gap(range, Vec::new())),
-        );
-        Ok(segments)
-    }
-
-    fn gap(&self, range: TimeRange, used: Vec<u64>) -> Segment {
-        let consumed = match self.coder.model.tables[0].source {
-            Source::Managed => Consumed::Commit(self.snapshot.commit()),
-            _ => Consumed::Files {
-                seen: self
-                    .coverage
-                    .facts
-                    .files
-                    .iter()
-                    .map(|file| file.version)
-                    .sorted()
-                    .collect(),
-                used,
-                givers: Vec::new(),
-            },
-        };
-        Segment {
-            range,
-            gap: true,
-            sealed: false,
-            consumed,
-            lookups: Vec::new(),
-            parts: Vec::new(),
-            built_at: chrono::Utc::now().timestamp_micros(),
-        }
-    }
-
-    /// `old` are those of the segment that the new rows are added to.
-    fn lookup_uses(&self, period: u32, old: &[LookupUse]) -> Result<Vec<LookupUse>> {
-        let uses = self.coverage.lookups.par_iter().map(|(join, files)| {
-            let rows = &self.coder.star.joins[*join].rows;
-            let keys = self.coder.references[*join].keys(rows, period as usize);
-            rows.record_use(self.cubes, files, keys, old.get(*join), self.staging)
-        });
-        uses.collect()
-    }
 }

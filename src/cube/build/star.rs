@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
-use datafusion::arrow::compute::{take, take_record_batch};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, UInt32Array,
+};
+use datafusion::arrow::compute::{filter, take, take_arrays};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::utils::conjunction;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::cube::coverage::{Coverage, LookupRows};
+use super::lookup::LookupRows;
+use super::slices::Slice;
 use crate::cube::{Cubes, Model};
 use crate::ops::{Formula, Lookup, Parameters, one_key};
-use crate::storage::{Cached, FileList};
+use crate::storage::FileList;
 use crate::types::{Error, Result, SqlState, to_text};
 
 pub struct Star {
@@ -24,6 +27,7 @@ pub struct Star {
 
 pub struct StarJoin {
     pub rows: LookupRows,
+    slice: Slice,
     index: Lookup,
     probes: Vec<Formula>,
     validity: Option<Formula>,
@@ -32,12 +36,15 @@ pub struct StarJoin {
 /// Fact rows, with the row of each lookup that they have been joined to so far. Row 0 is no match.
 pub struct Joined {
     facts: RecordBatch,
+    /// Each row's segment code.
+    pub periods: Vec<u32>,
     pub matches: Vec<UInt32Array>,
 }
 
 impl Joined {
     pub fn new(facts: RecordBatch) -> Self {
         Self {
+            periods: vec![0; facts.num_rows()],
             facts,
             matches: Vec::new(),
         }
@@ -53,25 +60,57 @@ impl Joined {
             .iter()
             .map(|all| rows.unary(|row| all.value(row as usize)))
             .collect();
-        let facts = match self.facts.num_columns() {
-            0 => RecordBatch::try_new_with_options(
-                self.facts.schema(),
-                Vec::new(),
-                &datafusion::arrow::array::RecordBatchOptions::new()
-                    .with_row_count(Some(rows.len())),
-            )?,
-            _ => take_record_batch(&self.facts, rows)?,
-        };
-        Ok(Self { facts, matches })
+        let facts = take_rows(&self.facts, rows)?;
+        let periods = rows
+            .values()
+            .iter()
+            .map(|&row| self.periods[row as usize])
+            .collect();
+        Ok(Self {
+            facts,
+            periods,
+            matches,
+        })
+    }
+
+    /// Drops the rows for which a condition is not true.
+    pub fn keep_where(&mut self, passes: &ArrayRef) -> Result<()> {
+        self.keep(
+            passes
+                .as_boolean()
+                .iter()
+                .positions(|passes| passes == Some(true)),
+        )
+    }
+
+    /// Drops all rows but these.
+    pub fn keep(&mut self, rows: impl Iterator<Item = usize>) -> Result<()> {
+        *self = self.take(&UInt32Array::from_iter_values(rows.map(|row| row as u32)))?;
+        Ok(())
     }
 }
 
+/// Some rows of a batch, which may have no column.
+pub fn take_rows(batch: &RecordBatch, rows: &UInt32Array) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+    let columns = take_arrays(batch.columns(), rows, None)?;
+    Ok(RecordBatch::try_new_with_options(
+        batch.schema(),
+        columns,
+        &options,
+    )?)
+}
+
 impl Star {
-    pub fn load(cubes: &Cubes, model: &Arc<Model>, coverage: &Coverage) -> Result<Self> {
-        let joins = coverage
-            .lookups
+    pub fn load(
+        cubes: &Cubes,
+        model: &Arc<Model>,
+        lookups: &[(usize, Arc<FileList>)],
+        slices: &[Slice],
+    ) -> Result<Self> {
+        let joins = lookups
             .par_iter()
-            .map(|(join, files)| StarJoin::load(cubes, model, *join, files));
+            .map(|(join, files)| StarJoin::load(cubes, model, *join, files, slices[*join]));
         Ok(Self {
             model: model.clone(),
             fact_columns: model.used_columns(0),
@@ -100,7 +139,8 @@ impl Star {
         formula.evaluate(joined.rows(), column, &Parameters::default())
     }
 
-    /// Makes the next join, and returns the keys that were looked for.
+    /// Makes the next join, and returns the keys that were looked for. The rows whose keys belong to
+    /// another slice are dropped.
     pub fn join(&self, joined: &mut Joined) -> Result<Vec<ArrayRef>> {
         let at = joined.matches.len();
         let join = &self.joins[at];
@@ -110,6 +150,10 @@ impl Star {
                 &self.evaluate(probe, joined)?,
                 key.data_type(),
             )?);
+        }
+        if let Some(own) = join.slice.holds(&keys)? {
+            joined.keep(own.values().set_indices())?;
+            keys = keys.iter().map(|key| filter(key, &own)).try_collect()?;
         }
         let mut matches = join.index.probe(&one_key(&keys))?;
         if let Some(validity) = &join.validity {
@@ -140,8 +184,14 @@ impl Star {
 }
 
 impl StarJoin {
-    fn load(cubes: &Cubes, model: &Model, at: usize, files: &FileList) -> Result<Self> {
-        let rows = LookupRows::read(cubes, model, at, model.used_columns(at + 1), files)?;
+    fn load(
+        cubes: &Cubes,
+        model: &Model,
+        at: usize,
+        files: &FileList,
+        slice: Slice,
+    ) -> Result<Self> {
+        let rows = LookupRows::read(cubes, model, at, files, slice)?;
         let join = &model.joins[at];
         let index = Lookup::new(&one_key(&rows.keys))?;
         if let Some(row) = index.duplicate().filter(|_| join.validity.is_empty()) {
@@ -160,6 +210,7 @@ impl StarJoin {
             .transpose()?;
         Ok(Self {
             rows,
+            slice,
             index,
             probes,
             validity,

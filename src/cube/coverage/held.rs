@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Extents, LookupRows};
+use super::{Extents, LookupDigests};
 use crate::catalog::{Consumed, LookupUse, Segment, Snapshot, TimeRange};
 use crate::cube::cuboid::{Edition, load_keys};
 use crate::cube::{Cubes, Model};
@@ -250,7 +250,7 @@ fn is_unchanged(
             let Some(columns) = model.used_by(join, used) else {
                 return Ok(Unchanged(false));
             };
-            let rows = LookupRows::cached(cubes, model, join, columns, files)?;
+            let rows = LookupDigests::of(cubes, model, join, columns, files)?;
             Ok(Unchanged(
                 rows.digest(&load_keys(&cubes.store, &used.keys)?) == used.digest,
             ))

@@ -23,10 +23,12 @@
 //! to the read, which must then fail.
 
 mod consumed;
+mod digests;
 mod extent;
 mod held;
-mod lookup_rows;
+mod lookup_reader;
 
+pub use digests::LookupDigests;
 pub use extent::Extents;
 pub use held::Coverage;
-pub use lookup_rows::LookupRows;
+pub use lookup_reader::LookupReader;

@@ -1,16 +1,15 @@
-//! A cube as one snapshot has it, and its dimensions' values across all of its segments.
+//! A cube as one snapshot has it.
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use itertools::Itertools;
 
-use super::{load_dimension, load_value_ids};
+use super::{Merged, load_domain, load_value_ids};
 use crate::catalog::{Built, Cube, CuboidFile, FileName, InputRange, Part, Segment, TimeRange};
 use crate::cube::model::{Layout, StoredCuboid};
 use crate::cube::{Cubes, Model};
-use crate::ops::{Dictionary, SortedValues, integers};
-use crate::storage::{Cached, Owner, Store};
+use crate::ops::Dictionary;
+use crate::storage::{Owner, Store};
 use crate::types::{Result, SqlState};
 
 /// A cube's model together with what has been built for it.
@@ -25,28 +24,6 @@ pub struct Edition {
     pub(in crate::cube) has_lost_ids: bool,
     /// For each segment, or empty if nothing is damaged.
     damage: Vec<Option<FileName>>,
-}
-
-/// The values that a dimension has in any part, ascending and ending with NULL.
-pub struct Merged {
-    pub values: ArrayRef,
-    pub ordered: Ordered,
-    /// For each part, the place in `values` of each of its codes; none where that is the code.
-    pub maps: Vec<Option<Vec<u32>>>,
-}
-
-/// The values before the NULL, in a form that can be searched.
-pub enum Ordered {
-    Integers(Vec<i64>),
-    Text(StringViewArray),
-    Other,
-}
-
-impl Cached for Merged {
-    fn bytes(&self) -> usize {
-        let maps: usize = self.maps.iter().flatten().map(Vec::len).sum();
-        self.values.get_array_memory_size() + 8 * self.values.len() + 4 * maps
-    }
 }
 
 impl Edition {
@@ -77,6 +54,14 @@ impl Edition {
             model,
             built,
         }
+    }
+
+    /// A cube that is only thought of.
+    pub fn draft(model: Arc<Model>, store: &Store) -> Arc<Self> {
+        Arc::new(Self {
+            owner: Owner::named(&model.record.statement),
+            ..Self::new(model, Arc::default(), store)
+        })
     }
 
     /// This with each model that offers only what some of its parts have.
@@ -163,54 +148,32 @@ impl Edition {
         ranges.fold(InputRange::default(), InputRange::union)
     }
 
+    /// The values that a dimension has in any part.
     pub fn merged(&self, cubes: &Cubes, dimension: usize) -> Result<Arc<Merged>> {
         cubes.cache.get(self.owner, dimension as u64, || {
             let model = &self.model;
-            let holders = |layout: &Layout| match dimension < model.declared() {
-                true => layout
-                    .covering([dimension].into_iter().collect())
-                    .collect_vec(),
-                false => (0..layout.cuboids.len()).collect(),
+            let is_stored = |layout: &Layout| {
+                dimension >= model.declared()
+                    || layout
+                        .cuboids
+                        .iter()
+                        .any(|cuboid| cuboid.set.contains(dimension))
             };
-            let holders = model.layouts.iter().map(holders).collect_vec();
-            let mut dictionary = Dictionary::new(model.dimensions[dimension].data_type.clone());
-            let mut codes = Vec::new();
-            for (segment, part) in self.parts() {
-                let layout = model
-                    .layout(part.layout)
-                    .filter(|_| self.damage_in(segment).is_none());
-                let files = layout
-                    .into_iter()
-                    .flat_map(|at| &holders[at])
-                    .map(|&cuboid| &part.cuboids[cuboid]);
-                // A part that gets no codes here is never read for this dimension.
-                codes.push(match files.min_by_key(|file| file.rows) {
-                    Some(smallest) => dictionary
-                        .encode(&load_dimension(cubes, model, &smallest.file, dimension)?.values)?,
-                    None => Vec::new(),
-                });
-            }
-            let SortedValues { values, ranks } = dictionary.sorted()?;
-            let map = |codes: Vec<u32>| {
-                (codes.len() < ranks.len())
-                    .then(|| codes.iter().map(|&code| ranks[code as usize]).collect())
-            };
-            let known = values.slice(0, values.len() - 1);
-            let ordered = match (integers(&known), known.as_string_view_opt()) {
-                (Some(values), _) => Ordered::Integers(values),
-                (_, Some(text)) => Ordered::Text(text.clone()),
-                _ => Ordered::Other,
-            };
-            Ok(Merged {
-                maps: codes.into_iter().map(map).collect(),
-                values,
-                ordered,
-            })
+            let is_stored = model.layouts.iter().map(is_stored).collect_vec();
+            let domains = self.parts().map(|(segment, part)| {
+                let has = model.layout(part.layout).is_some_and(|at| is_stored[at]);
+                let is_readable = has && self.damage_in(segment).is_none();
+                is_readable
+                    .then(|| load_domain(cubes, model, part, dimension))
+                    .transpose()
+            });
+            let domains: Vec<_> = domains.try_collect()?;
+            Merged::of(&domains, &model.dimensions[dimension].data_type)
         })
     }
 
-    /// The ids in a distinct count's bitmaps.
-    pub fn value_ids(&self, cubes: &Cubes, state: usize) -> Result<Arc<Dictionary>> {
-        load_value_ids(cubes, &self.built.values, &self.model.states[state])
+    /// The ids in a distinct count's bitmaps, unless they are too many to hold.
+    pub fn value_ids(&self, cubes: &Cubes, state: usize) -> Result<Option<Arc<Dictionary>>> {
+        load_value_ids(cubes, &self.model, &self.built.values, state)
     }
 }

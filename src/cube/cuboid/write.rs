@@ -15,23 +15,26 @@ use datafusion::parquet::file::properties::{
 };
 use itertools::Itertools;
 
-use crate::catalog::{CuboidFile, FileName};
+use crate::catalog::CuboidFile;
 use crate::cube::measure::{State, Values};
+use crate::limits::CUBOID_BLOCK_ROWS;
 use crate::ops::{Codes, Rows};
 use crate::storage::Staging;
 use crate::types::Result;
 
 const BATCH_ROWS: usize = 1 << 14;
 
-/// The name of the only column of a list of values.
-pub const LIST_COLUMN: &str = "value";
-
 /// Settings for `fields`, of which the first `coded` have few distinct values.
-fn properties(fields: &[Field], coded: usize) -> WriterPropertiesBuilder {
+pub(super) fn properties(fields: &[Field], coded: usize) -> WriterPropertiesBuilder {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::None)
+        .set_max_row_group_row_count(Some(CUBOID_BLOCK_ROWS))
         .set_write_batch_size(BATCH_ROWS);
+    for field in &fields[..coded] {
+        let column = field.name().as_str().into();
+        properties = properties.set_column_statistics_enabled(column, EnabledStatistics::Chunk);
+    }
     for field in &fields[coded..] {
         properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
         if matches!(
@@ -94,14 +97,4 @@ pub fn write_cuboid(
     }
     let (file, rows, bytes) = writer.finish()?;
     Ok(CuboidFile { file, rows, bytes })
-}
-
-/// Writes a list of distinct values.
-pub fn write_list(staging: &Staging, values: ArrayRef) -> Result<FileName> {
-    let fields = vec![Field::new(LIST_COLUMN, values.data_type().clone(), true)];
-    let properties = properties(&fields, 0).build();
-    let schema = Arc::new(Schema::new(fields));
-    let mut writer = staging.writer(schema.clone(), properties)?;
-    writer.write(&RecordBatch::try_new(schema, vec![values])?)?;
-    Ok(writer.finish()?.0)
 }

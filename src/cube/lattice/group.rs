@@ -75,18 +75,14 @@ impl Group {
 
 /// The cuboids of a cube, widest first, or their number (at least) if there are too many.
 ///
-/// With no group, they are each dimension alone and each paired with the first.
+/// With no group and no base cuboid, each dimension stands alone until a build has chosen better.
 pub fn cuboids(dimensions: usize, groups: &[Group], base: bool) -> Result<Vec<DimensionSet>, u128> {
     let mut found = BTreeSet::new();
     if base {
         found.insert((0..dimensions).collect());
     }
-    if groups.is_empty() {
-        found.extend(
-            (0..dimensions)
-                .flat_map(|d| [[d, d], [0, d]])
-                .map(DimensionSet::from_iter),
-        );
+    if groups.is_empty() && !base {
+        found.extend((0..dimensions).map(|dimension| DimensionSet::default().with(dimension)));
     }
     for group in groups {
         if group.count() > MAX_CUBOIDS as u128 {

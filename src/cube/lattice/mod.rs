@@ -14,8 +14,10 @@
 //! keep the ones worth having. `HIERARCHY (a, b, c)` keeps `a`, `ab` and `abc`; a query by `b`
 //! alone is still right, because it is rolled up from `ab`.
 
+mod demand;
 mod dimension_set;
 mod group;
 
+pub use demand::Demand;
 pub use dimension_set::DimensionSet;
 pub use group::{Group, cuboids};

@@ -10,6 +10,7 @@ mod integers;
 mod merged;
 mod sets;
 mod state;
+mod union;
 mod values;
 
 pub use adder::Adder;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, LargeBinaryArray};
 use rayon::prelude::*;
-use roaring::{MultiOps, RoaringBitmap};
+use roaring::RoaringBitmap;
 
+use super::union::union;
 use super::{Accumulator, Values};
 use crate::ops::Rows;
 use crate::types::{Result, SqlState};
@@ -32,10 +33,9 @@ struct Pending {
 
 impl Pending {
     fn unite(&mut self) -> Arc<RoaringBitmap> {
-        let mut ids = std::mem::take(&mut self.ids);
-        if !ids.is_empty() {
-            ids.sort_unstable();
-            self.bitmaps.push(Arc::new(RoaringBitmap::from_iter(ids)));
+        if !self.ids.is_empty() {
+            self.bitmaps
+                .push(Arc::new(of_ids(std::mem::take(&mut self.ids))));
         }
         if self.bitmaps.len() != 1 {
             self.bitmaps = vec![Arc::new(union(&self.bitmaps))];
@@ -44,23 +44,9 @@ impl Pending {
     }
 }
 
-/// A large union is shared among threads, since one group may have most of the work.
-fn union(bitmaps: &[Arc<RoaringBitmap>]) -> RoaringBitmap {
-    let unite = |some: &[Arc<RoaringBitmap>]| some.iter().map(Arc::as_ref).union();
-    let threads = rayon::current_num_threads();
-    let bytes = || {
-        bitmaps
-            .iter()
-            .map(|bitmap| bitmap.serialized_size())
-            .sum::<usize>()
-    };
-    if bitmaps.len() < 4 * threads || bytes() < threads * PARALLEL_BYTES {
-        return unite(bitmaps);
-    }
-    let shares = bitmaps.par_chunks(bitmaps.len().div_ceil(threads));
-    shares
-        .map(unite)
-        .reduce(RoaringBitmap::new, |one, other| one | other)
+pub fn of_ids(mut ids: Vec<u32>) -> RoaringBitmap {
+    ids.sort_unstable();
+    RoaringBitmap::from_iter(ids)
 }
 
 impl Accumulator for Uniter {

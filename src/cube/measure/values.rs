@@ -5,6 +5,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, UInt32Array};
 use datafusion::arrow::compute::{cast, concat, take};
 use datafusion::arrow::datatypes::DataType;
+use rayon::prelude::*;
 use roaring::RoaringBitmap;
 
 use super::{Integers, sets};
@@ -51,6 +52,17 @@ impl Values {
             }
             _ => Self::Arrow(self.to_arrow(&Rows::Picked(rows), self.arrow().data_type())?),
         })
+    }
+
+    /// Replaces each id of a distinct count by its entry in `ids`.
+    pub fn renumber(&mut self, ids: &[u32]) {
+        if let Self::Sets(sets) = self {
+            sets.par_iter_mut().for_each(|set| {
+                *set = Arc::new(sets::of_ids(
+                    set.iter().map(|id| ids[id as usize]).collect(),
+                ));
+            });
+        }
     }
 
     /// One or more pieces end to end. Each comes with its number of rows.

@@ -3,10 +3,12 @@
 //! Joining segments only joins their records: `neighbours` says when that leaves every row counted
 //! once. `parts` then rolls the parts of a segment up into one, which is what speeds queries up.
 
+mod derive;
 mod drop;
 mod neighbours;
 mod parts;
 mod run;
 
+pub use derive::derive;
 pub use drop::{drop_segments, retire, retired, settle};
 pub use run::{Merging, merge, worth_joining};

@@ -1,17 +1,21 @@
-//! Rolls several parts of one layout up into one, a cuboid at a time.
+//! Rolls parts of one layout up into one part, of the same layout or another, a cuboid at a time.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use datafusion::arrow::array::AsArray;
 use datafusion::execution::memory_pool::MemoryConsumer;
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::catalog::{CuboidFile, InputRange, Part};
-use crate::cube::cuboid::{Coded, Rollup, read_dimension, read_state, write_cuboid};
+use crate::cube::cuboid::{
+    Domain, Merged, Rollup, read_codes, read_domain, read_state, write_cuboid,
+};
 use crate::cube::measure::{Phase, Values};
 use crate::cube::model::{Layout, StoredCuboid};
 use crate::cube::{Cubes, Model, Progress};
-use crate::ops::{Dictionary, Grouper, KeyColumn, Rows, SortedValues, bits_for};
+use crate::ops::{Codes, Grouper, KeyColumn, Rows, bits_for};
 use crate::storage::Staging;
 use crate::types::Result;
 
@@ -29,17 +33,43 @@ impl PartMerger<'_> {
         let Some(layout) = layout else {
             return Ok(parts.iter().copied().cloned().collect());
         };
-        if let Some(whole) = self.merge(parts, &self.model.layouts[layout])? {
+        let layout = &self.model.layouts[layout];
+        if let Some(whole) =
+            self.roll_up(parts, &(0..layout.cuboids.len()).collect_vec(), layout)?
+        {
             return Ok(vec![whole]);
         }
         let (large, small) = parts.split_at(parts.len() / 2);
         Ok([self.merge_fitting(large)?, self.merge_fitting(small)?].concat())
     }
 
-    /// One part with the rows of all of `parts`, unless it would not fit in memory.
-    fn merge(&self, parts: &[&Part], layout: &Layout) -> Result<Option<Part>> {
-        let files = |cuboid: usize| parts.iter().map(|part| &part.cuboids[cuboid]).collect_vec();
-        let cuboids = layout.cuboids.iter().enumerate();
+    /// One part of `layout` with the rows of all of `parts`, unless it would not fit in memory. For
+    /// each of its cuboids, `sources` has the place of the parts' files that it is rolled up from.
+    pub(super) fn roll_up(
+        &self,
+        parts: &[&Part],
+        sources: &[usize],
+        layout: &Layout,
+    ) -> Result<Option<Part>> {
+        let files = |cuboid: usize| {
+            parts
+                .iter()
+                .map(|part| &part.cuboids[sources[cuboid]])
+                .collect_vec()
+        };
+        let old = self
+            .model
+            .layout(parts[0].layout)
+            .map(|at| &self.model.layouts[at]);
+        let is_ready = |at: usize| {
+            parts.len() == 1
+                && old.is_some_and(|old| old.cuboids[sources[at]] == layout.cuboids[at])
+        };
+        let cuboids = layout
+            .cuboids
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| !is_ready(*at));
         // The codes as read and as grouped, the states before and after sorting, and any bitmaps.
         let sizes = cuboids.map(|(at, cuboid)| {
             let row = 12 * (cuboid.dimensions.len() + self.model.joins.len())
@@ -57,8 +87,12 @@ impl PartMerger<'_> {
             return Ok(None);
         }
 
+        let keys = self.keys(parts, layout)?;
         let cuboids = layout.cuboids.par_iter().enumerate().with_max_len(1);
-        let cuboids = cuboids.map(|(at, cuboid)| self.cuboid(&files(at), cuboid, layout));
+        let cuboids = cuboids.map(|(at, cuboid)| match is_ready(at) {
+            true => Ok(files(at)[0].clone()),
+            false => self.cuboid(&files(at), &keys, cuboid, layout),
+        });
         let mut inputs: BTreeMap<String, InputRange> = BTreeMap::new();
         for (column, &range) in parts.iter().flat_map(|part| &part.inputs) {
             let all = inputs.entry(column.clone()).or_default();
@@ -71,61 +105,80 @@ impl PartMerger<'_> {
         }))
     }
 
+    /// For each of the cube's dimensions, its values in `parts`, if files of `layout` have a column for it.
+    fn keys(&self, parts: &[&Part], layout: &Layout) -> Result<Vec<Option<Key>>> {
+        let model = self.model;
+        let key = |at: usize| {
+            let is_join = at >= model.declared();
+            if !is_join && !layout.cuboids.iter().any(|cuboid| cuboid.set.contains(at)) {
+                return Ok(None);
+            }
+            self.progress.check()?;
+            let read = |part: &&Part| read_domain(&self.cubes.store, model, part, at).map(Arc::new);
+            let own: Vec<_> = parts.iter().map(read).try_collect()?;
+            let each = own.iter().cloned().map(Some).collect_vec();
+            let all = Merged::of(&each, &model.dimensions[at].data_type)?;
+            let always = all.domain.values.as_boolean_opt().filter(|_| is_join);
+            let is_implied = always
+                .is_some_and(|matched| matched.false_count() == 0 && all.domain.used == (0..1));
+            Ok((!is_implied).then_some(Key { own, all }))
+        };
+        (0..model.dimensions.len())
+            .into_par_iter()
+            .map(key)
+            .collect()
+    }
+
+    /// Rolls one file of each part up into `cuboid`, all of whose dimensions they have.
     fn cuboid(
         &self,
         files: &[&CuboidFile],
+        keys: &[Option<Key>],
         cuboid: &StoredCuboid,
         layout: &Layout,
     ) -> Result<CuboidFile> {
-        let (model, store) = (self.model, &self.cubes.store);
-        let mut keys = Vec::new();
-        for at in cuboid
+        let model = self.model;
+        let order = cuboid
             .dimensions
             .iter()
             .copied()
-            .chain(model.declared()..model.dimensions.len())
-        {
-            self.progress.check()?;
-            let read = |file: &&CuboidFile| read_dimension(store, model, &file.file, at);
-            let key = Key::new(model, at, files.iter().map(read).try_collect()?)?;
-            if at < model.declared() || !key.pieces.iter().all(|(piece, _)| piece.is_implied) {
-                keys.push(key);
-            }
-        }
-        let states = model
-            .states
-            .iter()
-            .zip(&layout.states)
+            .chain(model.declared()..model.dimensions.len());
+        let keys =
+            order.filter_map(|at| Some((model.dimensions[at].column.as_str(), keys[at].as_ref()?)));
+        let keys = keys.collect_vec();
+        let states = model.states.iter().zip(&layout.states);
+        let states = states
             .filter_map(|(state, has)| has.then_some(state))
             .collect_vec();
         let bits = keys
             .iter()
-            .map(|key| bits_for(key.all.values.len()))
+            .map(|(_, key)| bits_for(key.all.domain.values.len()))
             .collect_vec();
         let rows: u64 = files.iter().map(|file| file.rows).sum();
-        let mut rollup = Rollup::new(
-            Grouper::new(bits.clone(), rows as usize),
-            states.iter().copied(),
-            Phase::Merge,
-        )?;
+        let grouper = Grouper::new(bits.clone(), rows as usize);
+        let mut rollup = Rollup::new(grouper, states.iter().copied(), Phase::Merge)?;
         for (part, file) in files.iter().enumerate() {
-            self.progress.check()?;
-            let values: Vec<Values> = states
-                .iter()
-                .map(|state| read_state(store, &file.file, state))
-                .try_collect()?;
-            let columns = keys.iter().map(|key| key.column(part)).collect_vec();
-            rollup.add(
-                &columns,
-                &values.iter().collect_vec(),
-                &Rows::Range(0..file.rows as usize),
-            )?;
+            let blocks = self.cubes.store.blocks(&file.file)?;
+            for block in 0..blocks.count() {
+                self.progress.check()?;
+                let codes = keys
+                    .iter()
+                    .map(|(name, key)| read_codes(&blocks, block, name, &key.own[part]));
+                let codes: Vec<Codes> = codes.try_collect()?;
+                let columns = codes.iter().zip(&keys).map(|(codes, (_, key))| KeyColumn {
+                    codes,
+                    map: key.all.maps[part].as_deref(),
+                });
+                let values = states.iter().map(|state| read_state(&blocks, block, state));
+                let values: Vec<Values> = values.try_collect()?;
+                let rows = Rows::Range(0..blocks.rows(block));
+                rollup.add(&columns.collect_vec(), &values.iter().collect_vec(), &rows)?;
+            }
         }
         let groups = rollup.finish()?.sorted(&bits)?;
-        let dimensions = keys
-            .iter()
-            .zip(&groups.codes)
-            .map(|(key, codes)| (key.name, &key.all.values, codes));
+        let dimensions = keys.iter().zip(&groups.codes);
+        let dimensions =
+            dimensions.map(|((name, key), codes)| (*name, &key.all.domain.values, codes));
         let states = states.into_iter().zip(&groups.states);
         write_cuboid(
             self.staging,
@@ -136,38 +189,8 @@ impl PartMerger<'_> {
     }
 }
 
-/// One dimension of all the files.
-struct Key<'a> {
-    name: &'a str,
-    all: SortedValues,
-    /// Each file's column, with the place in `all` of each of its codes.
-    pieces: Vec<(Coded, Vec<u32>)>,
-}
-
-impl<'a> Key<'a> {
-    fn new(model: &'a Model, at: usize, columns: Vec<Coded>) -> Result<Self> {
-        let dimension = &model.dimensions[at];
-        let mut dictionary = Dictionary::new(dimension.data_type.clone());
-        let codes: Vec<_> = columns
-            .iter()
-            .map(|column| dictionary.encode(&column.values))
-            .try_collect()?;
-        let all = dictionary.sorted()?;
-        let ranks = codes
-            .iter()
-            .map(|codes| codes.iter().map(|&code| all.ranks[code as usize]).collect());
-        Ok(Self {
-            name: &dimension.column,
-            pieces: columns.into_iter().zip(ranks).collect(),
-            all,
-        })
-    }
-
-    fn column(&self, part: usize) -> KeyColumn<'_> {
-        let (column, ranks) = &self.pieces[part];
-        KeyColumn {
-            codes: &column.codes,
-            map: Some(ranks),
-        }
-    }
+/// One dimension's values in each part, and in all of them.
+struct Key {
+    own: Vec<Arc<Domain>>,
+    all: Merged,
 }

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use super::neighbours::{Neighbours, Run};
 use super::parts::PartMerger;
 use crate::catalog::{Consumed, LookupUse, Part, Segment, Snapshot, TimeRange};
-use crate::cube::coverage::LookupRows;
-use crate::cube::cuboid::ValueIds;
+use crate::cube::coverage::LookupDigests;
+use crate::cube::cuboid::join_value_lists;
 use crate::cube::publication::{Replacement, counted};
 use crate::cube::{Coverage, Cubes, Edition, Progress, Publication};
 use crate::limits::{CROWDED_PIECES, CROWDED_VALUE_FILES, QUIET_TIME};
@@ -210,8 +210,7 @@ pub fn merge(
         });
     }
     if has_crowded_values(edition) {
-        let ids = ValueIds::take(cubes, model, &edition.built.values)?;
-        replacement.values = ids.write_whole(cubes, model, &staging)?;
+        replacement.values = join_value_lists(cubes, model, &edition.built.values, &staging)?;
         replacement.replaces_values = true;
     } else if merged == 0 {
         return Ok(None);
@@ -245,7 +244,7 @@ fn lookup_uses(
         .flat_map(|coverage| &coverage.lookups);
     let uses = lookups.map(|(join, files)| {
         let columns = merger.model.used_columns(join + 1);
-        let rows = LookupRows::cached(merger.cubes, merger.model, *join, columns, files)?;
+        let rows = LookupDigests::of(merger.cubes, merger.model, *join, columns, files)?;
         let old = users.clone().map(|segment| &segment.lookups[*join]);
         rows.record_use(merger.cubes, files, Vec::new(), old, merger.staging)
     });

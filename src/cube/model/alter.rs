@@ -7,17 +7,15 @@ use datafusion::sql::sqlparser::ast;
 use itertools::Itertools;
 
 use super::bind::Binder;
+use super::chosen::keep_chosen;
 use super::define::bind_new;
-use super::{Model, invalid};
+use super::{Model, groups, invalid};
 use crate::catalog::{Built, Cube};
 use crate::cube::algebra::canonical;
 use crate::sql::statement::{
     AggregationGroup, Alteration, CreateCube, NamedExpr, identifier, parse_expr,
 };
 use crate::types::{Result, SqlState};
-
-/// Earlier layouts that are kept though no part has them. A build of an older one starts again.
-const RECENT_LAYOUTS: u32 = 8;
 
 /// A cube after a change.
 pub struct Altered {
@@ -35,7 +33,22 @@ pub fn alter(
     state: &SessionState,
 ) -> Result<Altered> {
     let definition = edited(old, change, state)?;
-    let mut new = bind_new(definition, old.record.oid, old.tables.clone(), state)?;
+    let mut new = bind_new(
+        definition.clone(),
+        old.record.oid,
+        old.tables.clone(),
+        state,
+    )?;
+    if let Some(chosen) = old.record.chosen {
+        let added = match change {
+            Alteration::AddGroup(group) => {
+                let binder = Binder::new(&definition, old.tables.clone(), state)?;
+                groups::listed(&new, &binder, std::slice::from_ref(group), false)?
+            }
+            _ => Vec::new(),
+        };
+        keep_chosen(old, &mut new, chosen, added);
+    }
 
     let columns = |model: &Model| {
         let dimensions = model.dimensions.iter().map(|d| d.column.clone());
@@ -83,17 +96,7 @@ pub fn alter(
         ..Arc::unwrap_or_clone(new.record.clone())
     };
     if new.stored_layout() != old.stored_layout() {
-        let parts = built.segments.iter().flat_map(|segment| &segment.parts);
-        let used = parts.map(|part| part.layout).unique().collect_vec();
-        // A build that is under way may yet publish a recent one.
-        let is_recent = |number: u32| old.record.layout - number < RECENT_LAYOUTS;
-        record
-            .earlier_layouts
-            .retain(|number, _| used.contains(number) || is_recent(*number));
-        record
-            .earlier_layouts
-            .insert(record.layout, old.stored_layout());
-        record.layout += 1;
+        old.start_layout(built, &mut record);
     }
     let cuboids = new.stored_layout().cuboids;
     let is_covered = |old: &Vec<String>| {
@@ -134,7 +137,7 @@ fn edited(old: &Model, change: &Alteration, state: &SessionState) -> Result<Crea
         Alteration::AddMeasure(measure) => definition.measures.push(measure),
         Alteration::DropMeasure(entry) => drop_measure(&mut definition, &binder, &entry)?,
         Alteration::AddGroup(group) => {
-            // The first group ends the default cuboids, so each dimension needs another to be in.
+            // The first group ends the choice of cuboids by builds, so each dimension needs another to be in.
             if definition.groups.is_empty() {
                 definition.groups.push(AggregationGroup {
                     includes: before.dimensions.iter().map(|d| d.expr.clone()).collect(),

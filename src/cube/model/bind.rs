@@ -316,6 +316,7 @@ impl<'a> Binder<'a> {
             narrower: Vec::new(),
             hidden_dimensions: Vec::new(),
             hidden_states: Vec::new(),
+            has_groups: !self.definition.groups.is_empty(),
             expired: None,
             hits: record.cuboids.iter().map(|_| AtomicU64::new(0)).collect(),
             record,

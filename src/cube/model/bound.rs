@@ -27,6 +27,8 @@ pub const MATCHED: &str = "#matched";
 pub struct Model {
     pub record: Arc<Cube>,
     pub options: Options,
+    /// Whether the definition has aggregation groups.
+    pub has_groups: bool,
     pub tables: Vec<Arc<Table>>,
     /// What the definition calls each table.
     pub aliases: Vec<String>,
@@ -84,10 +86,7 @@ impl Model {
 
     /// A cuboid's declared dimensions.
     pub fn cuboid(&self, cuboid: usize) -> DimensionSet {
-        self.record.cuboids[cuboid]
-            .iter()
-            .map(|&dimension| dimension.into())
-            .collect()
+        DimensionSet::of_order(&self.record.cuboids[cuboid])
     }
 
     /// All of a cuboid's dimensions, in the order that it is sorted by.

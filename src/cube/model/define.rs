@@ -61,6 +61,7 @@ pub(super) fn bind_new(
         layout: 0,
         earlier_layouts: Default::default(),
         disabled: false,
+        chosen: None,
     };
     let binder = Binder::new(&definition, tables, state)?;
     let mut model = binder.model(Arc::new(record.clone()))?;
@@ -71,14 +72,19 @@ pub(super) fn bind_new(
         return Err(invalid("retention needs SEGMENT BY")
             .hint("Say which date or timestamp of the fact table makes a row old."));
     }
-    record.cuboids = groups::cuboids(&model, &definition.groups, |entry| {
-        binder.dimension(&model, entry)?.ok_or_else(|| {
-            invalid(format!(
-                "{entry} is in an aggregation group but is not a dimension"
-            ))
-            .hint("Add it to DIMENSIONS.")
-        })
-    })?;
+    record.cuboids = groups::listed(
+        &model,
+        &binder,
+        &definition.groups,
+        model.options.base_cuboid,
+    )?;
+    if let Some(unused) = groups::unused(&model, &record.cuboids).next() {
+        return Err(invalid(format!(
+            "dimension {} is in no cuboid",
+            model.labels([unused])
+        ))
+        .hint("Include it in an aggregation group, or keep the base cuboid."));
+    }
     model.record = Arc::new(record);
     Ok(model)
 }

@@ -3,42 +3,48 @@
 use datafusion::sql::sqlparser::ast;
 use itertools::Itertools;
 
+use super::bind::Binder;
 use super::{Model, invalid};
 use crate::cube::lattice::{self, DimensionSet, Group};
 use crate::limits::MAX_CUBOIDS;
 use crate::sql::statement::AggregationGroup;
 use crate::types::{Result, SqlState};
 
-/// The cuboids of `model`. `find` gives the dimension that an entry of a group names.
-pub fn cuboids(
+/// The cuboids that `groups` ask for, and the base cuboid if `base`.
+pub(super) fn listed(
     model: &Model,
+    binder: &Binder,
     groups: &[AggregationGroup],
-    find: impl Fn(&ast::Expr) -> Result<usize>,
+    base: bool,
 ) -> Result<Vec<Vec<u8>>> {
+    let find = |entry: &ast::Expr| {
+        binder.dimension(model, entry)?.ok_or_else(|| {
+            invalid(format!(
+                "{entry} is in an aggregation group but is not a dimension"
+            ))
+            .hint("Add it to DIMENSIONS.")
+        })
+    };
     let groups: Vec<Group> = groups
         .iter()
-        .map(|group| bind(model, group, &find))
+        .map(|group| bind(model, group, find))
         .try_collect()?;
-    let cuboids = lattice::cuboids(model.declared(), &groups, model.options.base_cuboid).map_err(|count| {
+    let cuboids = lattice::cuboids(model.declared(), &groups, base).map_err(|count| {
         SqlState::LIMIT_EXCEEDED
             .error(format!("cube \"{}\" has too many cuboids", model.name()))
             .detail(format!("Its aggregation groups yield at least {count} cuboids; the limit is {MAX_CUBOIDS}."))
             .hint("Declare hierarchies, joint or mandatory dimensions or MAX DIMENSIONS, or leave the groups out and let Orthant choose.")
     })?;
-    let used = cuboids
-        .iter()
-        .fold(DimensionSet::default(), |all, &cuboid| all | cuboid);
-    if let Some(unused) = (0..model.declared()).find(|&dimension| !used.contains(dimension)) {
-        return Err(invalid(format!(
-            "dimension {} is in no cuboid",
-            model.labels([unused])
-        ))
-        .hint("Include it in an aggregation group, or keep the base cuboid."));
-    }
     Ok(cuboids
-        .iter()
-        .map(|cuboid| cuboid.iter().map(|dimension| dimension as u8).collect())
+        .into_iter()
+        .map(DimensionSet::listed_order)
         .collect())
+}
+
+/// The dimensions that none of `cuboids` has.
+pub(super) fn unused(model: &Model, cuboids: &[Vec<u8>]) -> impl Iterator<Item = usize> + use<> {
+    let used = DimensionSet::of_order(&cuboids.concat());
+    (0..model.declared()).filter(move |&dimension| !used.contains(dimension))
 }
 
 fn bind(

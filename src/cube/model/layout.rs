@@ -6,10 +6,13 @@
 use itertools::Itertools;
 
 use super::{Dimension, Model};
-use crate::catalog::{Cube, LookupUse, Segment, StoredLayout};
+use crate::catalog::{Built, Cube, LookupUse, Segment, StoredLayout};
 use crate::cube::algebra::column_of;
 use crate::cube::lattice::DimensionSet;
 use crate::cube::measure::State;
+
+/// Earlier layouts that are kept though no part has them. A build of an older one starts again.
+const RECENT_LAYOUTS: u32 = 8;
 
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -20,7 +23,7 @@ pub struct Layout {
 }
 
 /// One file of a part. A dimension that has since been dropped is left out.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct StoredCuboid {
     pub set: DimensionSet,
     /// In the file's order.
@@ -87,6 +90,11 @@ impl Model {
             .any(|part| part.layout != self.record.layout)
     }
 
+    /// Whether a segment is never built again unasked.
+    pub fn is_final(&self, segment: &Segment) -> bool {
+        segment.sealed || self.options.is_as_built
+    }
+
     /// The places in the schema of the lookup's columns that a segment used, if they all still exist.
     pub fn used_by(&self, join: usize, used: &LookupUse) -> Option<Vec<usize>> {
         let Some(numbers) = &used.columns else {
@@ -99,6 +107,21 @@ impl Model {
                 .maybe_index_of_column(&column_of(join + 1, name))
         };
         numbers.iter().map(place).collect()
+    }
+
+    /// Gives `record`, which follows this model's, the next layout.
+    pub(super) fn start_layout(&self, built: &Built, record: &mut Cube) {
+        let parts = built.segments.iter().flat_map(|segment| &segment.parts);
+        let used = parts.map(|part| part.layout).unique().collect_vec();
+        // A build that is under way may yet publish a recent one.
+        let is_recent = |number: u32| self.record.layout - number < RECENT_LAYOUTS;
+        record
+            .earlier_layouts
+            .retain(|number, _| used.contains(number) || is_recent(*number));
+        record
+            .earlier_layouts
+            .insert(record.layout, self.stored_layout());
+        record.layout += 1;
     }
 
     /// The layout that this definition builds.

@@ -3,6 +3,7 @@
 mod alter;
 mod bind;
 mod bound;
+mod chosen;
 mod define;
 mod groups;
 mod joins;

@@ -1,8 +1,10 @@
 //! The options in a cube's `WITH` clause.
 
+use bytesize::ByteSize;
+
 use crate::cube::schedule::{Age, Schedule};
 use crate::sql::Grain;
-use crate::types::{Format, PgType, Result, SqlState, Tz, parse_value, unsupported};
+use crate::types::{Format, PgType, Result, SqlState, Tz, parse_value};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -14,6 +16,8 @@ pub struct Options {
     pub retention: Option<Age>,
     /// Whether segments answer whatever their tables have done since.
     pub is_as_built: bool,
+    /// Bytes for the cuboids that Orthant chooses, unless that is left to it too.
+    pub storage_budget: Option<u64>,
 }
 
 impl Options {
@@ -26,6 +30,7 @@ impl Options {
             auto_merge: true,
             retention: None,
             is_as_built: false,
+            storage_budget: None,
         };
         for (name, value) in given {
             let bad = |allowed: &str| {
@@ -74,14 +79,17 @@ impl Options {
                     options.is_as_built = freshness == "as_built";
                 }
                 ("freshness", _) => return Err(bad("exact or as_built")),
+                ("storage_budget", "auto") => options.storage_budget = None,
                 ("storage_budget", _) => {
-                    return Err(unsupported("cube option storage_budget")
-                        .hint("Choose the cuboids with aggregation groups."));
+                    let size = value.parse::<ByteSize>();
+                    let size =
+                        size.map_err(|_| bad("a size such as '500MiB' or '2GB', or 'auto'"))?;
+                    options.storage_budget = Some(size.as_u64());
                 }
                 _ => {
                     return Err(SqlState::INVALID_PARAMETER_VALUE
                         .error(format!("unknown cube option \"{name}\""))
-                        .hint("The options are auto_merge, auto_refresh, base_cuboid, freshness, retention, segment_grain and time_zone."));
+                        .hint("The options are auto_merge, auto_refresh, base_cuboid, freshness, retention, segment_grain, storage_budget and time_zone."));
                 }
             }
         }

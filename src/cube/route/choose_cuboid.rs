@@ -9,12 +9,9 @@ use crate::sql::statement::quote;
 /// For each of the cube's layouts, the place of that cuboid, if it has one.
 pub fn choose_cuboid(
     edition: &Edition,
-    dimensions: impl Iterator<Item = usize>,
+    needed: DimensionSet,
 ) -> Result<Vec<Option<usize>>, Refusal> {
     let model = &edition.model;
-    let needed: DimensionSet = dimensions
-        .filter(|&dimension| dimension < model.declared())
-        .collect();
     let cheapest = |layout: &Layout| {
         let cost = |&at: &usize| (edition.rows(layout, at), layout.cuboids[at].set.count());
         layout.covering(needed).min_by_key(cost)

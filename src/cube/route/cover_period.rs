@@ -91,7 +91,10 @@ impl Cover<'_> {
         let Ok(merged) = self.edition.merged(self.cubes, periods.dimension) else {
             return false;
         };
-        let values = merged.values.slice(0, merged.values.len() - 1);
+        let values = merged
+            .domain
+            .values
+            .slice(0, merged.domain.values.len() - 1);
         let item = periods.dimension as u64;
         let answer = self.cubes.cache.get(Owner::named(&question), item, || {
             // A function that fails at an end proves nothing, and no row need have that time.

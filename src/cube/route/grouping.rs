@@ -7,7 +7,9 @@ use datafusion::logical_expr::{Distinct, Expr, LogicalPlan};
 use itertools::Itertools;
 
 use super::merge_partials::key;
-use crate::cube::algebra::{Block, substitute};
+use super::pad_partials::Padded;
+use super::refusal::{Refusal, Stage};
+use crate::cube::algebra::{Block, Relation, can_move, substitute};
 
 pub struct Grouping {
     pub block: Block,
@@ -50,6 +52,40 @@ impl Grouping {
             aggregates: aggregates.iter().map(lower).try_collect()?,
             block,
         }))
+    }
+
+    /// Calls `visit` with each relation that could be a fact table. It comes after the block's
+    /// relation that holds it, and that one flattened if it is left-joined.
+    pub(super) fn each_fact(
+        &self,
+        mut visit: impl FnMut(&Relation, Option<&Padded>, &Relation) -> crate::types::Result<()>,
+    ) -> crate::types::Result<()> {
+        for relation in &self.block.relations {
+            let padded = relation
+                .left_on
+                .as_ref()
+                .map(|_| Padded::of(relation))
+                .transpose()?;
+            let facts = match &padded {
+                Some(padded) => padded.block.relations.as_slice(),
+                None => std::slice::from_ref(relation),
+            };
+            facts
+                .iter()
+                .try_for_each(|fact| visit(relation, padded.as_ref(), fact))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_steady(&self) -> Result<(), Refusal> {
+        let mut computed = self.keys.iter().chain(&self.aggregates);
+        match computed.all(|expr| can_move(expr) && !expr.contains_outer()) {
+            true => Ok(()),
+            false => Err(Refusal::new(
+                Stage::Shape,
+                "the query aggregates a volatile function, a correlated subquery or an outer column",
+            )),
+        }
     }
 
     /// Whether it has one group for each combination of its keys, and no others.

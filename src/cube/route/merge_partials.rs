@@ -18,11 +18,13 @@ use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, lit};
 use itertools::Itertools;
 
+use super::refusal::{Refusal, Stage};
 use super::split_aggregate::Split;
 use crate::cube::measure::{Kind, bitmap_count, bitmap_of};
 use crate::cube::scan::Reading;
 use crate::cube::{Cubes, Edition};
 use crate::sql;
+use crate::sql::statement::quote;
 use crate::types::{Result, Tz};
 
 /// The column of partial rows that has this key.
@@ -58,7 +60,7 @@ pub fn raw_partials(
     input: LogicalPlanBuilder,
     keys: &[Expr],
     splits: &[Split],
-) -> Result<LogicalPlanBuilder> {
+) -> Result<LogicalPlanBuilder, Refusal> {
     let rows = partial_rows(
         input,
         keys.to_vec(),
@@ -76,10 +78,14 @@ pub fn raw_partials(
             }
             Some(Kind::Set) => {
                 let state = split.set_state().expect("a distinct count has one state");
-                bitmap_of(
-                    edition.value_ids(cubes, state)?,
-                    edition.model.states[state].input_type.clone(),
-                )
+                let ids = edition.value_ids(cubes, state)?.ok_or_else(|| {
+                    let name = quote(edition.model.name());
+                    let reason = format!(
+                        "cube {name} has too many distinct values in a count to hold them beside raw rows; to bring it up to date: BUILD CUBE {name}"
+                    );
+                    Refusal::new(Stage::Segment, reason)
+                })?;
+                bitmap_of(ids, edition.model.states[state].input_type.clone())
             }
             Some(_) => split.aggregate.func.clone(),
         };
@@ -87,11 +93,12 @@ pub fn raw_partials(
         aggregates.push(function.call(vec![argument]).alias(&result.name));
         results.push(result.into());
     }
-    partial_rows(
+    let keys = (0..keys.len()).map(|at| key(at).into());
+    Ok(partial_rows(
         rows.aggregate(groups, aggregates)?,
-        (0..keys.len()).map(|at| key(at).into()),
+        keys,
         results,
-    )
+    )?)
 }
 
 /// Groups partial rows by `groups`, which are over their keys.

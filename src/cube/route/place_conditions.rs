@@ -1,7 +1,7 @@
 //! Decides where each of a query's conditions is applied.
 
-use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, Operator};
 use itertools::Itertools;
 
 use super::cover_expression::Cover;
@@ -9,6 +9,7 @@ use super::refusal::Refusal;
 use crate::cube::algebra::{
     arms, as_comparison, has_subquery, is_constant, relations_of, without_lossless_casts,
 };
+use crate::cube::lattice::{Demand, DimensionSet};
 use crate::cube::scan::{Ragged, Reading};
 
 #[derive(Default)]
@@ -18,6 +19,36 @@ pub struct Placed {
     pub ragged: Vec<Ragged>,
     /// On the scan's rows, once they are joined to the outside relations.
     pub after: Vec<Expr>,
+}
+
+impl Placed {
+    /// What a scan that groups by `grouped` asks of the first `declared` dimensions.
+    pub fn demand(&self, grouped: &[usize], declared: usize) -> Demand {
+        let names_values = |part: &Expr| match part {
+            Expr::InList(list) => !list.negated,
+            _ => matches!(
+                as_comparison(part),
+                Some((Expr::Column(_) | Expr::Cast(_), Operator::Eq, _))
+            ),
+        };
+        let is_point = |filter: &Expr| arms(filter).iter().all(|arm| arm.iter().any(names_values));
+        let filters = self.filters.iter().filter(|(at, _)| *at < declared);
+        let ragged = self.ragged.iter().map(|ragged| ragged.dimension);
+        let filtered: DimensionSet = filters.clone().map(|(at, _)| *at).chain(ragged).collect();
+        Demand {
+            dimensions: filtered
+                | grouped
+                    .iter()
+                    .copied()
+                    .filter(|&at| at < declared)
+                    .collect(),
+            points: filters
+                .filter(|(_, filter)| is_point(filter))
+                .map(|(at, _)| *at)
+                .collect(),
+            filtered,
+        }
+    }
 }
 
 impl Cover<'_> {

@@ -152,9 +152,14 @@ impl Router<'_> {
         let used = cube_keys.iter().chain(&placed.after).chain(joins);
         let mut readings = Reading::all_in(used.chain(&partials));
         let grouped = readings.iter().filter_map(|r| r.dimension()).collect_vec();
-        let filtered = (placed.filters.iter().map(|(at, _)| *at))
-            .chain(placed.ragged.iter().map(|r| r.dimension));
-        let files = choose_cuboid(edition, grouped.iter().copied().chain(filtered))?;
+        let demand = placed.demand(&grouped, cover.model.declared());
+        let Some(parameters) = self.parameters.clone() else {
+            return Err(Refusal {
+                demand: Some(demand),
+                ..Refusal::new(Stage::Cuboid, "")
+            });
+        };
+        let files = choose_cuboid(edition, demand.dimensions)?;
 
         let is_key = |&dimension: &usize| {
             let column = Expr::from(Reading::Dimension(dimension).column());
@@ -182,11 +187,7 @@ impl Router<'_> {
             is_total: gives_groups && keys.is_empty(),
         };
         let scan = Arc::new(Scan::compile(self.cubes, edition, spec)?);
-        let bound = Arc::new(BoundScan::new(
-            scan,
-            self.snapshot,
-            self.parameters.clone(),
-        )?);
+        let bound = Arc::new(BoundScan::new(scan, self.snapshot, parameters)?);
         // A raw read of expired times is refused, even where a sealed gap says that they had no rows.
         let is_of_use = bound.segments().next().is_some() || bound.reaches_expired();
         if !bound.is_complete()

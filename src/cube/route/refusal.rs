@@ -5,6 +5,7 @@ use datafusion::error::DataFusionError;
 use datafusion::logical_expr::Expr;
 
 use crate::cube::Model;
+use crate::cube::lattice::Demand;
 use crate::sql::statement::quote;
 use crate::types::Error;
 
@@ -27,6 +28,10 @@ pub struct Refusal {
     pub columns: Vec<Column>,
     /// The dimensions that no one cuboid has. Another may be able to stand in for one.
     pub dimensions: Vec<usize>,
+    /// What follows `ALTER CUBE name` to add the dimension or measure that is lacking.
+    pub cure: Option<String>,
+    /// What the query would read, if the router was only asked for that.
+    pub demand: Option<Demand>,
 }
 
 impl Refusal {
@@ -36,6 +41,8 @@ impl Refusal {
             reason: reason.into(),
             columns: Vec::new(),
             dimensions: Vec::new(),
+            cure: None,
+            demand: None,
         }
     }
 
@@ -54,9 +61,11 @@ impl Refusal {
             },
             quote(model.name()),
         );
-        let cure = format!("ALTER CUBE {name} ADD {} {text}", noun.to_uppercase());
-        let reason = format!("{text} is not a {noun} of cube {name}; to add it: {cure}");
+        let cure = format!("ADD {} {text}", noun.to_uppercase());
+        let reason =
+            format!("{text} is not a {noun} of cube {name}; to add it: ALTER CUBE {name} {cure}");
         Self {
+            cure: Some(cure),
             columns: expr.column_refs().into_iter().cloned().collect(),
             ..Self::new(stage, reason)
         }

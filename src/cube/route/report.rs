@@ -12,7 +12,7 @@ use crate::types::Result;
 /// A reason lists this many ranges at most.
 const LISTED_RANGES: usize = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Route {
     Cube,
     Hybrid,

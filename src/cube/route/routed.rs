@@ -52,7 +52,7 @@ impl Routed {
     }
 
     /// The scans of whole tables, each with its address.
-    pub(super) fn raw_tables(&self) -> Result<Vec<(usize, Arc<Table>)>> {
+    pub fn raw_tables(&self) -> Result<Vec<(usize, Arc<Table>)>> {
         let mut tables = Vec::new();
         self.plan.apply_with_subqueries(|node| {
             tables.extend(ParquetTable::unbound(node).map(|table| (address(node), table)));

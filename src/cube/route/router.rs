@@ -22,16 +22,25 @@ use crate::storage::ParquetTable;
 use crate::types::Result;
 
 pub struct Router<'a> {
-    pub cubes: &'a Arc<Cubes>,
-    pub snapshot: &'a Snapshot,
-    pub parameters: Arc<Parameters>,
+    pub(super) cubes: &'a Arc<Cubes>,
+    pub(super) snapshot: &'a Snapshot,
+    /// None if it is only to find what queries would read.
+    pub(super) parameters: Option<Arc<Parameters>>,
 }
 
 /// Whether a rewrite answers as built. Then what it reads: the bytes of whole tables, whether raw
 /// facts too, and cuboid rows.
 type Cost = (bool, u64, bool, u64);
 
-impl Router<'_> {
+impl<'a> Router<'a> {
+    pub fn new(cubes: &'a Arc<Cubes>, snapshot: &'a Snapshot, parameters: Arc<Parameters>) -> Self {
+        Self {
+            cubes,
+            snapshot,
+            parameters: Some(parameters),
+        }
+    }
+
     /// Rewrites an analyzed plan. Inner aggregates go first, so an outer one sees them as tables.
     pub fn route(&self, plan: LogicalPlan) -> Result<Routed> {
         let mut routed = Routed::unrouted(plan);
@@ -62,33 +71,25 @@ impl Router<'_> {
             return Ok(None);
         };
         let mut found = Vec::new();
-        for relation in &grouping.block.relations {
-            let padded = relation.left_on.as_ref().map(|_| Padded::of(relation));
-            let padded = padded.transpose()?;
-            let facts = match &padded {
-                Some(padded) => padded.block.relations.as_slice(),
-                None => std::slice::from_ref(relation),
+        grouping.each_fact(|relation, padded, fact| {
+            let Some(table) = fact.table.as_ref().filter(|_| fact.left_on.is_none()) else {
+                return self.refuse_below(fact, refusals);
             };
-            for fact in facts {
-                let Some(table) = fact.table.as_ref().filter(|_| fact.left_on.is_none()) else {
-                    self.refuse_below(fact, refusals)?;
-                    continue;
-                };
-                for cube in self.snapshot.cubes_on(table.oid) {
-                    match self.rewrite(&grouping, padded.as_ref(), fact, cube, node.schema()) {
-                        Ok(rewrite) => found.push(rewrite),
-                        Err(mut refusal) => {
-                            if refusal.stage == Stage::Filter
-                                && let Some(cure) = propose_cube(&grouping, relation, self.snapshot)
-                            {
-                                refusal.reason += &format!("; to make one of all rows: {cure}");
-                            }
-                            refusals.add(&fact.plan, cube, refusal);
+            for cube in self.snapshot.cubes_on(table.oid) {
+                match self.rewrite(&grouping, padded, fact, cube, node.schema()) {
+                    Ok(rewrite) => found.push(rewrite),
+                    Err(mut refusal) => {
+                        if refusal.stage == Stage::Filter
+                            && let Some(cure) = propose_cube(&grouping, relation, self.snapshot)
+                        {
+                            refusal.reason += &format!("; to make one of all rows: {cure}");
                         }
+                        refusals.add(&fact.plan, cube, refusal);
                     }
                 }
             }
-        }
+            Ok(())
+        })?;
         let cheapest = found.into_iter().min_by_key(|(cost, _)| *cost);
         Ok(cheapest.map(|(_, plan)| plan))
     }
@@ -101,22 +102,13 @@ impl Router<'_> {
         cube: &Arc<Cube>,
         wanted: &DFSchema,
     ) -> Result<(Cost, LogicalPlan), Refusal> {
-        let mut computed = grouping.keys.iter().chain(&grouping.aggregates);
-        if !computed.all(|expr| can_move(expr) && !expr.contains_outer()) {
-            return Err(Refusal::new(
-                Stage::Shape,
-                "the query aggregates a volatile function, a correlated subquery or an outer column",
-            ));
-        }
+        grouping.check_steady()?;
         if cube.disabled {
             let name = quote(&cube.name);
             let reason = format!("cube {name} is disabled; to use it: ALTER CUBE {name} ENABLE");
             return Err(Refusal::new(Stage::Shape, reason));
         }
-        let attempt = |edition: &Arc<Edition>| match padded {
-            Some(padded) => self.read_padded(grouping, padded, fact.number, edition),
-            None => self.read(grouping, fact.number, edition),
-        };
+        let attempt = |edition: &Arc<Edition>| self.attempt(grouping, padded, fact, edition);
         let edition = self.cubes.edition(self.snapshot, cube)?;
         let mut read = attempt(&edition);
         for narrower in edition.narrower() {
@@ -136,6 +128,19 @@ impl Router<'_> {
         }
         let read = read?;
         Ok((self.cost(&read)?, read.finish(grouping, wanted)?))
+    }
+
+    pub(super) fn attempt(
+        &self,
+        grouping: &Grouping,
+        padded: Option<&Padded>,
+        fact: &Relation,
+        edition: &Arc<Edition>,
+    ) -> Result<CubeRead, Refusal> {
+        match padded {
+            Some(padded) => self.read_padded(grouping, padded, fact.number, edition),
+            None => self.read(grouping, fact.number, edition),
+        }
     }
 
     fn cost(&self, CubeRead { bound, outside, .. }: &CubeRead) -> Result<Cost> {

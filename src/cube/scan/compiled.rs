@@ -162,7 +162,7 @@ impl Scan {
         for (dimension, conditions) in spec.filters.into_iter().into_group_map() {
             let schema = Reading::schema(model, [Reading::Dimension(dimension)])?;
             let condition = conjunction(conditions).expect("a group is not empty");
-            tests.push((dimension, Test::compile(&condition, &schema, &cubes.state)?));
+            tests.push((dimension, Test::compile(condition, &schema, &cubes.state)?));
         }
         Ok(Self {
             edition: edition.clone(),

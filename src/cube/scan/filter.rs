@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
+use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::datatypes::DataType;
@@ -10,216 +11,211 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator};
 use itertools::Itertools;
 
+use super::code_set::CodeSet;
 use crate::catalog::TimeRange;
 use crate::cube::algebra::{as_comparison, conjuncts, is_constant, without_lossless_casts};
-use crate::cube::cuboid::{Merged, Ordered};
+use crate::cube::cuboid::{Domain, Merged, Ordered, seek};
 use crate::cube::time::times;
 use crate::ops::{Formula, Parameters};
 use crate::types::{Error, Result, SqlState};
 
-/// Sorted ranges of codes that neither overlap nor touch.
-#[derive(Default)]
-pub struct CodeSet(pub Vec<Range<u32>>);
-
-impl CodeSet {
-    fn of(ranges: impl IntoIterator<Item = Range<u32>>) -> Self {
-        let mut ranges = ranges
-            .into_iter()
-            .filter(|range| !range.is_empty())
-            .collect_vec();
-        ranges.sort_unstable_by_key(|range| range.start);
-        ranges.dedup_by(|next, kept| {
-            let touches = next.start <= kept.end;
-            if touches {
-                kept.end = kept.end.max(next.end);
-            }
-            touches
-        });
-        Self(ranges)
-    }
-
-    pub fn intersect(&self, other: &Self) -> Self {
-        let shared = self.0.iter().flat_map(|range| {
-            let near = &other.0[other.0.partition_point(|theirs| theirs.end <= range.start)..];
-            let near = near.iter().take_while(|theirs| theirs.start < range.end);
-            near.map(|theirs| theirs.start.max(range.start)..theirs.end.min(range.end))
-        });
-        Self(shared.collect())
-    }
-
-    #[inline]
-    pub fn contains(&self, code: u32) -> bool {
-        self.0
-            .get(self.0.partition_point(|range| range.end <= code))
-            .is_some_and(|range| range.start <= code)
-    }
-
-    /// The same values as codes of a part, given the place of each of those among all values.
-    pub fn within(&self, map: Option<&[u32]>) -> Self {
-        let Some(map) = map else {
-            return Self(self.0.clone());
-        };
-        let local = |code: u32| map.partition_point(|&other| other < code) as u32;
-        Self::of(
-            self.0
-                .iter()
-                .map(|range| local(range.start)..local(range.end)),
-        )
-    }
-
-    /// The codes of a date or timestamp dimension whose values lie in `range`.
-    pub fn of_times(dimension: &Merged, range: TimeRange) -> Self {
-        let values = &dimension.values;
-        let before = |time: i64| seek(values.len() - 1, |at| times(&values.slice(at, 1))[0] < time);
-        Self::of(std::iter::once(before(range.start)..before(range.end)))
-    }
+/// The conditions on one dimension.
+pub struct Test {
+    searches: Vec<Search<Formula>>,
+    /// The others, which are worked out once for each value.
+    each: Vec<Formula>,
 }
 
-/// The first of `0..count` for which `is_before` does not hold.
-fn seek(count: usize, is_before: impl Fn(usize) -> bool) -> u32 {
-    let (mut low, mut high) = (0, count);
-    while low < high {
-        let middle = low.midpoint(high);
-        if is_before(middle) {
-            low = middle + 1
-        } else {
-            high = middle
-        }
-    }
-    low as u32
+/// A condition whose codes are found by searching the sorted values for constants.
+pub enum Search<Constant> {
+    Compare(Operator, Constant),
+    Times(TimeRange),
+    All(Vec<Self>),
+    Any(Vec<Self>),
 }
 
-/// A condition on one dimension.
-pub enum Test {
-    /// Found by searching the sorted values.
-    Compare(Operator, Formula),
-    All(Vec<Test>),
-    Any(Vec<Test>),
-    /// Worked out once for each value.
-    Each(Formula),
+/// A dimension's conditions in one execution.
+pub struct Filter {
+    pub dimension: usize,
+    pub searches: Vec<Search<ScalarValue>>,
+    pub tried: Option<Tried>,
 }
 
-/// The values for which a test raised an error. They pass it, and the error is the query's only if
-/// a row with such a value passes every other test too.
-#[derive(Default)]
-pub struct Failures {
-    pub codes: Vec<(u32, Error)>,
+/// What came of working conditions out for each value that any part has.
+pub struct Tried {
+    pub values: Arc<Merged>,
+    passing: CodeSet,
+    /// The values that raised an error. They pass, and the error is the query's only if a row with
+    /// such a value passes every other test too.
+    pub failures: Failures,
 }
+
+type Failures = Vec<(u32, Error)>;
 
 impl Test {
     /// `schema` has the dimension as its only column.
-    pub fn compile(condition: &Expr, schema: &DFSchema, state: &SessionState) -> Result<Self> {
-        let each = |conditions: Vec<Expr>| {
-            conditions
+    pub fn compile(condition: Expr, schema: &DFSchema, state: &SessionState) -> Result<Self> {
+        let (mut searches, mut each) = (Vec::new(), Vec::new());
+        for condition in conjuncts(condition) {
+            match Search::of(&condition, schema) {
+                Some(search) => searches.push(search.map(&|e| Formula::compile(e, schema, state))?),
+                None => each.push(Formula::compile(&condition, schema, state)?),
+            }
+        }
+        Ok(Self { searches, each })
+    }
+
+    /// `values` gives those that the dimension has in any part.
+    pub fn bind(
+        &self,
+        dimension: usize,
+        parameters: &Parameters,
+        values: impl FnOnce() -> Result<Arc<Merged>>,
+    ) -> Result<Filter> {
+        let bind = |search: &Search<Formula>| search.map(&|formula| formula.constant(parameters));
+        let try_each = |values: Arc<Merged>| {
+            let mut failures = Vec::new();
+            let sets = self.each.iter().map(|formula| {
+                let mut passing = Vec::new();
+                evaluate(
+                    formula,
+                    &values.domain.values,
+                    0,
+                    parameters,
+                    &mut passing,
+                    &mut failures,
+                );
+                CodeSet::of(passing)
+            });
+            Tried {
+                passing: sets.reduce(|a, b| a.intersect(&b)).unwrap_or_default(),
+                values,
+                failures,
+            }
+        };
+        Ok(Filter {
+            dimension,
+            searches: self.searches.iter().map(bind).try_collect()?,
+            tried: (!self.each.is_empty())
+                .then(values)
+                .transpose()?
+                .map(try_each),
+        })
+    }
+}
+
+impl Filter {
+    /// The codes that pass in the part at this place, whose values are `domain`.
+    pub fn passing(&self, part: usize, domain: &Domain) -> Result<CodeSet> {
+        let tried = self.tried.as_ref();
+        let tried = tried.map(|tried| Ok(tried.passing.within(tried.values.maps[part].as_deref())));
+        in_all(
+            self.searches
                 .iter()
-                .map(|c| Self::compile(c, schema, state))
+                .map(|search| search.passing(domain))
+                .chain(tried),
+        )
+    }
+}
+
+fn in_all(sets: impl Iterator<Item = Result<CodeSet>>) -> Result<CodeSet> {
+    let all = sets.process_results(|sets| sets.tree_reduce(|a, b| a.intersect(&b)))?;
+    Ok(all.unwrap_or_default())
+}
+
+impl<Constant> Search<Constant> {
+    fn map<T>(&self, change: &impl Fn(&Constant) -> Result<T>) -> Result<Search<T>> {
+        let all = |searches: &[Self]| {
+            searches
+                .iter()
+                .map(|search| search.map(change))
                 .try_collect()
         };
-        let is_searchable = |column: &Expr, operand: &Expr| {
-            let (stored, sought) = (schema.field(0).data_type(), operand.get_type(schema));
-            let comparable = |sought: DataType| match (stored, &sought) {
-                (DataType::Decimal128(..=18, ours), DataType::Decimal128(_, theirs)) => {
-                    ours == theirs
-                }
-                (DataType::Utf8View, _) => sought.is_string(),
-                (DataType::Boolean | DataType::Date32 | DataType::Timestamp(..), _) => {
-                    *stored == sought
-                }
-                _ => stored.is_signed_integer() && sought.is_signed_integer(),
-            };
-            without_lossless_casts(column, schema)
-                .try_as_col()
-                .is_some()
-                && sought.is_ok_and(comparable)
+        Ok(match self {
+            Self::Compare(op, constant) => Search::Compare(*op, change(constant)?),
+            Self::Times(range) => Search::Times(*range),
+            Self::All(searches) => Search::All(all(searches)?),
+            Self::Any(searches) => Search::Any(all(searches)?),
+        })
+    }
+}
+
+impl Search<Expr> {
+    fn of(condition: &Expr, schema: &DFSchema) -> Option<Self> {
+        let compare = |column: &Expr, op: Operator, operand: &Expr| {
+            (is_constant(operand) && is_searchable(column, operand, schema))
+                .then(|| Self::Compare(op, operand.clone()))
         };
-        if let Some((column, op, operand)) = as_comparison(condition)
-            && is_searchable(column, operand)
-        {
-            return Ok(Self::Compare(op, Formula::compile(operand, schema, state)?));
-        }
         let parts = conjuncts(condition.clone());
-        let whole = match condition {
-            _ if parts.len() > 1 => return Ok(Self::All(each(parts)?)),
+        match condition {
+            _ if let Some((column, op, operand)) = as_comparison(condition) => {
+                compare(column, op, operand)
+            }
+            _ if parts.len() > 1 => {
+                let all = parts.iter().map(|part| Self::of(part, schema));
+                all.collect::<Option<_>>().map(Self::All)
+            }
             Expr::BinaryExpr(BinaryExpr {
                 left,
                 op: Operator::Or,
                 right,
-            }) => Some(Self::Any(each(vec![*left.clone(), *right.clone()])?)),
-            Expr::InList(list)
-                if list
-                    .list
-                    .iter()
-                    .all(|item| is_constant(item) && is_searchable(&list.expr, item)) =>
-            {
-                let op = if list.negated {
-                    Operator::NotEq
-                } else {
-                    Operator::Eq
+            }) => Some(Self::Any(vec![
+                Self::of(left, schema)?,
+                Self::of(right, schema)?,
+            ])),
+            Expr::InList(list) => {
+                let each = |op| {
+                    list.list
+                        .iter()
+                        .map(|item| compare(&list.expr, op, item))
+                        .collect::<Option<_>>()
                 };
-                let compare = |item| {
-                    Formula::compile(item, schema, state).map(|item| Self::Compare(op, item))
-                };
-                let tests = list.list.iter().map(compare).try_collect()?;
-                Some(if list.negated {
-                    Self::All(tests)
-                } else {
-                    Self::Any(tests)
-                })
+                match list.negated {
+                    true => each(Operator::NotEq).map(Self::All),
+                    false => each(Operator::Eq).map(Self::Any),
+                }
             }
             _ => None,
-        };
-        match whole.filter(Self::only_searches) {
-            Some(test) => Ok(test),
-            None => Ok(Self::Each(Formula::compile(condition, schema, state)?)),
         }
     }
+}
 
-    fn only_searches(&self) -> bool {
-        match self {
-            Self::Compare(..) => true,
-            Self::All(tests) | Self::Any(tests) => tests.iter().all(Self::only_searches),
-            Self::Each(_) => false,
-        }
-    }
+fn is_searchable(column: &Expr, operand: &Expr, schema: &DFSchema) -> bool {
+    let stored = schema.field(0).data_type();
+    let comparable = |sought: DataType| match (stored, &sought) {
+        (DataType::Decimal128(..=18, ours), DataType::Decimal128(_, theirs)) => ours == theirs,
+        (DataType::Utf8View, _) => sought.is_string(),
+        (DataType::Boolean | DataType::Date32 | DataType::Timestamp(..), _) => *stored == sought,
+        _ => stored.is_signed_integer() && sought.is_signed_integer(),
+    };
+    without_lossless_casts(column, schema)
+        .try_as_col()
+        .is_some()
+        && operand.get_type(schema).is_ok_and(comparable)
+}
 
-    pub fn passing(
-        &self,
-        dimension: &Merged,
-        parameters: &Parameters,
-        failures: &mut Failures,
-    ) -> Result<CodeSet> {
+impl Search<ScalarValue> {
+    fn passing(&self, domain: &Domain) -> Result<CodeSet> {
         match self {
-            Self::Compare(op, operand) => compare(dimension, *op, &operand.constant(parameters)?),
-            Self::All(tests) => {
-                let sets = tests
-                    .iter()
-                    .map(|test| test.passing(dimension, parameters, failures));
-                let all = sets.process_results(|sets| sets.tree_reduce(|a, b| a.intersect(&b)))?;
-                Ok(all.unwrap_or_default())
+            Self::Compare(op, sought) => compare(domain, *op, sought),
+            Self::Times(range) => {
+                let values = &domain.values;
+                let before =
+                    |time: i64| seek(values.len() - 1, |at| times(&values.slice(at, 1))[0] < time);
+                Ok(CodeSet::of(std::iter::once(
+                    before(range.start)..before(range.end),
+                )))
             }
-            Self::Any(tests) => {
-                let sets = tests
-                    .iter()
-                    .map(|test| test.passing(dimension, parameters, failures));
+            Self::All(searches) => in_all(searches.iter().map(|search| search.passing(domain))),
+            Self::Any(searches) => {
+                let sets = searches.iter().map(|search| search.passing(domain));
                 sets.process_results(|sets| CodeSet::of(sets.flat_map(|set| set.0)))
-            }
-            Self::Each(formula) => {
-                let mut passing = Vec::new();
-                evaluate(
-                    formula,
-                    &dimension.values,
-                    0,
-                    parameters,
-                    &mut passing,
-                    failures,
-                );
-                Ok(CodeSet::of(passing))
             }
         }
     }
 }
 
-fn compare(dimension: &Merged, op: Operator, sought: &ScalarValue) -> Result<CodeSet> {
+fn compare(dimension: &Domain, op: Operator, sought: &ScalarValue) -> Result<CodeSet> {
     if sought.is_null() {
         return Ok(CodeSet::default());
     }
@@ -295,7 +291,7 @@ fn evaluate(
         }
         Err(error) if values.len() == 1 => {
             passing.push(first..first + 1);
-            failures.codes.push((first, error));
+            failures.push((first, error));
         }
         Err(_) => {
             let half = values.len() / 2;

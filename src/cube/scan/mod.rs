@@ -1,13 +1,15 @@
 //! The operator that reads a cuboid.
 //!
 //! A [`Scan`] is compiled once for a query's shape. Each execution binds it to parameters and to
-//! the tables' files, turns each filter into ranges of codes, seeks those along the sort order,
-//! rolls the rows up, and only then sorts, limits and decodes.
+//! the tables' files, turns each filter into ranges of codes, skips the blocks that have none of them,
+//! seeks them along the sort order, rolls the rows up, and only then sorts, limits and decodes.
 
 mod bound;
+mod code_set;
 mod compiled;
 mod filter;
 mod operator;
+mod read;
 mod run;
 mod select;
 mod tail;

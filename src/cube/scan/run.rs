@@ -4,20 +4,22 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use itertools::Itertools;
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::BoundScan;
-use super::filter::{CodeSet, Failures};
-use super::select::{Level, Selection};
-use crate::catalog::CuboidFile;
-use crate::cube::cuboid::{Coded, Groups, Merged, Rollup, load_dimension, load_state};
-use crate::cube::measure::{Phase, Values};
-use crate::cube::model::StoredCuboid;
+use super::filter::{Filter, Search};
+use super::read::{BlockRead, PartRead};
+use crate::cube::cuboid::{Groups, Merged, Rollup};
+use crate::cube::measure::Phase;
 use crate::ops::{Grouper, KeyColumn, Rows, bits_for};
 use crate::types::Result;
 
 /// A read of more rows than this uses every core, and lets the thread's other clients move on.
 const PARALLEL_ROWS: usize = 1 << 18;
+
+/// So does one that searches blocks of more rows than this, and it then holds one block for each core.
+const PARALLEL_SEARCHED_ROWS: usize = 1 << 22;
 
 /// Groups whose codes are places in the values of `keys`.
 pub struct Rolled {
@@ -27,207 +29,135 @@ pub struct Rolled {
     pub is_void: bool,
 }
 
-struct Filter {
-    dimension: usize,
-    values: Arc<Merged>,
-    passing: CodeSet,
-    failures: Failures,
-}
-
-/// The selected rows of one part.
-struct PartRead {
-    part: usize,
-    selection: Selection,
-    keys: Vec<Arc<Coded>>,
-    states: Vec<Arc<Values>>,
-}
-
 impl BoundScan {
     pub(super) fn roll_up(&self) -> Result<Rolled> {
         let scan = &self.scan;
         scan.edition.model.hits[scan.cuboid].fetch_add(1, Ordering::Relaxed);
-        let filters = self.filters()?;
-        let mut reads = Vec::new();
+        let (filters, mut parts) = (self.filters()?, Vec::new());
         for (at, (segment, part)) in scan.edition.parts().enumerate() {
             if self.reads(segment) {
                 scan.edition.check_intact(segment)?;
-                let (file, cuboid) = scan.file(part).expect("a fresh segment serves the scan");
-                reads.extend(self.read(at, file, cuboid, &filters)?);
+                parts.extend(PartRead::new(scan, &filters, at, part)?);
             }
         }
-
-        let keys: Vec<_> = scan
+        let keys = scan
             .keys
             .iter()
-            .map(|&key| scan.edition.merged(&scan.cubes, key))
-            .try_collect()?;
-        let rows: usize = reads.iter().map(|read| read.selection.count()).sum();
-        let start = || {
-            let bits = keys.iter().map(|key| bits_for(key.values.len())).collect();
-            let states = scan.states.iter().map(|&at| &scan.edition.model.states[at]);
-            Rollup::new(Grouper::new(bits, 16 * rows + 4096), states, Phase::Merge)
-        };
-        let roll = |pieces: &[(&PartRead, Rows)]| {
-            let mut rollup = start()?;
-            for (read, rows) in pieces {
-                let columns = read.keys.iter().zip(&keys);
-                let columns = columns.map(|(own, all)| KeyColumn {
-                    codes: &own.codes,
-                    map: all.maps[read.part].as_deref(),
-                });
-                rollup.add(
-                    &columns.collect_vec(),
-                    &read.states.iter().map(Arc::as_ref).collect_vec(),
-                    rows,
-                )?;
-            }
-            if scan.is_total {
-                rollup
-                    .grouper
-                    .assign(&[], &Rows::Range(0..1), &mut Vec::new());
-            }
-            rollup.finish()
-        };
-        let pieces = reads
+            .map(|&key| scan.edition.merged(&scan.cubes, key));
+        let keys: Vec<_> = keys.try_collect()?;
+
+        let mut blocks = parts
             .iter()
-            .flat_map(|read| read.selection.pieces().map(move |rows| (read, rows)))
-            .collect_vec();
-        let groups = if rows < PARALLEL_ROWS {
-            roll(&pieces)?
+            .flat_map(|part| part.blocks().map(move |block| (part, block)));
+        let (mut reads, mut rows, mut searched) = (Vec::new(), 0, 0);
+        let is_small = |rows, searched| rows < PARALLEL_ROWS && searched < PARALLEL_SEARCHED_ROWS;
+        while is_small(rows, searched)
+            && let Some((part, block)) = blocks.next()
+        {
+            searched += part.reader.blocks.rows(block);
+            reads.extend(
+                part.read(block)?
+                    .inspect(|read| rows += read.selection.count()),
+            );
+        }
+        let mut rollup = if is_small(rows, searched) {
+            let mut rollup = self.rollup(&keys, rows)?;
+            reads
+                .iter()
+                .try_for_each(|read| add(&mut rollup, &keys, read))?;
+            rollup
         } else {
-            tokio::task::block_in_place(|| {
-                let shares = pieces.par_chunks(pieces.len().div_ceil(rayon::current_num_threads()));
-                let mut rollup = start()?;
-                for share in shares.map(roll).collect::<Result<Vec<_>>>()? {
-                    rollup.add_groups(&share, 0..keys.len())?;
-                }
-                rollup.finish()
-            })?
+            tokio::task::block_in_place(|| self.share_out(&keys, reads, blocks.collect()))?
         };
+        let is_void = rollup.grouper.count() == 0;
+        if scan.is_total {
+            rollup
+                .grouper
+                .assign(&[], &Rows::Range(0..1), &mut Vec::new());
+        }
         Ok(Rolled {
-            groups,
+            groups: rollup.finish()?,
             keys,
-            is_void: rows == 0,
+            is_void,
         })
+    }
+
+    /// One for about this many rows.
+    fn rollup(&self, keys: &[Arc<Merged>], rows: usize) -> Result<Rollup> {
+        let bits = keys
+            .iter()
+            .map(|key| bits_for(key.domain.values.len()))
+            .collect();
+        let states = self
+            .scan
+            .states
+            .iter()
+            .map(|&at| &self.scan.edition.model.states[at]);
+        Rollup::new(Grouper::new(bits, 16 * rows + 4096), states, Phase::Merge)
+    }
+
+    /// Rolls up on every core what has been read, and the blocks that have not.
+    fn share_out(
+        &self,
+        keys: &[Arc<Merged>],
+        reads: Vec<BlockRead>,
+        blocks: Vec<(&PartRead, usize)>,
+    ) -> Result<Rollup> {
+        let (reads, blocks) = (Mutex::new(reads), Mutex::new(blocks.into_iter()));
+        let share = |_| {
+            let mut rollup = self.rollup(keys, PARALLEL_ROWS)?;
+            for read in std::iter::from_fn(|| reads.lock().pop()) {
+                add(&mut rollup, keys, &read)?;
+            }
+            for (part, block) in std::iter::from_fn(|| blocks.lock().next()) {
+                if let Some(read) = part.read(block)? {
+                    add(&mut rollup, keys, &read)?;
+                }
+            }
+            Ok(rollup)
+        };
+        let shares = (0..rayon::current_num_threads()).into_par_iter().map(share);
+        let mut shares: Vec<Rollup> = shares.collect::<Result<_>>()?;
+        let mut all = shares.pop().expect("there is a thread");
+        for share in shares {
+            all.add_groups(&share.finish()?, 0..keys.len())?;
+        }
+        Ok(all)
     }
 
     fn filters(&self) -> Result<Vec<Filter>> {
         let scan = &self.scan;
-        let mut filters = Vec::new();
+        let mut filters = Vec::with_capacity(scan.tests.len());
         for &(dimension, ref test) in &scan.tests {
-            let (values, mut failures) = (
-                scan.edition.merged(&scan.cubes, dimension)?,
-                Failures::default(),
-            );
-            let passing = test.passing(&values, &self.parameters, &mut failures)?;
-            filters.push(Filter {
-                dimension,
-                values,
-                passing,
-                failures,
-            });
+            let values = || scan.edition.merged(&scan.cubes, dimension);
+            filters.push(test.bind(dimension, &self.parameters, values)?);
         }
-        for (ragged, (whole, _)) in scan.ragged.iter().zip(&self.periods) {
-            let values = scan.edition.merged(&scan.cubes, ragged.dimension)?;
-            let passing = CodeSet::of_times(&values, *whole);
+        for (ragged, &(whole, _)) in scan.ragged.iter().zip(&self.periods) {
+            let (dimension, search) = (ragged.dimension, Search::Times(whole));
             match filters
                 .iter_mut()
-                .find(|filter| filter.dimension == ragged.dimension)
+                .find(|filter| filter.dimension == dimension)
             {
-                Some(filter) => filter.passing = filter.passing.intersect(&passing),
+                Some(filter) => filter.searches.push(search),
                 None => filters.push(Filter {
-                    dimension: ragged.dimension,
-                    values,
-                    passing,
-                    failures: Failures::default(),
+                    dimension,
+                    searches: vec![search],
+                    tried: None,
                 }),
             }
         }
         Ok(filters)
     }
+}
 
-    fn read(
-        &self,
-        part: usize,
-        file: &CuboidFile,
-        cuboid: &StoredCuboid,
-        filters: &[Filter],
-    ) -> Result<Option<PartRead>> {
-        let scan = &self.scan;
-        let model = &scan.edition.model;
-        let load = |dimension: usize| load_dimension(&scan.cubes, model, &file.file, dimension);
-        let mut narrowed = Vec::new();
-        for filter in filters {
-            let passing = filter.passing.within(filter.values.maps[part].as_deref());
-            if passing.0.is_empty() {
-                return Ok(None);
-            }
-            if !load(filter.dimension)?.is_within(passing.0[0].clone()) {
-                narrowed.push((filter.dimension, passing));
-            }
-        }
-        let passing = |dimension: usize| {
-            narrowed
-                .iter()
-                .find(|(at, _)| *at == dimension)
-                .map(|(_, set)| set)
-        };
-        let order = &cuboid.dimensions[..cuboid.sorted];
-        let sought = order.iter().rposition(|&at| passing(at).is_some());
-        let sought = sought.map_or(0, |last| last + 1);
-        let (prefix, rest) = cuboid.dimensions.split_at(sought);
-        let rest = rest
-            .iter()
-            .copied()
-            .chain(model.declared()..model.dimensions.len());
-        let columns = prefix
-            .iter()
-            .copied()
-            .chain(rest.filter(|&at| passing(at).is_some()));
-        let columns: Vec<_> = columns
-            .map(|at| load(at).map(|column| (at, column)))
-            .try_collect()?;
-        let levels = columns.iter().map(|(at, column)| Level {
-            codes: &column.codes,
-            passing: passing(*at),
-        });
-        let selection = Selection::of(&levels.collect_vec(), sought, file.rows as usize);
-        if selection.count() == 0 {
-            return Ok(None);
-        }
-
-        for Filter {
-            dimension,
-            values,
-            failures,
-            ..
-        } in filters.iter().filter(|f| !f.failures.codes.is_empty())
-        {
-            let column = load(*dimension)?;
-            let used = selection
-                .pieces()
-                .flat_map(|rows| column.codes.gather(&rows));
-            let used = used.map(|code| {
-                values.maps[part]
-                    .as_ref()
-                    .map_or(code, |map| map[code as usize])
-            });
-            let used: std::collections::HashSet<u32> = used.collect();
-            if let Some((_, error)) = failures.codes.iter().find(|(code, _)| used.contains(code)) {
-                return Err(error.clone());
-            }
-        }
-        let keys = scan.keys.iter().map(|&key| load(key)).try_collect()?;
-        let states = scan
-            .states
-            .iter()
-            .map(|&at| load_state(&scan.cubes, model, &file.file, at))
-            .try_collect()?;
-        Ok(Some(PartRead {
-            part,
-            selection,
-            keys,
-            states,
-        }))
-    }
+fn add(rollup: &mut Rollup, keys: &[Arc<Merged>], read: &BlockRead) -> Result<()> {
+    let columns = read.keys.iter().zip(keys).map(|(codes, all)| KeyColumn {
+        codes,
+        map: all.maps[read.part].as_deref(),
+    });
+    let (columns, states) = (
+        columns.collect_vec(),
+        read.states.iter().map(Arc::as_ref).collect_vec(),
+    );
+    (read.selection.pieces()).try_for_each(|rows| rollup.add(&columns, &states, &rows))
 }

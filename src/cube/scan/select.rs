@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::filter::CodeSet;
+use super::code_set::CodeSet;
 use crate::ops::{Codes, Rows};
 
 /// A seek costs about as much as checking this many rows.
@@ -10,9 +10,6 @@ const SEEK_ROWS: usize = 24;
 
 /// Runs shorter than this are listed row by row, so that many are rolled up in one step.
 const RUN_ROWS: usize = 256;
-
-/// The rows in one piece of work, when a large read is shared among threads.
-const PIECE_ROWS: usize = 1 << 15;
 
 /// A dimension in the sort order, with the codes that pass if it is filtered.
 pub struct Level<'a> {
@@ -40,12 +37,8 @@ impl Selection {
     }
 
     pub fn pieces(&self) -> impl Iterator<Item = Rows<'_>> {
-        let runs = self.runs.iter().flat_map(|run| {
-            run.clone()
-                .step_by(PIECE_ROWS)
-                .map(|start| Rows::Range(start..run.end.min(start + PIECE_ROWS)))
-        });
-        runs.chain(self.picked.chunks(PIECE_ROWS).map(Rows::Picked))
+        let picked = (!self.picked.is_empty()).then_some(Rows::Picked(&self.picked));
+        self.runs.iter().cloned().map(Rows::Range).chain(picked)
     }
 
     /// Selects among `rows`, which agree on every level above `levels`.

@@ -241,7 +241,7 @@ impl Frame<'_> {
             _ if *is_void => new_null_array(data_type, rows.count()),
             // Dimensions come first among the readings, so a dimension's place is its key's.
             (Reading::Dimension(_), _) => take(
-                &keys[place].values,
+                &keys[place].domain.values,
                 &UInt32Array::from(groups.codes[place].gather(rows)),
                 None,
             )?,
@@ -277,7 +277,7 @@ impl Frame<'_> {
                 let codes = self.rolled.groups.codes[place].gather(rows);
                 (
                     codes.into_iter().map(u64::from).collect(),
-                    self.rolled.keys[place].values.len() as u64,
+                    self.rolled.keys[place].domain.values.len() as u64,
                 )
             }
             None => value_ranks(&self.evaluate(&key.by, rows)?)?,

@@ -12,10 +12,11 @@ use crate::exec::{Context, Outcome, Rows, Session};
 use crate::sql::statement::{Alteration, CreateCube, CubeTable, quote};
 use crate::types::{Result, ResultColumn, SqlState};
 
-fn define(context: &Context, definition: CreateCube, tables: Vec<Arc<Table>>) -> Result<Cube> {
+pub(super) fn define(context: &Context, definition: &CreateCube) -> Result<Cube> {
     let Context { database, zone, .. } = context;
-    let oid = database.catalog.next_oid();
-    block_in_place(|| cube::define(definition, oid, tables, &database.state, *zone))
+    let tables = definition.tables().map(|named| find_table(context, named));
+    let (tables, oid) = (tables.collect::<Result<_>>()?, database.catalog.next_oid());
+    block_in_place(|| cube::define(definition.clone(), oid, tables, &database.state, *zone))
 }
 
 fn find_table(context: &Context, CubeTable { table: name, .. }: &CubeTable) -> Result<Arc<Table>> {
@@ -55,9 +56,7 @@ pub fn create(session: &mut Session, statement: &CreateCube) -> Result<Outcome> 
             statement.name
         ));
     } else {
-        let tables = statement.tables().map(|named| find_table(&context, named));
-        let cube = define(&context, statement.clone(), tables.collect::<Result<_>>()?)?;
-        session.add_change(Change::CreateCube(cube), None)?;
+        session.add_change(Change::CreateCube(define(&context, statement)?), None)?;
     }
     Ok(Outcome::done("CREATE CUBE"))
 }

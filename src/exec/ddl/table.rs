@@ -143,6 +143,7 @@ pub(super) fn new_table(
         on_commit: OnCommit::default(),
         expiry: None,
         keep_raw: None,
+        statistics: Default::default(),
         comment: None,
     };
     check_columns(&table)?;

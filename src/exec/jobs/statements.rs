@@ -12,6 +12,7 @@ use super::queue::now;
 use super::table_statements::vacuum;
 use crate::catalog::{CubeTask, Task, TimeRange};
 use crate::cube::Model;
+use crate::exec::analyze::analyze;
 use crate::exec::{Outcome, Rows, Session, cubes};
 use crate::sql::statement::JobStatement;
 use crate::types::{PgType, Result, ResultColumn, SqlState};
@@ -26,6 +27,9 @@ pub fn columns(statement: &JobStatement) -> Option<Arc<[ResultColumn]>> {
     matches!(
         statement,
         JobStatement::Build {
+            in_background: true,
+            ..
+        } | JobStatement::Optimize {
             in_background: true,
             ..
         }
@@ -61,6 +65,10 @@ pub async fn run(session: &mut Session, statement: &JobStatement) -> Result<Outc
                 ),
             )
         }
+        JobStatement::Optimize { cube, .. } => {
+            let model = committed_model(session, tag, cube)?;
+            (cube, Task::Cube(model.record.oid, CubeTask::Optimize))
+        }
         JobStatement::Merge { cube, range } => {
             let model = committed_model(session, "MERGE SEGMENTS", cube)?;
             let range = between(&model, range)?.unwrap_or(TimeRange::ALL);
@@ -88,8 +96,12 @@ pub async fn run(session: &mut Session, statement: &JobStatement) -> Result<Outc
         }
         JobStatement::Cancel(id) => return cancel(session, *id).await.map(|()| Outcome::done(tag)),
         JobStatement::Retry(id) => return retry(session, *id).map(|()| Outcome::done(tag)),
-        JobStatement::Vacuum(names) => {
-            return vacuum(session, names).await.map(|()| Outcome::done(tag));
+        JobStatement::Vacuum { tables, analysis } => {
+            vacuum(session, tables).await?;
+            if let Some(analysis) = analysis {
+                analyze(session, analysis).await?;
+            }
+            return Ok(Outcome::done(tag));
         }
     };
     let Some(columns) = columns(statement) else {

@@ -1,11 +1,13 @@
 //! Sends each kind of task to the code that works out its changes.
 
+use std::sync::Arc;
+
 use super::compact::compact;
 use super::expire::expire;
 use super::queue::now;
 use crate::catalog::{CubeTask, Snapshot, TableTask, Task};
 use crate::cube::{self, Edition, Merging, Progress, Publication, Request};
-use crate::exec::Database;
+use crate::exec::{Database, log};
 use crate::types::{Result, SqlState};
 
 pub(super) fn check_exists(snapshot: &Snapshot, task: Task, name: &str) -> Result<()> {
@@ -19,8 +21,8 @@ pub(super) fn check_exists(snapshot: &Snapshot, task: Task, name: &str) -> Resul
 
 /// Does a task whose cube or table exists in `snapshot`. It commits nothing.
 pub(super) fn perform(
-    database: &Database,
-    snapshot: &Snapshot,
+    database: &Arc<Database>,
+    snapshot: &Arc<Snapshot>,
     task: Task,
     progress: &dyn Progress,
 ) -> Result<Publication> {
@@ -31,6 +33,9 @@ pub(super) fn perform(
             let otherwise = match task {
                 CubeTask::Merge(_) => "has nothing to merge",
                 CubeTask::DropSegments { .. } | CubeTask::Retire => "has no segment to drop",
+                CubeTask::Optimize => {
+                    "stays as it is, since the query log has nothing that it could answer"
+                }
                 _ => "is up to date",
             };
             let done = on_cube(database, snapshot, &edition, task, progress)?;
@@ -58,21 +63,48 @@ pub(super) fn perform(
 }
 
 fn on_cube(
-    database: &Database,
-    snapshot: &Snapshot,
-    edition: &Edition,
+    database: &Arc<Database>,
+    snapshot: &Arc<Snapshot>,
+    edition: &Arc<Edition>,
     task: CubeTask,
     progress: &dyn Progress,
 ) -> Result<Option<Publication>> {
     let (model, built) = (&edition.model, &edition.built);
-    let build = |request| cube::build(&database.cubes, edition, snapshot, request, progress);
+    let cubes = &database.cubes;
+    let build = |chosen: Option<Publication>, request: &dyn Fn(&Edition) -> Request| {
+        let Some(chosen) = chosen else {
+            return cube::build(cubes, edition, snapshot, request(edition), progress);
+        };
+        let snapshot = database.catalog.preview(snapshot, &chosen.changes)?;
+        let edition = cubes.edition(
+            &snapshot,
+            snapshot.cube_by_oid(model.record.oid).expect("it exists"),
+        )?;
+        Ok(Some(chosen.then(cube::build(
+            cubes,
+            &edition,
+            &snapshot,
+            request(&edition),
+            progress,
+        )?)))
+    };
+    let due = || cube::choose_if_due(cubes, edition, snapshot, progress);
     match task {
-        CubeTask::Build { range, force } => build(Request::build(model, range, force, now())),
-        CubeTask::Refresh => build(Request::refresh(edition, now())),
-        CubeTask::Repair => build(Request::repair(edition)),
+        CubeTask::Build { range, force } => build(due()?, &|edition| {
+            Request::build(&edition.model, range, force, now())
+        }),
+        CubeTask::Refresh => build(due()?, &|edition| Request::refresh(edition, now())),
+        CubeTask::Repair => build(None, &Request::repair),
+        CubeTask::Optimize => {
+            let log = log::asked(database, snapshot, progress)?;
+            match cube::optimize(cubes, edition, snapshot, &log, progress)? {
+                None => Ok(None),
+                chosen => build(chosen, &Request::outdated),
+            }
+        }
         CubeTask::Merge(range) => {
             let merging = range.map_or(Merging::Due(now()), Merging::Within);
-            cube::merge(&database.cubes, edition, snapshot, merging, progress)
+            cube::merge(cubes, edition, snapshot, merging, progress)
         }
         CubeTask::DropSegments { range, force } => cube::drop_segments(model, built, range, force),
         CubeTask::Retire => Ok(cube::retire(model, built, now())),

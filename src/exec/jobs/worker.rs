@@ -10,17 +10,13 @@ use super::tasks::{check_exists, perform};
 use crate::catalog::{Change, CubeTask, Job, JobState, Snapshot, TableTask, Task};
 use crate::cube::{Progress, Publication};
 use crate::exec::Database;
+use crate::exec::aside::long_task_threads;
 use crate::limits::{JOB_ATTEMPTS, JOB_RETRY_DELAY, KEPT_JOBS, SCHEDULE_TICK, THREAD_STACK_BYTES};
 use crate::types::{Error, Result, SqlState};
 
 /// Starts the thread, which ends when the database is dropped.
 pub fn start(database: &Arc<Database>) -> Result<()> {
-    // Threads of their own keep builds' long tasks from holding up queries' short ones.
-    let threads = rayon::ThreadPoolBuilder::new()
-        .stack_size(THREAD_STACK_BYTES)
-        .thread_name(|at| format!("build-{at}"))
-        .build()
-        .map_err(std::io::Error::other)?;
+    let threads = long_task_threads("build")?;
     let (jobs, database) = (database.jobs.clone(), Arc::downgrade(database));
     let worker = std::thread::Builder::new()
         .name("jobs".into())
@@ -58,7 +54,7 @@ fn work(jobs: &Jobs, database: &Weak<Database>, threads: &rayon::ThreadPool) {
 }
 
 /// How a job has ended, or how long it is to wait for another turn.
-fn take_turn(database: &Database, live: &Live) -> Result<Result<()>, Duration> {
+fn take_turn(database: &Arc<Database>, live: &Live) -> Result<Result<()>, Duration> {
     let (damage, began) = (database.store.damage_count(), Instant::now());
     let task = {
         let mut record = live.record.lock();
@@ -112,7 +108,7 @@ fn take_turn(database: &Database, live: &Live) -> Result<Result<()>, Duration> {
 }
 
 /// The files are synced before the one commit that names them, so a crash leaves all or none.
-fn attempt(database: &Database, live: &Live, task: Task, began: Instant) -> Result<()> {
+fn attempt(database: &Arc<Database>, live: &Live, task: Task, began: Instant) -> Result<()> {
     let snapshot = database.catalog.snapshot();
     live.check()?;
     check_exists(&snapshot, task, &live.record.lock().name)?;

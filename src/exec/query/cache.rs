@@ -10,6 +10,7 @@ use quick_cache::sync::Cache;
 use super::results::sources;
 use super::route::Ready;
 use crate::catalog::Table;
+use crate::exec::log::{Reads, Text};
 use crate::exec::origin::described;
 use crate::limits::PLAN_CACHE_SQL_BYTES;
 use crate::sql::Planned;
@@ -28,7 +29,9 @@ pub struct Plan {
     /// For a query on system views alone: its plan, optimized with the placeholders still in it.
     pub on_catalog: OnceLock<Option<datafusion::logical_expr::LogicalPlan>>,
     /// Set by the first execution that reads nothing but cuboids. Later ones bind it again.
-    pub ready: OnceLock<Ready>,
+    pub ready: OnceLock<(Ready, Option<Arc<Reads>>)>,
+    /// What the log calls it, once it has run.
+    pub text: OnceLock<Arc<Text>>,
     /// Set once a cube has refused it, since the lifted literals may be what the cube needs to see.
     pub needs_literals: AtomicBool,
 }
@@ -45,6 +48,7 @@ impl Plan {
             planned,
             on_catalog: OnceLock::new(),
             ready: OnceLock::new(),
+            text: OnceLock::new(),
             needs_literals: AtomicBool::new(false),
         }
     }

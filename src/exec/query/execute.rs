@@ -2,6 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Instant;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::ScalarValue;
@@ -14,6 +15,7 @@ use tokio::task::block_in_place;
 use super::cache::Plan;
 use super::route::{AsWritten, Ready};
 use crate::cube::cuboid_bytes;
+use crate::exec::log::{Reads, Text, logged};
 use crate::exec::{Context, Rows};
 use crate::ops::Parameters;
 use crate::sql::Planned;
@@ -24,22 +26,54 @@ pub fn plan(context: &Context, query: ast::Query, declared: &[Option<PgType>]) -
     block_in_place(|| context.planner().query(query, declared))
 }
 
-/// Starts a query that is planned for this one execution.
+/// Starts a query that is planned for this one execution, as a step of another statement.
 pub fn run(context: &Context, planned: Planned, parameters: &[ScalarValue]) -> Result<Rows> {
-    start(
-        context,
-        &Arc::new(Plan::new(planned)),
-        &context.parameters(parameters.to_vec()),
-        None,
+    let parameters = context.parameters(parameters.to_vec());
+    Ok(start(context, &Arc::new(Plan::new(planned)), &parameters, None)?.rows)
+}
+
+/// Plans and starts a query that came already parsed, such as one of several in a message.
+pub fn run_parsed(
+    context: &Context,
+    query: &ast::Query,
+    declared: &[Option<PgType>],
+    parameters: &[ScalarValue],
+) -> Result<Rows> {
+    let (began, parameters) = (Instant::now(), context.parameters(parameters.to_vec()));
+    let plan = Arc::new(Plan::new(plan(context, query.clone(), declared)?));
+    Ok(
+        start(context, &plan, &parameters, None)?.logged(context, &plan, began, || {
+            let sql = query.to_string();
+            Text::new(context, sql.clone(), &sql, declared)
+        }),
     )
-    .map(|started| started.rows)
 }
 
 /// A query that is under way.
 pub(super) struct Started {
     pub rows: Rows,
+    /// Their count, if they are all there already.
+    pub at_hand: Option<usize>,
+    pub reads: Option<Arc<Reads>>,
     /// The bytes of the cuboids that it may read, if it reads nothing else.
     pub cuboid_bytes: Option<u64>,
+}
+
+impl Started {
+    /// The rows, which go into the query log if they come from tables.
+    pub fn logged(
+        self,
+        context: &Context,
+        plan: &Plan,
+        began: Instant,
+        text: impl FnOnce() -> Text,
+    ) -> Rows {
+        let Some(reads) = self.reads else {
+            return self.rows;
+        };
+        let text = plan.text.get_or_init(|| Arc::new(text()));
+        logged(context, text, reads, began, self.rows, self.at_hand)
+    }
 }
 
 /// Starts a query on the context's snapshot. One that meets a damaged file before its first row
@@ -51,32 +85,42 @@ pub(super) fn start(
     as_written: Option<AsWritten>,
 ) -> Result<Started> {
     let (damage, columns) = (context.database.store.damage_count(), plan.columns.clone());
-    let started = Ready::of(context, plan, parameters, as_written).and_then(|ready| match ready {
-        Ready::Scan(read) => Ok(Started {
-            rows: Rows::of(None, columns, read.run()?),
-            cuboid_bytes: Some(read.bytes()),
-        }),
-        Ready::Operators(operators) => {
-            let (cuboid_bytes, batches) = (cuboid_bytes(&operators), stream(context, operators)?);
-            let (context, plan, parameters) = (context.clone(), plan.clone(), parameters.clone());
-            let batches = batches.into_future().map(move |(first, rest)| match first {
-                Some(Err(error)) if is_new_damage(&context, damage, &error) => {
-                    match start(&context, &plan, &parameters, None) {
-                        Ok(again) => again.rows.batches,
-                        Err(error) => stream::iter([Err(error)]).boxed(),
+    let started =
+        Ready::of(context, plan, parameters, as_written).and_then(|(ready, reads)| match ready {
+            Ready::Scan(read) => read.run().map(|batch| Started {
+                at_hand: Some(batch.num_rows()),
+                rows: Rows::of(None, columns, batch),
+                reads,
+                cuboid_bytes: Some(read.bytes()),
+            }),
+            Ready::Operators(operators) => {
+                let (cuboid_bytes, batches) =
+                    (cuboid_bytes(&operators), stream(context, operators)?);
+                let (context, plan, parameters) =
+                    (context.clone(), plan.clone(), parameters.clone());
+                let batches = batches.into_future().map(move |(first, rest)| match first {
+                    Some(Err(error)) if is_new_damage(&context, damage, &error) => {
+                        match start(&context, &plan, &parameters, None) {
+                            Ok(again) => again.rows.batches,
+                            Err(error) => stream::iter([Err(error)]).boxed(),
+                        }
                     }
-                }
-                Some(first) => stream::iter([first]).chain(rest).boxed(),
-                None => stream::empty().boxed(),
-            });
-            let rows = Rows {
-                columns,
-                batches: batches.flatten_stream().boxed(),
-                tag: None,
-            };
-            Ok(Started { rows, cuboid_bytes })
-        }
-    });
+                    Some(first) => stream::iter([first]).chain(rest).boxed(),
+                    None => stream::empty().boxed(),
+                });
+                let rows = Rows {
+                    columns,
+                    batches: batches.flatten_stream().boxed(),
+                    tag: None,
+                };
+                Ok(Started {
+                    rows,
+                    at_hand: None,
+                    reads,
+                    cuboid_bytes,
+                })
+            }
+        });
     match started {
         Err(error) if is_new_damage(context, damage, &error) => {
             start(context, plan, parameters, as_written)

@@ -8,10 +8,10 @@ use datafusion::sql::sqlparser::ast;
 use tokio::task::block_in_place;
 
 use super::execute::plan;
-use super::route::{NOT_AGGREGATED, route_bound};
+use super::route::{route_bound, why_unrouted};
 use crate::cube::FactRead;
 use crate::exec::outcome::text_columns;
-use crate::exec::{Context, Routing, Rows};
+use crate::exec::{Context, Rows};
 use crate::types::{PgType, Result, ResultColumn};
 
 pub fn explain_cube_columns() -> Arc<[ResultColumn]> {
@@ -31,11 +31,7 @@ pub fn explain_cube(
             planned.plan,
             &context.parameters(parameters.to_vec()),
         )?;
-        let otherwise = match context.routing {
-            Routing::Off => "routing is off; to turn it on: SET orthant.routing = auto",
-            _ => NOT_AGGREGATED,
-        };
-        let reads = routed.fact_reads(&context.snapshot, otherwise)?;
+        let reads = routed.fact_reads(&context.snapshot, why_unrouted(context))?;
         if reads.is_empty() {
             routed.reads_without_cubes(&context.snapshot)
         } else {

@@ -10,7 +10,7 @@ mod route;
 mod text;
 
 pub(super) use cache::PlanCache;
-pub(super) use execute::{plan, run};
+pub(super) use execute::{plan, run, run_parsed};
 pub(super) use explain::Explain;
 pub(super) use explain_cube::{explain_cube, explain_cube_columns};
 pub(super) use text::QueryText;

@@ -18,6 +18,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::cache::Plan;
 use super::execute::Started;
 use crate::catalog::Table;
+use crate::exec::log::Reads;
 use crate::exec::{Context, Rows};
 use crate::limits::{CACHED_RESULT_BYTES, CACHED_RESULT_TIME};
 use crate::ops::Parameters;
@@ -29,6 +30,7 @@ struct Kept {
     /// Their hashes alone do not tell all values apart.
     values: Vec<ScalarValue>,
     batches: Vec<RecordBatch>,
+    reads: Option<Arc<Reads>>,
     bytes: usize,
 }
 
@@ -94,9 +96,9 @@ pub fn kept_or(
     plan: &Arc<Plan>,
     parameters: &Arc<Parameters>,
     start: impl FnOnce() -> Result<Started>,
-) -> Result<Rows> {
+) -> Result<Started> {
     let Some(key) = key(context, plan, parameters) else {
-        return Ok(start()?.rows);
+        return start();
     };
     let cubes = &context.database.cubes;
     if let Some(kept) = cubes
@@ -105,22 +107,24 @@ pub fn kept_or(
         .filter(|kept| kept.values == parameters.values)
     {
         let batches = stream::iter(kept.batches.clone()).map(Ok).boxed();
-        return Ok(Rows {
-            columns: plan.columns.clone(),
-            batches,
-            tag: None,
+        return Ok(Started {
+            rows: Rows {
+                columns: plan.columns.clone(),
+                batches,
+                tag: None,
+            },
+            at_hand: Some(kept.batches.iter().map(RecordBatch::num_rows).sum()),
+            reads: kept.reads.clone(),
+            cuboid_bytes: None,
         });
     }
-    let began = Instant::now();
-    let Started {
-        mut rows,
-        cuboid_bytes,
-    } = start()?;
+    let (began, mut started) = (Instant::now(), start()?);
+    let cuboid_bytes = started.cuboid_bytes;
     if cuboid_bytes.is_some_and(|bytes| bytes < CACHED_RESULT_BYTES as u64) {
-        return Ok(rows);
+        return Ok(started);
     }
-    let (cubes, parameters) = (cubes.clone(), parameters.clone());
-    let (mut batches, mut read) = (rows.batches, Some((Vec::new(), 0)));
+    let (cubes, parameters, reads) = (cubes.clone(), parameters.clone(), started.reads.clone());
+    let (mut batches, mut read) = (started.rows.batches, Some((Vec::new(), 0)));
     let keeping = stream::poll_fn(move |task| {
         let next = std::task::ready!(batches.poll_next_unpin(task));
         match (&next, read.take()) {
@@ -140,6 +144,7 @@ pub fn kept_or(
                     Kept {
                         values,
                         batches,
+                        reads: reads.clone(),
                         bytes,
                     },
                 );
@@ -148,6 +153,6 @@ pub fn kept_or(
         }
         next.into()
     });
-    rows.batches = keeping.boxed();
-    Ok(rows)
+    started.rows.batches = keeping.boxed();
+    Ok(started)
 }

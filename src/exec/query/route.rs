@@ -15,6 +15,7 @@ use tokio::task::block_in_place;
 use super::cache::Plan;
 use crate::cube::{CuboidRead, Route, Routed, Router, rebind};
 use crate::exec::Database;
+use crate::exec::log::Reads;
 use crate::exec::modify::is_edited_rows;
 use crate::exec::system::SystemView;
 use crate::exec::{Context, Routing};
@@ -24,10 +25,13 @@ use crate::storage::ParquetTable;
 use crate::types::{Error, Result, SqlState};
 
 /// Why a table that no aggregate reads is read raw.
-pub const NOT_AGGREGATED: &str = "the query reads the table's rows rather than aggregates of them";
+const NOT_AGGREGATED: &str = "the query reads the table's rows rather than aggregates of them";
 
 /// Gives the plan of a query whose literals are not lifted.
 pub type AsWritten<'a> = &'a dyn Fn() -> Result<Arc<Plan>>;
+
+/// What can run, and how it reads its tables if it reads any.
+type Described = (Ready, Option<Arc<Reads>>);
 
 pub enum Ready {
     /// The cuboid scan does the whole query.
@@ -42,9 +46,9 @@ impl Ready {
         plan: &Plan,
         parameters: &Arc<Parameters>,
         as_written: Option<AsWritten>,
-    ) -> Result<Self> {
+    ) -> Result<Described> {
         if let Some(operators) = super::catalog::operators(context, plan, parameters)? {
-            return Ok(Self::Operators(operators));
+            return Ok((Self::Operators(operators), None));
         }
         if plan.has_inquiries {
             return block_in_place(|| {
@@ -60,11 +64,12 @@ impl Ready {
             return with_literals(as_written);
         }
         let kept = plan.ready.get();
-        if let Some(ready) = kept
-            .map(|kept| kept.rebind(context, parameters))
-            .transpose()?
-            .flatten()
-        {
+        let rebind = |(ready, reads): &Described| -> Result<_> {
+            Ok(ready
+                .rebind(context, parameters)?
+                .map(|ready| (ready, reads.clone())))
+        };
+        if let Some(ready) = kept.map(rebind).transpose()?.flatten() {
             return Ok(ready);
         }
         block_in_place(|| {
@@ -76,10 +81,8 @@ impl Ready {
             }
             if kept.is_none()
                 && let Some(ready) = Self::reusable(context, &routed)?
-                && let Some(ready) = plan
-                    .ready
-                    .get_or_init(|| ready)
-                    .rebind(context, parameters)?
+                && let reads = reads(context, &routed)?
+                && let Some(ready) = rebind(plan.ready.get_or_init(|| (ready, reads)))?
             {
                 return Ok(ready);
             }
@@ -93,17 +96,18 @@ impl Ready {
     }
 
     /// For one execution of a plan that is bound.
-    fn once(context: &Context, routed: Routed) -> Result<Self> {
+    fn once(context: &Context, routed: Routed) -> Result<Described> {
         if context.routing == Routing::Required {
             require_cubes(context, &routed)?;
         }
-        match CuboidRead::absorbing(&routed.plan)? {
-            Some(read) => Ok(Self::Scan(read)),
+        let ready = match CuboidRead::absorbing(&routed.plan)? {
+            Some(read) => Self::Scan(read),
             None => match operators(context, routed.plan.clone()) {
-                Ok(operators) => Ok(Self::Operators(operators)),
-                Err(error) => Err(with_raw_reasons(error, context, &routed)),
+                Ok(operators) => Self::Operators(operators),
+                Err(error) => return Err(with_raw_reasons(error, context, &routed)),
             },
-        }
+        };
+        Ok((ready, reads(context, &routed)?))
     }
 
     /// A plan that reads only cuboids, and whose placeholders are all inside its scans.
@@ -149,12 +153,24 @@ fn route(context: &Context, plan: LogicalPlan, parameters: &Arc<Parameters>) -> 
     if context.routing == Routing::Off {
         return Ok(Routed::unrouted(plan));
     }
-    Router {
-        cubes: &context.database.cubes,
-        snapshot: &context.snapshot,
-        parameters: parameters.clone(),
-    }
+    Router::new(
+        &context.database.cubes,
+        &context.snapshot,
+        parameters.clone(),
+    )
     .route(plan)
+}
+
+/// Why a table that the router did not refuse is read raw.
+pub fn why_unrouted(context: &Context) -> &'static str {
+    match context.routing {
+        Routing::Off => "routing is off; to turn it on: SET orthant.routing = auto",
+        _ => NOT_AGGREGATED,
+    }
+}
+
+fn reads(context: &Context, routed: &Routed) -> Result<Option<Arc<Reads>>> {
+    Ok(Reads::of(context, routed, why_unrouted(context))?.map(Arc::new))
 }
 
 /// Routes with the parameters' values in place, which lets a cube's own literals match them.

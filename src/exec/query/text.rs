@@ -2,8 +2,10 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::Instant;
 
 use datafusion::common::ScalarValue;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::ast;
 use tokio::task::block_in_place;
 
@@ -11,6 +13,7 @@ use super::cache::Plan;
 use super::execute::{plan, start};
 use super::results::kept_or;
 use crate::exec::dispatch::Description;
+use crate::exec::log::Text;
 use crate::exec::{Context, Routing, Rows};
 use crate::sql::parameter_index;
 use crate::sql::shape::{Shape, lift_literals};
@@ -46,6 +49,7 @@ impl QueryText {
         declared: &[Option<PgType>],
         mut values: Vec<ScalarValue>,
     ) -> Result<Rows> {
+        let began = Instant::now();
         let (plan, lifted) = self.plan(context, declared)?;
         let types = &plan.planned.parameters;
         if values.len() + lifted.len() < types.len() {
@@ -59,9 +63,26 @@ impl QueryText {
         let as_written = || self.plan_as_written(context, &types[..types.len() - lifted.len()]);
         let as_written = (!lifted.is_empty()).then_some(&as_written as _);
         let parameters = context.parameters(values);
-        kept_or(context, &plan, &parameters, || {
-            start(context, &plan, &parameters, as_written)
-        })
+        let start = || start(context, &plan, &parameters, as_written);
+        let text = || Text::new(context, self.shape.text(&lifted), &self.sql, declared);
+        Ok(kept_or(context, &plan, &parameters, start)?.logged(context, &plan, began, text))
+    }
+
+    /// Its plan with parameters for the lifted literals, and then without if there are any.
+    pub fn plans(
+        &self,
+        context: &Context,
+        declared: &[Option<PgType>],
+    ) -> Result<Vec<LogicalPlan>> {
+        let (plan, lifted) = self.plan(context, declared)?;
+        let types = &plan.planned.parameters;
+        let as_written = || self.plan_as_written(context, &types[..types.len() - lifted.len()]);
+        let as_written = (!lifted.is_empty()).then(as_written).transpose()?;
+        Ok([&plan]
+            .into_iter()
+            .chain(&as_written)
+            .map(|plan| plan.planned.plan.clone())
+            .collect())
     }
 
     /// The plan for this very text, whose own parameters have these types.

@@ -151,7 +151,10 @@ impl Inventory {
                 &table.name,
                 Kind::Table(
                     table.clone(),
-                    matches!(table.source, Source::Managed).then_some(rows),
+                    match table.source {
+                        Source::Managed => Some(rows),
+                        _ => table.statistics.values().map(|found| found.rows).max(),
+                    },
                 ),
             );
             key_tables.extend(table.keys.iter().map(|key| (key.oid.0, oid.0)));

@@ -14,9 +14,11 @@ mod informant;
 mod information_schema;
 mod inventory;
 mod jobs;
+mod log;
 mod names;
 mod relations;
 mod server;
+mod statistics;
 mod types;
 mod view;
 

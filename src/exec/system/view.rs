@@ -13,7 +13,8 @@ use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
 
 use super::{
-    Inventory, absent, constraints, cubes, information_schema, jobs, relations, server, types,
+    Inventory, absent, constraints, cubes, information_schema, jobs, log, relations, server,
+    statistics, types,
 };
 use crate::catalog::{Column, Oid};
 use crate::exec::Context;
@@ -66,10 +67,12 @@ impl SystemView {
                 (catalog, constraints::VIEWS),
                 (catalog, types::VIEWS),
                 (catalog, server::VIEWS),
+                (catalog, statistics::VIEWS),
                 (catalog, absent::VIEWS),
                 (standard, information_schema::VIEWS),
                 (own, cubes::VIEWS),
                 (own, jobs::VIEWS),
+                (own, log::VIEWS),
             ];
             let views = groups.iter().flat_map(|&(schema, views)| {
                 views

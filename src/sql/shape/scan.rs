@@ -105,6 +105,28 @@ impl<'a> Shape<'a> {
         (at == bytes.len()).then_some(shape)
     }
 
+    /// The text without comments, and with `?` for the literals at the places `hidden`.
+    pub fn text(&self, hidden: &[usize]) -> String {
+        let hidden: foldhash::HashSet<_> = hidden.iter().copied().collect();
+        let (mut text, mut literals) = (Vec::new(), self.literals.iter().enumerate());
+        let mut bytes = self.key.iter().copied();
+        while let Some(byte) = bytes.next() {
+            let Some((at, literal)) = (byte >= STRING).then(|| literals.next()).flatten() else {
+                text.push(byte);
+                continue;
+            };
+            match byte {
+                _ if hidden.contains(&at) => text.push(b'?'),
+                STRING => text.extend(format!("'{}'", literal.text.replace('\'', "''")).bytes()),
+                _ => text.extend(literal.text.bytes()),
+            }
+            if byte == NUMERIC {
+                bytes.next();
+            }
+        }
+        String::from_utf8_lossy(&text).into_owned()
+    }
+
     fn push(&mut self, text: Cow<'a, str>, pg_type: Option<PgType>, offset: usize) {
         match pg_type {
             None => self.key.push(STRING),

@@ -27,6 +27,6 @@ pub use names::{RelationName, column_of, identifier, name_list, quote, reserved_
 pub use parse::{parse, parse_expr, parse_name, parse_query, parse_type};
 pub use parse_job::JobStatement;
 pub use tree::{
-    AggregationGroup, Alteration, CreateCube, CreateExternalTable, CubeJoin, CubeTable, NamedExpr,
-    Statement,
+    AggregationGroup, Alteration, Analysis, CreateCube, CreateExternalTable, CubeJoin, CubeTable,
+    NamedExpr, Statement,
 };

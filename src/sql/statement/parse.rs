@@ -9,19 +9,14 @@ use super::names::RelationName;
 use super::parse_command::{command, copy};
 use super::parse_cube::{alteration, create_cube};
 use super::parse_definition::{definition, select_into};
-use super::parse_job::{job, segment_change};
+use super::parse_job::{analysis, job, segment_change};
 use super::parse_table::{at_constraint, column};
 use super::tree::{Alteration, CreateExternalTable, Statement};
 use super::words::{Text, Words, syntax_error};
 use crate::types::{Result, SqlState, unsupported};
 
 /// Statements that are recognised only to be refused by name.
-const NOT_SUPPORTED: [&str; 4] = [
-    "EXPORT CUBE",
-    "IMPORT CUBE",
-    "OPTIMIZE CUBE",
-    "RECOMMEND CUBES",
-];
+const NOT_SUPPORTED: [&str; 2] = ["EXPORT CUBE", "IMPORT CUBE"];
 
 /// Parses statements that are separated by semicolons. Empty ones are left out.
 pub fn parse(sql: &str) -> Result<Vec<Statement>> {
@@ -145,6 +140,12 @@ fn statement(words: &mut Words) -> Result<Statement> {
     } else if words.take("SHOW CREATE CUBE") {
         let name = words.cube()?;
         Statement::ShowCreateCube { name }
+    } else if words.take("EXPLAIN CREATE CUBE") {
+        Statement::ExplainCreateCube(Box::new(create_cube(words)?))
+    } else if words.take("RECOMMEND CUBES") {
+        Statement::RecommendCubes
+    } else if words.take_any(&["ANALYZE", "ANALYSE"]) {
+        Statement::Analyze(analysis(words)?)
     } else if words.take("EXPLAIN CUBE") {
         Statement::ExplainCube(words.0.parse_query().map_err(syntax_error)?)
     } else if words.take("CREATE EXTERNAL TABLE") {

@@ -2,8 +2,8 @@
 
 use datafusion::sql::sqlparser::tokenizer::Token;
 
-use super::RelationName;
 use super::words::{Words, syntax_error};
+use super::{Analysis, RelationName};
 use crate::types::{Result, unsupported};
 
 /// The start and the end of a range, as written.
@@ -31,8 +31,16 @@ pub enum JobStatement {
     },
     Cancel(u64),
     Retry(u64),
+    /// `OPTIMIZE CUBE name [IN BACKGROUND]`.
+    Optimize {
+        cube: String,
+        in_background: bool,
+    },
     /// Of the named tables, or of all.
-    Vacuum(Vec<RelationName>),
+    Vacuum {
+        tables: Vec<RelationName>,
+        analysis: Option<Analysis>,
+    },
 }
 
 impl JobStatement {
@@ -42,7 +50,8 @@ impl JobStatement {
             Self::Merge { .. } | Self::DropSegments { .. } => "ALTER CUBE",
             Self::Cancel(_) => "CANCEL JOB",
             Self::Retry(_) => "RETRY JOB",
-            Self::Vacuum(_) => "VACUUM",
+            Self::Optimize { .. } => "OPTIMIZE CUBE",
+            Self::Vacuum { .. } => "VACUUM",
         }
     }
 }
@@ -62,24 +71,47 @@ pub(super) fn job(words: &mut Words) -> Result<Option<JobStatement>> {
         JobStatement::Cancel(id(words)?)
     } else if words.take("RETRY JOB") {
         JobStatement::Retry(id(words)?)
+    } else if words.take("OPTIMIZE CUBE") {
+        JobStatement::Optimize {
+            cube: words.cube()?,
+            in_background: words.take("IN BACKGROUND"),
+        }
     } else if words.take("VACUUM") {
-        words.refuse(
-            "VACUUM",
-            &["FULL", "FREEZE", "VERBOSE", "ANALYZE", "ANALYSE"],
-        )?;
+        words.refuse("VACUUM", &["FULL", "FREEZE", "VERBOSE"])?;
         if words.at_token(&Token::LParen) {
             return Err(unsupported("VACUUM with options"));
         }
-        JobStatement::Vacuum(
-            words
-                .at_name()
-                .then(|| words.several(Words::relation))
-                .transpose()?
-                .unwrap_or_default(),
-        )
+        let analysis = words
+            .take_any(&["ANALYZE", "ANALYSE"])
+            .then(|| analysis(words))
+            .transpose()?;
+        let tables = match &analysis {
+            Some(analysis) => analysis
+                .tables
+                .iter()
+                .map(|(name, _)| name.clone())
+                .collect(),
+            None if words.at_name() => words.several(Words::relation)?,
+            None => Vec::new(),
+        };
+        JobStatement::Vacuum { tables, analysis }
     } else {
         return Ok(None);
     }))
+}
+
+/// What follows `ANALYZE`.
+pub(super) fn analysis(words: &mut Words) -> Result<Analysis> {
+    if words.at_token(&Token::LParen) {
+        return Err(unsupported("ANALYZE with options"));
+    }
+    let verbose = words.take("VERBOSE");
+    let table = |words: &mut Words| Ok((words.relation()?, words.optional_list(Words::name)?));
+    let tables = words.at_name().then(|| words.several(table)).transpose()?;
+    Ok(Analysis {
+        tables: tables.unwrap_or_default(),
+        verbose,
+    })
 }
 
 /// What follows `ALTER CUBE name`, if it is about segments.

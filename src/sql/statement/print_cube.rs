@@ -55,6 +55,15 @@ impl Display for NamedExpr {
     }
 }
 
+impl NamedExpr {
+    /// What stands for it in an aggregation group.
+    pub fn reference(&self) -> String {
+        self.name
+            .as_ref()
+            .map_or_else(|| sql(&self.expr), |name| quote(name).into_owned())
+    }
+}
+
 impl Display for AggregationGroup {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let includes = list(&self.includes);

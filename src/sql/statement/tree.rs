@@ -30,6 +30,16 @@ pub enum Statement {
         name: String,
     },
     ExplainCube(Box<ast::Query>),
+    ExplainCreateCube(Box<CreateCube>),
+    RecommendCubes,
+    Analyze(Analysis),
+}
+
+/// `ANALYZE [VERBOSE] [table [(column, ...)], ...]`. An empty list stands for all.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Analysis {
+    pub tables: Vec<(RelationName, Vec<String>)>,
+    pub verbose: bool,
 }
 
 /// `CREATE EXTERNAL TABLE name [(column, ...)] STORED AS format LOCATION '...' [WITH (...)]`.

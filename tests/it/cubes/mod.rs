@@ -1,13 +1,17 @@
 //! Cubes: their definitions, their builds, and the queries that they answer.
 
+mod advisor;
 mod alter;
 mod build;
 mod changes;
 mod definition;
+mod design;
 mod expiry;
 mod faults;
 mod freshness;
 mod jobs;
+mod large;
+mod log;
 mod plan_cache;
 mod random;
 mod reasons;

@@ -9,7 +9,7 @@ use datafusion::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use datafusion::parquet::file::properties::WriterProperties;
 use itertools::Itertools;
 use orthant::catalog::{Device, FileName};
-use orthant::storage::{Store, read_column};
+use orthant::storage::Store;
 use orthant::types::Result;
 use tempfile::TempDir;
 
@@ -28,8 +28,10 @@ fn write(store: &Store, rows: i64) -> (FileName, u64) {
 }
 
 fn count(store: &Store, name: &FileName, column: &str) -> Result<usize> {
-    let pieces = read_column(store.open_file(name)?, column)?.unwrap();
-    Ok(pieces.iter().map(|piece| piece.len()).sum())
+    let blocks = store.blocks(name)?;
+    (0..blocks.count())
+        .map(|block| Ok(blocks.column(column, block)?.unwrap().len()))
+        .sum()
 }
 
 fn open_store() -> (TempDir, Store) {

@@ -1,0 +1,74 @@
+//! Reads a file that Orthant wrote, one column of one row group at a time.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, new_empty_array};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+
+use super::checksum::Checksums;
+use super::damage::Label;
+use super::read::{open, with_text};
+use super::{Cached, ColumnBounds, OpenFile};
+use crate::types::Result;
+
+/// A file's footer. It holds no descriptor, so any number can be kept.
+pub struct Blocks {
+    label: Label,
+    checksums: Option<Arc<Checksums>>,
+    metadata: ArrowReaderMetadata,
+}
+
+impl Cached for Blocks {
+    fn bytes(&self) -> usize {
+        let checksums = self.checksums.as_ref().map_or(0, |sums| sums.tail.len());
+        self.metadata.metadata().memory_size() + checksums
+    }
+}
+
+impl Blocks {
+    pub(super) fn open(label: Label) -> Result<Self> {
+        let file = OpenFile::open(label.clone(), None)?;
+        let metadata =
+            ArrowReaderMetadata::try_new(Arc::new(file.footer()?), ArrowReaderOptions::new())?;
+        let text = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
+        Ok(Self {
+            label,
+            checksums: file.checksums().cloned(),
+            metadata: with_text(&metadata, &text)?,
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.metadata.metadata().num_row_groups()
+    }
+
+    pub fn rows(&self, block: usize) -> usize {
+        self.metadata.metadata().row_group(block).num_rows() as usize
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.metadata.schema().column_with_name(name).is_some()
+    }
+
+    /// None if there is no such column. Text comes as the file's own dictionary.
+    pub fn column(&self, name: &str, block: usize) -> Result<Option<ArrayRef>> {
+        let Some((_, field)) = self.metadata.schema().column_with_name(name) else {
+            return Ok(None);
+        };
+        let file = OpenFile::open(self.label.clone(), self.checksums.clone())?;
+        let reader = open(file.clone(), self.metadata.clone(), |column| column == name);
+        let reader = reader.with_row_groups(vec![block]);
+        let batch = reader.with_batch_size(self.rows(block)).build()?.next();
+        Ok(Some(
+            match batch.transpose().map_err(|error| file.explain(error))? {
+                Some(batch) => batch.column(0).clone(),
+                None => new_empty_array(field.data_type()),
+            },
+        ))
+    }
+
+    pub fn bounds(&self, name: &str, to: &DataType) -> Result<Option<ColumnBounds>> {
+        ColumnBounds::of(&self.metadata, name, to)
+    }
+}
