@@ -17,13 +17,23 @@ pub struct Cubes {
     pub(super) store: Arc<Store>,
     pub(crate) cache: Cache,
     pub(super) state: SessionState,
+    /// One thread, which decodes blocks before queries ask for them.
+    pub(super) read_ahead: rayon::ThreadPool,
     /// By the address of their record, which each keeps alive.
     models: Mutex<HashMap<usize, Arc<Model>>>,
 }
 
 impl Cubes {
     pub fn new(store: Arc<Store>, state: SessionState, cache_size: usize) -> Result<Self> {
+        let thread = rayon::ThreadPoolBuilder::new()
+            .num_threads(1)
+            .thread_name(|_| "read-ahead".into());
         Ok(Self {
+            // The hook has logged a panic, and a query that wants the block decodes it itself.
+            read_ahead: thread
+                .panic_handler(drop)
+                .build()
+                .map_err(std::io::Error::other)?,
             store,
             cache: Cache::new(cache_size)?,
             state,

@@ -127,8 +127,9 @@ impl Codes {
     #[inline]
     pub fn seek(&self, rows: Range<usize>, code: u32) -> usize {
         fn seek<T: Copy + Into<u32>>(codes: &[T], code: u32) -> usize {
-            match codes.last() {
-                Some(&last) if last.into() < code => codes.len(),
+            match codes {
+                [first, ..] if code <= (*first).into() => 0,
+                [.., last] if (*last).into() < code => codes.len(),
                 _ => codes.partition_point(|&other| other.into() < code),
             }
         }
@@ -140,20 +141,6 @@ impl Codes {
                 Self::U16(codes) => seek(&codes[rows], code),
                 Self::U32(codes) => seek(&codes[rows], code),
             }
-    }
-
-    /// The end of the first run of equal codes, among rows whose codes ascend.
-    #[inline]
-    pub fn run_end(&self, rows: Range<usize>) -> usize {
-        let (code, mut reach) = (self.get(rows.start), 8);
-        while reach < rows.len() && self.get(rows.start + reach) == code {
-            reach *= 8;
-        }
-        let from = if reach > 8 { reach / 8 } else { 0 };
-        self.seek(
-            rows.start + from..rows.end.min(rows.start + reach),
-            code + 1,
-        )
     }
 
     pub fn bytes(&self) -> usize {

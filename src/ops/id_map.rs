@@ -111,7 +111,12 @@ impl IdMap {
         let span = high.abs_diff(low).saturating_add(1) as usize;
         let known = self.keys.iter().copied().zip(0u32..);
         if span > self.dense_span.max(8 * (self.keys.len() + incoming.len())) {
-            self.index = Index::Hashed(known.collect());
+            let mut map = HashMap::with_capacity_and_hasher(
+                self.keys.len() + incoming.len(),
+                RandomState::default(),
+            );
+            map.extend(known);
+            self.index = Index::Hashed(map);
             return;
         }
         // Slack on both sides keeps the cost of regrowing linear.

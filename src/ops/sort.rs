@@ -33,7 +33,7 @@ pub fn sort_rows(columns: &[(&Codes, u32)], count: usize, limit: usize) -> Vec<u
             keys.select_nth_unstable(limit);
             keys.truncate(limit);
         }
-        if keys.len() < PARALLEL_ROWS {
+        if keys.len() < PARALLEL_ROWS || keys.is_sorted() {
             keys.sort_unstable();
         } else {
             keys.par_sort_unstable();

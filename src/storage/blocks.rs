@@ -39,6 +39,26 @@ impl Blocks {
         })
     }
 
+    /// The same file, whose failures to read are not taken for damage.
+    pub fn unwatched(&self) -> Self {
+        Self {
+            label: Label {
+                path: self.label.path.clone(),
+                own: None,
+            },
+            checksums: self.checksums.clone(),
+            metadata: self.metadata.clone(),
+        }
+    }
+
+    /// About the most that this many columns take once they are decoded.
+    pub fn decoded_bytes(&self, columns: usize) -> u64 {
+        let groups = self.metadata.metadata().row_groups().iter();
+        groups
+            .map(|group| (group.total_byte_size() + 4 * columns as i64 * group.num_rows()) as u64)
+            .sum()
+    }
+
     pub fn count(&self) -> usize {
         self.metadata.metadata().num_row_groups()
     }

@@ -60,6 +60,10 @@ impl Cache {
         )))
     }
 
+    pub fn capacity(&self) -> u64 {
+        self.0.capacity()
+    }
+
     pub fn find<T: Cached>(&self, owner: Owner, item: u64) -> Option<Arc<T>> {
         let value: Arc<dyn Any + Send + Sync> = self.0.get(&(owner, item, TypeId::of::<T>()))?;
         value.downcast().ok()

@@ -2,7 +2,8 @@
 
 use std::io::Write;
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::arrow::arrow_writer::{
@@ -12,9 +13,10 @@ use datafusion::parquet::basic::Compression;
 use datafusion::parquet::errors::Result as ParquetResult;
 use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::parquet::file::writer::SerializedFileWriter;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
+use super::Coded;
 use super::workers::WORKERS;
 use crate::limits::{MIN_SHARED_VALUES, NUMBER_DICTIONARY_BYTES, TABLE_ROW_GROUP_ROWS};
 use crate::types::Result;
@@ -34,6 +36,12 @@ pub fn table_properties(schema: &Schema) -> WriterProperties {
             properties.set_column_dictionary_page_size_limit(column, NUMBER_DICTIONARY_BYTES);
     }
     properties.build()
+}
+
+/// One column of a row group.
+pub enum Chunk {
+    Values(ArrayRef),
+    Coded(Coded),
 }
 
 /// A Parquet file under way. Every method may block.
@@ -82,6 +90,38 @@ impl<W: Write + Send> Encoder<W> {
                 self.end_row_group()?;
             }
         }
+        Ok(())
+    }
+
+    /// Writes a whole row group, of columns that are not nested.
+    pub fn write_group(&mut self, chunks: Vec<Chunk>) -> Result<()> {
+        let columns = self.file.schema_descr().columns().to_vec();
+        let writers = self
+            .factory
+            .create_column_writers(self.file.flushed_row_groups().len())?;
+        let mut group = self.file.next_row_group()?;
+        for (chunk, column, mut writer, field) in
+            izip!(chunks, columns, writers, self.schema.fields())
+        {
+            let values = match chunk {
+                Chunk::Values(values) => values,
+                Chunk::Coded(coded) if let Some((bytes, close)) = coded.encode(&column)? => {
+                    group.append_column(&bytes, close)?;
+                    continue;
+                }
+                Chunk::Coded(Coded { values, codes }) => {
+                    let known = codes
+                        .into_iter()
+                        .map(|code| (code < values.len() as u32).then_some(code));
+                    take(&values, &known.collect::<UInt32Array>(), None)?
+                }
+            };
+            compute_leaves(field, &values)?
+                .iter()
+                .try_for_each(|leaf| writer.write(leaf))?;
+            writer.close()?.append_to_row_group(&mut group)?;
+        }
+        group.close()?;
         Ok(())
     }
 

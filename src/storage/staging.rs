@@ -11,9 +11,9 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::parquet::file::properties::WriterProperties;
 use parking_lot::Mutex;
 
-use super::Encoder;
 use super::checksum::{NAME_PREFIX, Summer};
 use super::damage::{Damage, Label, Own};
+use super::{Chunk, Encoder};
 use crate::catalog::{Device, FileName};
 use crate::limits::FILE_BUFFER_BYTES;
 use crate::types::Result;
@@ -143,6 +143,10 @@ impl Drop for Staging {
 impl FileWriter {
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.writer.write(batch)
+    }
+
+    pub fn write_group(&mut self, chunks: Vec<Chunk>) -> Result<()> {
+        self.writer.write_group(chunks)
     }
 
     /// Completes the file, without syncing it, and returns its name, rows and bytes.

@@ -24,6 +24,7 @@ struct Layer {
 }
 
 struct Layers<'a> {
+    coder: &'a Coder<'a>,
     model: &'a Model,
     sorted: Vec<SortedValues>,
     periods: usize,
@@ -51,6 +52,7 @@ pub fn write_all(
         .par_iter()
         .map(|dictionary| dictionary.read().sorted());
     let layers = Layers {
+        coder,
         model: coder.model,
         sorted: sorted.collect::<Result<_>>()?,
         periods: coder.targets.periods().len(),
@@ -115,7 +117,7 @@ impl Layers<'_> {
         let mut finished = Vec::new();
         for root in roots {
             let (cuboid, order) = (root.cuboid, self.order(root.cuboid));
-            let mut groups = root.finish(&order, &self.sorted, self.periods)?;
+            let mut groups = root.finish(self.coder, &order, &self.sorted)?;
             for (values, ids) in groups.states.iter_mut().zip(self.ids) {
                 ids.iter().for_each(|ids| values.renumber(ids));
             }

@@ -9,6 +9,8 @@
 //! Lookups that do not fit are cut into `slices`, each with a pass of its own.
 
 mod coder;
+mod component;
+mod dense;
 mod facts;
 mod found;
 mod layers;

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::coder::{CodedBatch, Coder};
+use super::dense::Addends;
 use super::facts::Facts;
 use super::layers::write_all;
 use super::roots::Root;
@@ -15,7 +16,7 @@ use super::slices::too_large;
 use crate::catalog::{InputRange, Part};
 use crate::cube::cuboid::ValueIds;
 use crate::cube::lattice::DimensionSet;
-use crate::cube::measure::Kind;
+use crate::cube::measure::{Kind, State};
 use crate::cube::{Cubes, Progress};
 use crate::storage::Staging;
 use crate::types::Result;
@@ -40,6 +41,8 @@ pub struct Pass<'a, 'i> {
     roots: Vec<Root>,
     /// For each state, what has gone into the roots.
     inputs: Vec<InputRange>,
+    /// The states that dense roots have a sum for.
+    summed: Vec<usize>,
     parts: BTreeMap<u32, Vec<Part>>,
 }
 
@@ -73,6 +76,7 @@ impl<'a, 'i> Pass<'a, 'i> {
             memory_share,
             roots,
             inputs,
+            summed: vec![0],
             parts,
         }
     }
@@ -81,7 +85,7 @@ impl<'a, 'i> Pass<'a, 'i> {
     pub fn run(mut self, stretch: Range<f64>) -> Result<BTreeMap<u32, Vec<Part>>> {
         let (coder, facts, threads) = (self.coder, self.facts, rayon::current_num_threads());
         // Two chunks are alive at once, and together take an eighth of the build's memory at most.
-        let row_bytes = 4 * coder.axes.len() + 16 * coder.model.states.len();
+        let row_bytes = 4 * coder.axes.len() + 24 * coder.model.states.len();
         let quota = (self.memory_share / 16 / threads / row_bytes).clamp(1, CHUNK_ROWS);
         let read = || -> Result<Chunk> {
             let pieces = (0..threads).into_par_iter().map(|_| {
@@ -142,7 +146,7 @@ impl<'a, 'i> Pass<'a, 'i> {
                     self.coder,
                     cuboid,
                     &chunk.counts,
-                    self.facts.rows.min(self.memory_share as u64 / 64),
+                    (self.facts.rows as usize).min(self.memory_share / 64),
                 )
             };
             self.roots = roots.map(root).try_collect()?;
@@ -165,10 +169,26 @@ impl<'a, 'i> Pass<'a, 'i> {
                 });
             }
         }
-        self.roots
-            .par_iter_mut()
-            .with_max_len(1)
-            .try_for_each(|root| root.add(&chunk.batches, &chunk.counts))
+        let counts = self
+            .roots
+            .iter()
+            .map(|root| root.counts(self.coder, &chunk.counts))
+            .collect_vec();
+        let may_be_dense = |(root, counts): (&Root, &Vec<usize>)| {
+            root.is_dense() || root.radixes(counts).is_some()
+        };
+        let is_sum = |state: &State| matches!(state.kind, Kind::Rows | Kind::Nulls | Kind::Sum);
+        let is_dense =
+            model.states.iter().all(is_sum) && self.roots.iter().zip(&counts).any(may_be_dense);
+        let addends = is_dense.then(|| Addends::of(&chunk.batches, &mut self.summed));
+        if let Some(addends) = &addends {
+            let mut room = self.memory_share / 4;
+            for (root, counts) in self.roots.iter_mut().zip(&counts) {
+                root.prepare(counts, addends, &mut room)?;
+            }
+        }
+        let roots = self.roots.par_iter_mut().zip(&counts).with_max_len(1);
+        roots.try_for_each(|(root, counts)| root.add(&chunk.batches, counts, addends.as_ref()))
     }
 
     /// Accounts for the memory in use, and says whether the roots may grow further.

@@ -3,7 +3,9 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::coder::{Axis, CodedBatch, Coder, combine};
+use super::coder::{CodedBatch, Coder};
+use super::component::Component;
+use super::dense::{Addends, Dense};
 use crate::cube::cuboid::{Groups, Rollup};
 use crate::cube::measure::{Phase, Values};
 use crate::ops::{Codes, Grouper, KeyColumn, Rows, SortedValues, bits_for};
@@ -18,91 +20,42 @@ const MOST_SHARES: usize = 8;
 /// The widest span of keys that is looked up in an array, which then takes 128 MiB.
 const MOST_DENSE_SPAN: usize = 1 << 25;
 
+/// A root is dense only if it has at least this many fact rows for each cell.
+const FACTS_PER_CELL: usize = 2;
+
 pub struct Root {
     pub cuboid: usize,
     components: Vec<Component>,
+    states: usize,
+    /// The fact rows to come.
+    rows: usize,
+    /// Takes the rows while it can. Its groups then move to the shares.
+    dense: Option<Dense>,
     /// The component whose code decides which share a row belongs to.
     split: usize,
     shares: Vec<Rollup>,
 }
 
-/// A field of the packed key: the code of an axis, without the dimensions that the cuboid lacks.
-struct Component {
-    axis: usize,
-    /// For a lookup, the component's code for each of the axis's, and how many there are.
-    reduced: Option<(Vec<u32>, usize)>,
-    /// Each dimension that it stands for, with its code for each of the component's if they differ.
-    dimensions: Vec<(usize, Option<Codes>)>,
-}
-
-impl Component {
-    fn key<'a>(&'a self, batch: &'a CodedBatch) -> KeyColumn<'a> {
-        KeyColumn {
-            codes: &batch.axes[self.axis],
-            map: self.reduced.as_ref().map(|(map, _)| map.as_slice()),
-        }
-    }
-
-    fn bits(&self, counts: &[usize]) -> u32 {
-        bits_for(
-            self.reduced
-                .as_ref()
-                .map_or(counts[self.axis], |(_, count)| *count),
-        )
-    }
+fn most_shares() -> usize {
+    rayon::current_num_threads()
+        .next_power_of_two()
+        .min(MOST_SHARES)
 }
 
 impl Root {
     /// `counts` are the codes that each axis has so far, and `rows` the fact rows to come.
-    pub fn new(coder: &Coder, cuboid: usize, counts: &[usize], rows: u64) -> Result<Self> {
-        let wanted = coder.model.sort_order(cuboid);
-        let component = |(axis, kind): (usize, &Axis)| match kind {
-            Axis::Period => Some(Component {
-                axis,
-                reduced: None,
-                dimensions: Vec::new(),
-            }),
-            Axis::Dimension(at, _) => wanted.contains(at).then(|| Component {
-                axis,
-                reduced: None,
-                dimensions: vec![(*at, None)],
-            }),
-            Axis::Lookup {
-                count, dimensions, ..
-            } => {
-                let kept = dimensions.iter().filter(|(at, _)| wanted.contains(at));
-                let bits = kept
-                    .clone()
-                    .map(|(at, _)| bits_for(coder.dictionaries[*at].read().count()));
-                let (map, count, codes) = combine(kept.clone(), bits.collect(), *count);
-                let dimensions = kept
-                    .map(|(at, _)| *at)
-                    .zip(codes.into_iter().map(Some))
-                    .collect();
-                Some(Component {
-                    axis,
-                    reduced: Some((map, count)),
-                    dimensions,
-                })
-            }
-        };
-        let components = coder
-            .axes
-            .iter()
-            .enumerate()
-            .filter_map(component)
-            .collect_vec();
+    pub fn new(coder: &Coder, cuboid: usize, counts: &[usize], rows: usize) -> Result<Self> {
+        let components = Component::all(coder, &coder.model.sort_order(cuboid))?;
         let bits = components
             .iter()
-            .map(|component| component.bits(counts))
+            .map(|component| bits_for(component.count(coder, counts)))
             .collect_vec();
-        let shares = match bits.iter().sum::<u32>() {
-            ..=SMALL_BITS => 1,
-            _ => rayon::current_num_threads()
-                .next_power_of_two()
-                .min(MOST_SHARES),
+        let shares = if bits.iter().sum::<u32>() <= SMALL_BITS {
+            1
+        } else {
+            most_shares()
         };
-        let dense_span = (rows as usize).clamp(1 << SMALL_BITS, MOST_DENSE_SPAN);
+        let dense_span = rows.clamp(1 << SMALL_BITS, MOST_DENSE_SPAN);
         let share = |_| {
             Rollup::new(
                 Grouper::new(bits.clone(), dense_span),
@@ -110,86 +63,191 @@ impl Root {
                 Phase::Update,
             )
         };
-        let split = bits.iter().position_max().unwrap_or(0);
         Ok(Self {
             cuboid,
             components,
-            split,
+            states: coder.model.states.len(),
+            rows,
+            dense: None,
+            split: bits.iter().position_max().unwrap_or(0),
             shares: (0..shares).map(share).try_collect()?,
         })
     }
 
-    pub fn add(&mut self, batches: &[CodedBatch], counts: &[usize]) -> Result<()> {
-        let bits = self
-            .components
+    /// The codes that each component has had, given those of each axis.
+    pub fn counts(&self, coder: &Coder, counts: &[usize]) -> Vec<usize> {
+        self.components
             .iter()
-            .map(|component| component.bits(counts))
+            .map(|component| component.count(coder, counts))
+            .collect()
+    }
+
+    fn has_groups(&self) -> bool {
+        self.shares.iter().any(|share| share.grouper.count() > 0)
+    }
+
+    /// The radixes of an array for components with these `counts`, if that is worth having.
+    pub fn radixes(&self, counts: &[usize]) -> Option<Vec<usize>> {
+        let room = |(component, &count): (&Component, &usize)| match component.grows() {
+            true if self.has_groups() => 2 * count,
+            _ => count,
+        };
+        let radixes = self.components.iter().zip(counts).map(room).collect_vec();
+        let cells = radixes
+            .iter()
+            .try_fold(FACTS_PER_CELL, |cells, &radix| cells.checked_mul(radix))?;
+        (cells <= self.rows.min(u32::MAX as usize)).then_some(radixes)
+    }
+
+    pub fn is_dense(&self) -> bool {
+        self.dense.is_some()
+    }
+
+    /// Readies an array for the next rows, if that is worthwhile and takes no more than `room` bytes,
+    /// which it then takes from that.
+    pub fn prepare(&mut self, counts: &[usize], addends: &Addends, room: &mut usize) -> Result<()> {
+        if !self
+            .dense
+            .as_ref()
+            .is_some_and(|dense| dense.accepts(counts, addends))
+        {
+            self.drain(counts)?;
+            let fits = |radixes: &Vec<usize>| {
+                radixes.iter().product::<usize>() * addends.cell_bytes() <= *room
+            };
+            let dense = self
+                .radixes(counts)
+                .filter(fits)
+                .map(|radixes| Dense::new(radixes, addends, most_shares()));
+            self.dense = dense.filter(|dense| dense.accepts(counts, addends));
+        }
+        *room = room.saturating_sub(self.dense.as_ref().map_or(0, Dense::bytes));
+        Ok(())
+    }
+
+    /// Moves the array's groups to the shares.
+    fn drain(&mut self, counts: &[usize]) -> Result<()> {
+        let Some(groups) = self.dense.take().map(|dense| dense.finish(self.states)) else {
+            return Ok(());
+        };
+        let keys = (
+            groups.codes.iter().map(KeyColumn::from).collect(),
+            groups.count,
+        );
+        Self::share_out(
+            &mut self.shares,
+            self.split,
+            counts,
+            &[keys],
+            &[&groups.states],
+        )
+    }
+
+    /// `addends` are the batches' inputs, if any root is dense.
+    pub fn add(
+        &mut self,
+        batches: &[CodedBatch],
+        counts: &[usize],
+        addends: Option<&Addends>,
+    ) -> Result<()> {
+        let keys = |batch| {
+            self.components
+                .iter()
+                .map(|component| component.key(batch))
+                .collect()
+        };
+        let keys = batches
+            .iter()
+            .map(|batch| (keys(batch), batch.rows))
             .collect_vec();
-        let mask = self.shares.len() as u32 - 1;
-        self.shares
+        if let Some((dense, addends)) = self.dense.as_mut().zip(addends) {
+            dense.add(&keys, addends);
+            return Ok(());
+        }
+        let inputs = batches
+            .iter()
+            .map(|batch| batch.inputs.as_slice())
+            .collect_vec();
+        Self::share_out(&mut self.shares, self.split, counts, &keys, &inputs)
+    }
+
+    /// Has each share take its own of some batches' rows.
+    fn share_out(
+        shares: &mut [Rollup],
+        split: usize,
+        counts: &[usize],
+        keys: &[(Vec<KeyColumn>, usize)],
+        inputs: &[&[Values]],
+    ) -> Result<()> {
+        let (bits, mask) = (
+            counts.iter().copied().map(bits_for).collect_vec(),
+            shares.len() as u32 - 1,
+        );
+        shares
             .par_iter_mut()
             .enumerate()
             .try_for_each(|(share, rollup)| {
                 rollup.grouper.widen(&bits);
                 let mut own = Vec::new();
-                for batch in batches {
-                    let keys = self
-                        .components
-                        .iter()
-                        .map(|component| component.key(batch))
-                        .collect_vec();
-                    let mut rows = Rows::Range(0..batch.rows);
+                for ((keys, rows), inputs) in keys.iter().zip(inputs) {
+                    let mut picked = Rows::Range(0..*rows);
                     if mask != 0 {
-                        let (KeyColumn { codes, map }, mut count) = (keys[self.split], 0);
-                        own.resize(batch.rows, 0);
-                        codes.zip(&rows, 0.., |row, code| {
+                        let (KeyColumn { codes, map }, mut count) = (keys[split], 0);
+                        own.resize(*rows, 0);
+                        codes.zip(&picked, 0.., |row, code| {
                             own[count] = row;
                             count += usize::from(
                                 map.map_or(code, |map| map[code as usize]) & mask == share as u32,
                             );
                         });
-                        rows = Rows::Picked(&own[..count]);
+                        picked = Rows::Picked(&own[..count]);
                     }
-                    rollup.add(&keys, &batch.inputs.iter().collect_vec(), &rows)?;
+                    rollup.add(keys, &inputs.iter().collect_vec(), &picked)?;
                 }
                 Ok(())
             })
     }
 
     pub fn bytes(&self) -> usize {
-        self.shares.iter().map(Rollup::bytes).sum()
+        self.dense
+            .iter()
+            .map(Dense::bytes)
+            .chain(self.shares.iter().map(Rollup::bytes))
+            .sum()
     }
 
-    /// The groups, unsorted. Their codes are the segment's, then the ranks in `sorted` of the
+    /// The groups, perhaps unsorted. Their codes are the segment's, then the ranks in `sorted` of the
     /// dimensions in `order`.
     pub fn finish(
-        self,
+        mut self,
+        coder: &Coder,
         order: &[usize],
         sorted: &[SortedValues],
-        periods: usize,
     ) -> Result<Groups> {
-        let shares: Vec<Groups> = self
-            .shares
-            .into_par_iter()
-            .map(Rollup::finish)
-            .collect::<Result<_>>()?;
+        let counts = self.counts(coder, &coder.counts());
+        if self.has_groups() {
+            self.drain(&counts)?;
+        }
+        let mut shares: Vec<Groups> = match self.dense {
+            Some(dense) => vec![dense.finish(self.states)],
+            None => self
+                .shares
+                .into_par_iter()
+                .map(Rollup::finish)
+                .collect::<Result<_>>()?,
+        };
         let count = shares.iter().map(|share| share.count).sum();
-        let column = |component: usize, code: &dyn Fn(usize) -> Vec<u32>, values: usize| {
-            let pieces = shares
-                .iter()
-                .map(|share| share.codes[component].gather(&Rows::Range(0..share.count)));
-            let pieces = pieces.collect_vec();
-            let table = code(
-                pieces
-                    .iter()
-                    .flatten()
-                    .max()
-                    .map_or(0, |&last| last as usize + 1),
-            );
-            Codes::narrow(
-                pieces.concat().into_iter().map(|code| table[code as usize]),
-                values,
-            )
+        let column = |component: usize, code: &dyn Fn(usize) -> u32, values: usize| {
+            let table = (0..counts[component]).map(code).collect_vec();
+            let mut codes = vec![0; count];
+            let mut rest = codes.as_mut_slice();
+            for share in &shares {
+                let own = rest.split_off_mut(..share.count).unwrap_or_default();
+                share.codes[component].zip(&Rows::Range(0..share.count), own, |out, code| {
+                    *out = table[code as usize]
+                });
+            }
+            Codes::narrow(codes.into_iter(), values)
         };
         let dimension = |&wanted: &usize| {
             let mut all = self
@@ -206,13 +264,9 @@ impl Root {
                     .as_ref()
                     .map_or(code, |codes| codes.get(code) as usize)]
             };
-            column(
-                component,
-                &|count| (0..count).map(rank).collect(),
-                ranks.len(),
-            )
+            column(component, &rank, ranks.len())
         };
-        let mut codes = vec![column(0, &|count| (0..count as u32).collect(), periods)];
+        let mut codes = vec![column(0, &|period| period as u32, counts[0])];
         codes.par_extend(order.par_iter().map(dimension));
         let state = |at: usize| {
             Values::concat(
@@ -222,10 +276,13 @@ impl Root {
                     .collect_vec(),
             )
         };
-        let states = (0..shares[0].states.len())
-            .into_par_iter()
-            .map(state)
-            .collect::<Result<_>>()?;
+        let states = match shares.len() {
+            1 => shares.remove(0).states,
+            _ => (0..self.states)
+                .into_par_iter()
+                .map(state)
+                .collect::<Result<_>>()?,
+        };
         Ok(Groups {
             count,
             codes,

@@ -2,6 +2,7 @@
 
 mod domain;
 mod edition;
+mod guide;
 mod list;
 mod load;
 mod merged;
@@ -12,6 +13,7 @@ mod write;
 
 pub use domain::{Domain, Ordered, seek};
 pub use edition::Edition;
+pub use guide::Guide;
 pub use list::{load_keys, write_list};
 pub use load::{read_codes, read_domain, read_state};
 pub use merged::Merged;

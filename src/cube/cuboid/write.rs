@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use datafusion::arrow::array::{ArrayRef, UInt32Array};
 use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::parquet::basic::{Compression, Encoding};
@@ -19,7 +19,7 @@ use crate::catalog::CuboidFile;
 use crate::cube::measure::{State, Values};
 use crate::limits::CUBOID_BLOCK_ROWS;
 use crate::ops::{Codes, Rows};
-use crate::storage::Staging;
+use crate::storage::{Chunk, Coded, Staging};
 use crate::types::Result;
 
 const BATCH_ROWS: usize = 1 << 14;
@@ -30,6 +30,7 @@ pub(super) fn properties(fields: &[Field], coded: usize) -> WriterPropertiesBuil
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::None)
         .set_max_row_group_row_count(Some(CUBOID_BLOCK_ROWS))
+        .set_offset_index_disabled(true)
         .set_write_batch_size(BATCH_ROWS);
     for field in &fields[..coded] {
         let column = field.name().as_str().into();
@@ -77,24 +78,47 @@ pub fn write_cuboid(
     });
     let properties =
         properties(&fields, dimensions.len()).set_sorting_columns(Some(order.collect()));
-    let schema = Arc::new(Schema::new(fields));
-
-    let mut writer = staging.writer(schema.clone(), properties.build())?;
-    for start in rows.clone().step_by(BATCH_ROWS) {
-        let batch = Rows::Range(start..rows.end.min(start + BATCH_ROWS));
-        let mut columns = Vec::new();
-        for (_, values, codes) in dimensions {
-            columns.push(take(
-                values,
-                &UInt32Array::from(codes.gather(&batch)),
-                None,
-            )?);
-        }
-        for (_, values, data_type) in &stored {
-            columns.push(values.to_arrow(&batch, data_type)?);
-        }
-        writer.write(&RecordBatch::try_new(schema.clone(), columns)?)?;
+    let mut writer = staging.writer(Arc::new(Schema::new(fields)), properties.build())?;
+    for start in rows.clone().step_by(CUBOID_BLOCK_ROWS) {
+        let block = Rows::Range(start..rows.end.min(start + CUBOID_BLOCK_ROWS));
+        let dimensions = dimensions
+            .iter()
+            .map(|(_, values, codes)| chunk(values, codes.gather(&block)));
+        let states = stored
+            .iter()
+            .map(|(_, values, data_type)| values.to_arrow(&block, data_type).map(Chunk::Values));
+        writer.write_group(dimensions.chain(states).try_collect()?)?;
     }
     let (file, rows, bytes) = writer.finish()?;
     Ok(CuboidFile { file, rows, bytes })
+}
+
+/// A block of a dimension, whose `values` ascend and end with NULL.
+fn chunk(values: &ArrayRef, mut codes: Vec<u32>) -> Result<Chunk> {
+    let (least, greatest) = codes
+        .iter()
+        .fold((u32::MAX, 0), |(least, greatest), &code| {
+            (code.min(least), code.max(greatest))
+        });
+    if (greatest - least) as usize > 4 * CUBOID_BLOCK_ROWS {
+        return Ok(Chunk::Values(take(
+            values,
+            &UInt32Array::from(codes),
+            None,
+        )?));
+    }
+    let (mut places, mut used) = (vec![0; (greatest - least) as usize + 1], Vec::new());
+    codes
+        .iter()
+        .for_each(|&code| places[(code - least) as usize] = 1);
+    for (code, place) in (least..).zip(&mut places).filter(|(_, place)| **place == 1) {
+        *place = used.len() as u32;
+        used.push(code);
+    }
+    codes
+        .iter_mut()
+        .for_each(|code| *code = places[(*code - least) as usize]);
+    used.pop_if(|last| *last as usize + 1 == values.len());
+    let values = take(values, &UInt32Array::from(used), None)?;
+    Ok(Chunk::Coded(Coded { values, codes }))
 }

@@ -72,7 +72,7 @@ impl Integers {
         Self { data, min, max }
     }
 
-    pub(super) fn of<T: Copy + Ord + Into<i128>>(values: &[T]) -> Self {
+    pub fn of<T: Copy + Ord + Into<i128>>(values: &[T]) -> Self {
         Self::narrow(values.iter().map(|&value| value.into()), bounds(values))
     }
 

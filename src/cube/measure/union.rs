@@ -9,10 +9,16 @@ use rayon::prelude::*;
 use roaring::{MultiOps, RoaringBitmap};
 
 /// The ids that Roaring keeps in one container.
-const SPAN: usize = 1 << 16;
+const SPAN: u32 = 1 << 16;
+
+/// The ids that are marked at once. Their marks stay in a core's nearest cache.
+const MARKS: usize = 1 << 14;
 
 /// With fewer ids than this for each span, clearing and packing the marks costs more than it saves.
 const MARKED_IDS: u64 = 1 << 13;
+
+/// So does going to each bitmap in turn, with fewer than this for each span of each.
+const BITMAP_IDS: u64 = 256;
 
 /// Fewer ids than this stay on the calling thread.
 const PARALLEL_IDS: u64 = 1 << 19;
@@ -23,32 +29,41 @@ pub fn union(bitmaps: &[Arc<RoaringBitmap>]) -> RoaringBitmap {
     let (sparse, dense): (Vec<_>, Vec<_>) = all.clone().partition(is_sparse);
     let ids: u64 = sparse.iter().map(|bitmap| bitmap.len()).sum();
     let last = sparse.iter().filter_map(|bitmap| bitmap.max()).max();
-    let spans = last.unwrap_or(0) / SPAN as u32 + 1;
-    if ids < MARKED_IDS * u64::from(spans) || ids < 64 * u64::from(spans) * sparse.len() as u64 {
+    let spans = last.unwrap_or(0) / SPAN + 1;
+    if ids < u64::from(spans) * MARKED_IDS.max(BITMAP_IDS * sparse.len() as u64) {
         return all.union();
     }
-    let mark = |span: u32| marked(&sparse, span * SPAN as u32);
-    let marked: Vec<_> = match ids < PARALLEL_IDS {
-        true => (0..spans).map(mark).collect(),
-        false => (0..spans).into_par_iter().map(mark).collect(),
+    let share = spans.div_ceil(rayon::current_num_threads() as u32);
+    let mark = |first: u32| marked(&sparse, first * SPAN, share.min(spans - first));
+    let marked = match ids < PARALLEL_IDS {
+        true => vec![marked(&sparse, 0, spans)],
+        false => (0..spans)
+            .into_par_iter()
+            .step_by(share as usize)
+            .map(mark)
+            .collect(),
     };
     marked.union() | dense.union()
 }
 
-/// The ids that any of `bitmaps` has in the span from `first`.
-fn marked(bitmaps: &[&RoaringBitmap], first: u32) -> RoaringBitmap {
-    let (mut marks, mut buffer) = ([0u8; SPAN], [0; 512]);
-    for bitmap in bitmaps {
-        let mut ids = bitmap.range(first..=first + (SPAN - 1) as u32);
-        while let some @ [_, ..] = ids.next_many(&mut buffer) {
-            some.iter().for_each(|&id| marks[id as usize % SPAN] = 1);
+/// The ids that any of `bitmaps` has in this many `spans` from `first`.
+fn marked(bitmaps: &[&RoaringBitmap], first: u32, spans: u32) -> RoaringBitmap {
+    let mut rests: Vec<_> = bitmaps.iter().map(|bitmap| bitmap.range(first..)).collect();
+    let (mut bits, mut buffer) = (Vec::new(), vec![0; MARKS]);
+    for start in (first..=first + (spans * SPAN - 1)).step_by(MARKS) {
+        let mut marks = [0u8; MARKS];
+        for (bitmap, rest) in bitmaps.iter().zip(&mut rests) {
+            let count = bitmap.range_cardinality(start..=start + (MARKS - 1) as u32);
+            for &mut id in rest.next_many(&mut buffer[..count as usize]) {
+                marks[id as usize % MARKS] = 1;
+            }
         }
+        // The product has the lowest bit of each of eight bytes in its top byte.
+        let pack = |eight: &[u8; 8]| {
+            (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+        };
+        bits.extend(marks.as_chunks().0.iter().map(pack));
     }
-    // The product has the lowest bit of each of eight bytes in its top byte.
-    let pack = |eight: &[u8; 8]| {
-        (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
-    };
-    let bits: Vec<u8> = marks.as_chunks().0.iter().map(pack).collect();
     RoaringBitmap::from_lsb0_bytes(first, &bits)
 }
 

@@ -34,11 +34,22 @@ impl CodeSet {
         Self(shared.collect())
     }
 
-    #[inline]
-    pub fn contains(&self, code: u32) -> bool {
-        self.0
-            .get(self.0.partition_point(|range| range.end <= code))
-            .is_some_and(|range| range.start <= code)
+    /// Tells whether a code passes. For the usual one or two ranges, it takes no branch that depends on it.
+    pub fn test(&self) -> impl Fn(u32) -> bool {
+        let bounds = |at: usize| {
+            self.0
+                .get(at)
+                .map_or((0, 0), |range| (range.start, range.end - range.start))
+        };
+        let (first, second, all) = (bounds(0), bounds(1), self.0.as_slice());
+        move |code| match all.len() {
+            ..=2 => {
+                (code.wrapping_sub(first.0) < first.1) | (code.wrapping_sub(second.0) < second.1)
+            }
+            _ => all
+                .get(all.partition_point(|range| range.end <= code))
+                .is_some_and(|range| range.start <= code),
+        }
     }
 
     /// The same values as codes of a part, given the place of each of those among all values.

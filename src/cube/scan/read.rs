@@ -8,9 +8,9 @@ use itertools::Itertools;
 use super::Scan;
 use super::code_set::CodeSet;
 use super::filter::Filter;
-use super::select::{Level, Selection};
+use super::select::Selection;
 use crate::catalog::Part;
-use crate::cube::cuboid::{CuboidReader, Zones, load_domain};
+use crate::cube::cuboid::{CuboidReader, Guide, Zones, load_domain};
 use crate::cube::measure::Values;
 use crate::cube::model::StoredCuboid;
 use crate::ops::Codes;
@@ -29,6 +29,8 @@ pub struct PartRead<'a> {
 /// A filter that some of the part's rows fail.
 struct Narrowed {
     dimension: usize,
+    /// Its place in the sort order, or past the dimensions if it has none.
+    depth: usize,
     passing: CodeSet,
     zones: Arc<Zones>,
 }
@@ -62,13 +64,18 @@ impl<'a> PartRead<'a> {
                 return Ok(None);
             }
             if !passing.covers(&domain.used) {
+                let depth = cuboid.dimensions[..cuboid.sorted]
+                    .iter()
+                    .position(|&at| at == filter.dimension);
                 narrowed.push(Narrowed {
+                    depth: depth.unwrap_or(cuboid.dimensions.len()),
                     dimension: filter.dimension,
                     zones: reader.zones(filter.dimension, &domain)?,
                     passing,
                 });
             }
         }
+        narrowed.sort_unstable_by_key(|filter| filter.depth);
         Ok(Some(Self {
             scan,
             filters,
@@ -90,7 +97,7 @@ impl<'a> PartRead<'a> {
     pub fn read(&self, block: usize) -> Result<Option<BlockRead>> {
         let (scan, reader) = (self.scan, &self.reader);
         let selection = self.select(block)?;
-        if selection.count() == 0 {
+        if selection.is_empty() {
             return Ok(None);
         }
         self.check_failures(block, &selection)?;
@@ -111,37 +118,33 @@ impl<'a> PartRead<'a> {
     }
 
     fn select(&self, block: usize) -> Result<Selection> {
-        let (model, cuboid) = (&self.scan.edition.model, self.cuboid);
-        let passing = |dimension: usize| {
-            let filter = self
-                .narrowed
-                .iter()
-                .find(|filter| filter.dimension == dimension)?;
-            (!filter.passing.covers(&filter.zones.0[block])).then_some(&filter.passing)
-        };
-        let order = &cuboid.dimensions[..cuboid.sorted];
-        let sought = order.iter().rposition(|&at| passing(at).is_some());
-        let sought = sought.map_or(0, |last| last + 1);
-        let (prefix, rest) = cuboid.dimensions.split_at(sought);
-        let rest = rest
-            .iter()
-            .copied()
-            .chain(model.declared()..model.dimensions.len());
-        let columns = prefix
-            .iter()
-            .copied()
-            .chain(rest.filter(|&at| passing(at).is_some()));
-        let columns = columns.map(|at| self.reader.codes(at, block).map(|codes| (at, codes)));
-        let columns: Vec<_> = columns.try_collect()?;
-        let levels = columns.iter().map(|(at, codes)| Level {
-            codes,
-            passing: passing(*at),
-        });
-        Ok(Selection::of(
-            &levels.collect_vec(),
-            sought,
-            self.reader.blocks.rows(block),
-        ))
+        let (reader, mut selection) =
+            (&self.reader, Selection::all(self.reader.blocks.rows(block)));
+        for Narrowed {
+            dimension,
+            depth,
+            passing,
+            zones,
+        } in &self.narrowed
+        {
+            if selection.is_empty() || passing.covers(&zones.0[block]) {
+                continue;
+            }
+            let order = self
+                .cuboid
+                .dimensions
+                .get(..=*depth)
+                .filter(|_| selection.has_only_ranges());
+            let guide = order.map(|order| reader.guide(order, block)).transpose()?;
+            let codes = || reader.codes(*dimension, block);
+            match guide.as_deref() {
+                Some(Guide::Runs { starts, codes }) => selection.test_runs(starts, codes, passing),
+                Some(Guide::Ascending { starts }) => selection.seek(starts, &*codes()?, passing),
+                Some(Guide::Rows) | None => selection.test_rows(&*codes()?, passing),
+            }
+        }
+        selection.gather_short_ranges();
+        Ok(selection)
     }
 
     /// Raises the error of a value for which a filter failed, if a selected row has it.
