@@ -38,7 +38,7 @@ pub const MAX_CHOSEN_CUBOIDS: usize = 512;
 pub const MIN_STORAGE_BUDGET: u64 = 16 << 20;
 
 /// Fact rows from which sizes are estimated. Each estimate groups them once, in some milliseconds.
-pub const SAMPLED_FACTS: u64 = 1 << 18;
+pub const SAMPLED_FACTS: u64 = 1 << 19;
 
 /// Executions that the query log keeps one by one.
 pub const LOGGED_QUERIES: usize = 10_000;

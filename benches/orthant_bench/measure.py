@@ -64,8 +64,8 @@ def measure(name: str, engine: Engine, templates: list[Template], rounds: int) -
     return Series(name, answers)
 
 
-def warm_up(engine: Engine, template: Template) -> None:
-    deadline = time.perf_counter() + WARM_UP_SECONDS
+def warm_up(engine: Engine, template: Template, seconds: float = WARM_UP_SECONDS) -> None:
+    deadline = time.perf_counter() + seconds
     for count, query in enumerate(template.queries("warm-up"), 1):
         engine(query)
         if count >= WARM_UP_EXECUTIONS and time.perf_counter() > deadline:

@@ -16,7 +16,7 @@ from .workload import Template, script, templates
 
 NINE = "d_year, c_region, c_nation, c_city, s_region, s_nation, s_city, p_mfgr, p_category"
 DIMENSIONS, WIDE_ROWS, WIDE_QUERIES = 30, 10_000_000, 100
-TURNS = 5
+TURNS = 9
 
 
 def run(setup: Setup, scale: float) -> None:

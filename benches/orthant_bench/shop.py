@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from . import orthant, report, summaries
 from .client import Client
-from .measure import Series, measure
+from .measure import Series, measure, warm_up
 from .peers import open_bitmaps, open_duckdb, open_postgres
 from .postgres import Database
 from .server import Server
@@ -36,7 +36,9 @@ def run(setup: Setup, scale: float) -> list[Ratio]:
         builds = orthant.build_all(server)
         report.heading(f"Shop, scale {scale:g}")
         report.builds(builds)
+        fill_cache(server, workload)
         timed, restarted = orthant.query(server, workload, setup.rounds)
+        fill_cache(server, workload)
         for series in [*timed, restarted]:
             series.check(duckdb)
         report.queries(timed, [duckdb], mean=False)
@@ -49,6 +51,12 @@ def run(setup: Setup, scale: float) -> list[Ratio]:
             compare_long_results(server.connect(), client, min(setup.rounds, 5))
         compare_stores(server, workload[0])
     return [*ratios, visitors]
+
+
+def fill_cache(server: Server, workload: list[Template]) -> None:
+    """A query decodes only the blocks of its own store, and the rest follow in the background."""
+    for template in workload:
+        warm_up(server.connect().simple, template, seconds=2)
 
 
 def compare_visitors(data: Data, visitors: Template, ours: list[Series], rounds: int) -> Ratio:

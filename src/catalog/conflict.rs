@@ -44,7 +44,10 @@ fn rival(base: &Snapshot, latest: &Snapshot, change: &Change) -> Option<&'static
     let has_same_cubes = |table| {
         latest.cubes_on(table).all(|cube| {
             let old = base.cube_by_oid(cube.oid);
-            old.is_some_and(|old| old.layout == cube.layout || old.statement == cube.statement)
+            old.is_some_and(|old| {
+                old.layout == cube.layout
+                    || (&old.statement, &old.retired) == (&cube.statement, &cube.retired)
+            })
         })
     };
     const ALTERED_CUBE: &str = "a cube on the table was defined or altered";

@@ -33,7 +33,10 @@ pub(super) async fn analyze(session: &mut Session, analysis: &Analysis) -> Resul
                 .map(|column| Ok((column.number, count(&counted, column, &files, progress)?)));
             each.collect::<Result<Vec<_>>>()
         });
-        let (mut table, found) = (Table::clone(&table), found.await?);
+        let (found, mut table) = (
+            found.await?,
+            Table::clone(session.context().table(table.oid)?),
+        );
         if let Some((_, first)) = found.first().filter(|_| analysis.verbose) {
             session
                 .notifier()

@@ -159,6 +159,14 @@ impl FileList {
         })
     }
 
+    /// The rows in all the files, by their footers.
+    pub fn rows(&self) -> Result<u64> {
+        self.files
+            .iter()
+            .map(|file| Ok(file.footer()?.file_metadata().num_rows() as u64))
+            .sum()
+    }
+
     /// Makes a list that shares unchanged files, and so their footers, with the `previous` one.
     pub(super) fn new(files: Vec<DataFile>, previous: Option<&Arc<Self>>) -> Arc<Self> {
         let old = previous.map_or(&[][..], |list| &list.files);

@@ -3,18 +3,19 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 
 use super::Advice;
 use super::draft::{Fitted, Joins};
 use super::run::{Advisor, Wish, passing, saving};
 use crate::catalog::Oid;
-use crate::cube::design::{Sizes, Wanted, choose, default_budget, sort_order};
+use crate::cube::design::{Wanted, choose, default_budget, sort_order};
 use crate::cube::lattice::DimensionSet;
 use crate::cube::route::free_names;
 use crate::cube::{Edition, define};
 use crate::limits::MAX_DIMENSIONS;
-use crate::sql::statement::{AggregationGroup, CreateCube};
+use crate::sql::statement::{AggregationGroup, CreateCube, parse_expr};
 use crate::types::Result;
 
 /// What a query must gain from a cuboid of its own, where a wider one serves it already.
@@ -95,7 +96,21 @@ impl Advisor<'_> {
     }
 
     fn define(&self, joins: &Joins, wishes: &[&Fitted]) -> Result<(CreateCube, Arc<Edition>)> {
-        let (definition, tables) = joins.definition(wishes, self.snapshot, self.zone)?;
+        let (mut definition, tables) = joins.definition(wishes, self.snapshot, self.zone)?;
+        // Rows expire only if every cube on their table is segmented by the same column.
+        let facts = &tables[0];
+        if let Some(other) = self
+            .snapshot
+            .cubes_on(facts.oid)
+            .next()
+            .filter(|_| facts.keep_raw.is_some() || facts.expiry.is_some())
+        {
+            let other = self.cubes.model(self.snapshot, other)?;
+            let column = other.segment_by.iter().flat_map(Expr::column_refs).next();
+            definition.segment_by = column
+                .map(|column| parse_expr(&joins.name(0, &column.name)))
+                .transpose()?;
+        }
         let record = define(
             definition.clone(),
             Oid(0),
@@ -112,7 +127,19 @@ impl Advisor<'_> {
         let mut wishes = gathering.wishes.iter().collect_vec();
         while !wishes.is_empty() {
             let (definition, edition) = self.define(&gathering.joins, &wishes)?;
-            let sizes = Sizes::of(self.cubes, &edition.model, self.snapshot, self.progress)?;
+            let Some(sizes) = passing(self.sizes(&edition))? else {
+                // An expression fails for some row that its query's conditions would have dropped.
+                let count = wishes.len();
+                wishes.retain(|&alone| {
+                    self.define(&gathering.joins, &[alone])
+                        .is_ok_and(|(_, draft)| self.sizes(&draft).is_ok())
+                });
+                self.progress.check()?;
+                if wishes.len() == count {
+                    break;
+                }
+                continue;
+            };
             let worthwhile = wishes.iter().filter_map(|&fitted| {
                 let demand = self.demand(fitted.wish, &edition)?;
                 let weight = fitted.wish.seconds + f64::EPSILON;
@@ -120,7 +147,14 @@ impl Advisor<'_> {
             });
             let mut served = worthwhile.collect_vec();
             let wanted = served.iter().map(|(_, wanted, _)| *wanted).collect_vec();
-            let cuboids = choose(&sizes, &wanted, &[], default_budget(&sizes), LEAST_SPEED_UP);
+            let cuboids = choose(
+                &sizes,
+                &wanted,
+                &[],
+                default_budget(&sizes),
+                LEAST_SPEED_UP,
+                self.progress,
+            )?;
             served.retain(|(_, wanted, _)| {
                 cuboids
                     .iter()

@@ -117,7 +117,7 @@ impl Joins {
         })
     }
 
-    fn name(&self, relation: usize, column: &str) -> String {
+    pub fn name(&self, relation: usize, column: &str) -> String {
         match self
             .tables
             .iter()

@@ -6,7 +6,6 @@ use itertools::Itertools;
 
 use super::Advice;
 use super::run::{Advisor, Wish, passing, saving};
-use crate::cube::design::Sizes;
 use crate::cube::route::Probed;
 use crate::cube::{Edition, Model, alter};
 use crate::limits::MIN_STORAGE_BUDGET;
@@ -48,7 +47,7 @@ impl Advisor<'_> {
             return Ok(None);
         }
         let model = &cube.edition.model;
-        let sizes = Sizes::of(self.cubes, model, self.snapshot, self.progress)?;
+        let sizes = self.sizes(&cube.edition)?;
         let demands = fitting
             .iter()
             .map(|wish| self.demand(wish, &cube.edition))

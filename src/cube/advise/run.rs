@@ -126,6 +126,10 @@ impl Advisor<'_> {
         demand.is_some_and(covers)
     }
 
+    pub fn sizes(&self, edition: &Edition) -> Result<Sizes> {
+        Sizes::of(self.cubes, &edition.model, self.snapshot, self.progress)
+    }
+
     pub fn draft(&self, record: Cube) -> Result<Arc<Edition>> {
         let model = Model::bind(Arc::new(record), self.snapshot, &self.cubes.state)?;
         Ok(Edition::draft(Arc::new(model), &self.cubes.store))

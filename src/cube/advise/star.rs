@@ -12,7 +12,6 @@ use crate::catalog::Table;
 use crate::cube::algebra::{
     Block, Relation, has_placeholder, relation_of, relations_of, without_lossless_casts,
 };
-use crate::cube::build::count_rows;
 use crate::limits::{MAX_CUBE_JOINS, REWRITE_BATCH_ROWS};
 use crate::ops::{fingerprints, one_key};
 use crate::storage::{Cached, Owner, TableReader};
@@ -47,7 +46,7 @@ impl Advisor<'_> {
                 tables.push((
                     relation,
                     table,
-                    count_rows(&*self.cubes.store.list(self.snapshot, table)?)?,
+                    self.cubes.store.list(self.snapshot, table)?.rows()?,
                 ));
             }
         }

@@ -58,7 +58,19 @@ fn nested(expr: &Expr, name: &dyn Fn(&Column) -> String) -> String {
                 .iter()
                 .map(|argument| sql_text(argument, name))
                 .join(", ");
-            aggregate_text(&call.func, call.params.distinct, &arguments)
+            let is_constant = call
+                .params
+                .args
+                .iter()
+                .all(|argument| argument.as_literal().is_some_and(|value| !value.is_null()));
+            let whole = match call.func.name() {
+                "count" if is_constant && !call.params.distinct => "count(*)".into(),
+                _ => aggregate_text(&call.func, call.params.distinct, &arguments),
+            };
+            match &call.params.filter {
+                Some(filter) => format!("{whole} FILTER (WHERE {})", sql_text(filter, name)),
+                None => whole,
+            }
         }
         other => {
             let shown = other

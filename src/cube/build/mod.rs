@@ -27,4 +27,4 @@ mod targets;
 
 pub use request::Request;
 pub use run::build;
-pub use sample::{Sample, count_rows};
+pub use sample::Sample;

@@ -38,15 +38,6 @@ pub struct Sample {
     pub inputs: Vec<Values>,
 }
 
-/// The rows of a table's files, by their footers.
-pub fn count_rows(files: &FileList) -> Result<u64> {
-    let rows = files
-        .files
-        .iter()
-        .map(|file| Ok(file.footer()?.file_metadata().num_rows() as u64));
-    rows.sum()
-}
-
 impl Sample {
     /// Reads all the facts, since rows that are stored together are alike.
     pub fn draw(
@@ -60,7 +51,7 @@ impl Sample {
             list(0)?,
             (0..model.joins.len()).map(|at| Ok((at, list(at + 1)?))),
         );
-        let (lookups, total) = (lookups.collect::<Result<Vec<_>>>()?, count_rows(&files)?);
+        let (lookups, total) = (lookups.collect::<Result<Vec<_>>>()?, files.rows()?);
         let facts = draw_facts(model, &files, SAMPLED_FACTS as f64 / total as f64, progress)?;
 
         let compile = |expr: &Expr| Formula::compile(expr, &model.schema, &cubes.state);

@@ -16,6 +16,9 @@ use crate::types::{Error, Result, SqlState};
 /// About what a lookup row takes beside its columns: its key, its place in the index, and its codes.
 const ROW_BYTES: usize = 64;
 
+/// What every row takes once the passes are over, sliced or not: its digest, and its key as referred to.
+const WHOLE_ROW_BYTES: usize = 24;
+
 #[derive(Clone, Copy)]
 pub struct Slice {
     index: u64,
@@ -47,6 +50,11 @@ pub fn passes(
         .iter()
         .map(|(join, files)| size(model, *join, files));
     let sizes: Vec<usize> = sizes.try_collect()?;
+    let rows = lookups.iter().map(|(_, files)| files.rows());
+    let whole = WHOLE_ROW_BYTES * rows.sum::<Result<u64>>()? as usize;
+    if whole > cubes.memory_share() {
+        return Err(too_large(model, whole));
+    }
     let mut counts = vec![1; sizes.len()];
     loop {
         let slices = sizes.iter().zip(&counts).map(|(size, count)| size / count);
@@ -107,7 +115,11 @@ fn size(model: &Model, join: usize, files: &FileList) -> Result<usize> {
             });
             bytes += row * group.num_rows() as usize;
             bytes += chunks
-                .map(|chunk| chunk.uncompressed_size() as usize)
+                .map(|chunk| {
+                    chunk
+                        .unencoded_byte_array_data_bytes()
+                        .unwrap_or(chunk.uncompressed_size()) as usize
+                })
                 .sum::<usize>();
         }
     }

@@ -45,7 +45,7 @@ impl LookupDigests {
             .collect_vec();
         let owner = Owner::named(&format!("{} {join} {numbers:?}", model.record.oid.0));
         cubes.cache.get(owner, files.version, || {
-            let mut rows = Vec::new();
+            let mut rows = Vec::with_capacity(files.rows()? as usize);
             LookupReader::new(cubes, model, join, used)?.read(files, |columns, keys| {
                 let (key, pairs) = (
                     one_key(keys),
@@ -56,7 +56,6 @@ impl LookupDigests {
                 Ok(())
             })?;
             rows.sort_unstable();
-            rows.shrink_to_fit();
             Ok(Self { numbers, rows })
         })
     }

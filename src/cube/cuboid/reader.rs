@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::Mutex;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Domain, Guide, Ordered, read_codes, read_domain, read_state};
 use crate::catalog::{CuboidFile, Part};
@@ -38,7 +38,8 @@ impl Cached for Values {
 
 /// `ALTER CUBE` moves a column's place in the model, so the cache knows it by its name.
 fn item(name: &str, block: usize) -> u64 {
-    xxh3_64_with_seed(name.as_bytes(), block as u64)
+    // As a seed, the block would make short names that differ in one letter collide.
+    xxh3_64(name.as_bytes()).wrapping_add(block as u64)
 }
 
 /// A dimension's values in a part.

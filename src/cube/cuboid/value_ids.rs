@@ -161,10 +161,11 @@ impl<'a> ValueIds<'a> {
         }
         if next > new_from {
             let new = filter(&values, &is_new)?;
+            drop(values);
             let room = room(self.cubes, self.model);
             match &mut self.held[at] {
                 Some(held) if is_first => *held = own,
-                Some(held) if held.bytes() / held.count() * next <= room => {
+                Some(held) if held.bytes() + new.get_array_memory_size() <= room => {
                     drop(held.encode(&new)?)
                 }
                 held => *held = None,
@@ -201,8 +202,8 @@ impl<'a> ValueIds<'a> {
     /// The new files. The lists stay in the cache for the next build.
     pub fn finish(mut self) -> Vec<ValueFile> {
         for (state, ids) in self.model.states.iter().zip(self.held) {
-            if let Some(owner) = owner(&self.files, state) {
-                self.cubes.cache.put(owner, 0, Held(ids.map(Arc::new)));
+            if let Some((owner, ids)) = owner(&self.files, state).zip(ids) {
+                self.cubes.cache.put(owner, 0, Held(Some(Arc::new(ids))));
             }
         }
         self.files.split_off(self.old)

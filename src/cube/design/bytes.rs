@@ -1,6 +1,7 @@
 //! Estimates the bytes of a cuboid's files, by how Parquet stores each column.
 
 use datafusion::arrow::array::{Array, AsArray};
+use datafusion::arrow::datatypes::DataType;
 use itertools::Itertools;
 
 use super::Sizes;
@@ -8,7 +9,7 @@ use super::sizes::Axis;
 use crate::cube::Model;
 use crate::cube::build::Sample;
 use crate::cube::lattice::DimensionSet;
-use crate::cube::measure::{Phase, State, Values};
+use crate::cube::measure::{Integers, Phase, State, Values};
 use crate::limits::CUBOID_BLOCK_ROWS;
 use crate::ops::{Codes, Rows, bits_for};
 use crate::types::Result;
@@ -17,6 +18,9 @@ use crate::types::Result;
 const FILE_BYTES: f64 = 350.0;
 const COLUMN_BYTES: f64 = 110.0;
 const CHUNK_BYTES: f64 = 90.0;
+
+/// Merging this many bytes of a set or a sketch takes as long as adding up one row.
+const ROW_BYTES: f64 = 16.0;
 
 /// What compression leaves of a column that repeats one sequence.
 const REPEATING_SHARE: f64 = 0.08;
@@ -90,6 +94,11 @@ impl Width {
                     values.map(|value| (value - mean).powi(2)).sum::<f64>() / rows.max(1) as f64,
                 )
             }
+            // The least or greatest of these is stored as a sum is.
+            Values::Arrow(all) if state.data_type == DataType::Int64 => {
+                let all = Integers::from_arrow(all)?;
+                Self::Measured(vec![((all.max - all.min + 1) as f64).log2() / 8.0])
+            }
             Values::Ids(ids) => {
                 let count = ids.iter().max().map_or(1, |&last| last as usize + 1);
                 Self::Set((Codes::U32(ids.clone()), bits_for(count)))
@@ -124,10 +133,7 @@ impl Sizes {
 
     /// The same for a cuboid of `rows` rows in the listed order, without looking at the sample.
     pub(super) fn guess_bytes(&self, set: DimensionSet, rows: f64) -> f64 {
-        self.bytes_with(set.iter(), rows, |&(_, bits)| {
-            let all = f64::from(bits).exp2();
-            ((self.facts / rows).min(all), all)
-        })
+        self.bytes_with(set.iter(), rows, self.guess_ids(rows))
     }
 
     /// `ids` gives, for a distinct count, the values in one group and in all.
@@ -159,28 +165,45 @@ impl Sizes {
             before.push(at);
             parents = runs;
         }
+        let states = self.widths.states.iter();
+        bytes
+            + states
+                .map(|width| column + rows * self.state_bytes(width, rows, &ids))
+                .sum::<f64>()
+    }
+
+    /// What reading a cuboid of `rows` rows costs, in rows of sums. A set or a sketch counts by its size.
+    pub(super) fn work(&self, rows: f64) -> f64 {
+        let bytes = |width| self.state_bytes(width, rows, self.guess_ids(rows));
+        let largest = self.widths.states.iter().map(bytes).fold(0.0, f64::max);
+        rows * (largest / ROW_BYTES).max(1.0)
+    }
+
+    fn guess_ids(&self, rows: f64) -> impl Fn(&Axis) -> (f64, f64) {
+        move |&(_, bits)| {
+            let all = f64::from(bits).exp2();
+            ((self.facts / rows).min(all), all)
+        }
+    }
+
+    /// One state of one row.
+    fn state_bytes(&self, width: &Width, rows: f64, ids: impl Fn(&Axis) -> (f64, f64)) -> f64 {
         let facts = (self.facts / rows).max(1.0);
-        let state = |width: &Width| match width {
+        match width {
             // Each is stored as its difference from the last, in as many bits as its neighbours need.
             Width::Sum(mean, variance) => {
-                let spread = (variance + (facts - 1.0) * (mean * mean + variance)).sqrt();
-                0.05 + (6.0 * spread + 1.0).log2() / 8.0
+                let spread = (variance + (facts - 1.0) / 2.0 * (mean * mean + variance)).sqrt();
+                0.05 + (5.0 * spread + 1.0).log2() / 8.0
             }
             Width::Set(axis) => {
                 let (own, all) = ids(axis);
-                6.0 + 4.0 * own.min(all / 65536.0 + 1.0) + (2.0 * own).min(all / 8.0)
+                let containers = own.min((all / 65536.0).ceil());
+                6.0 + 4.0 * containers + (2.0 * own).min(8192.0 * containers)
             }
             Width::Measured(sizes) => {
                 let at = (facts.log2() / 3.0).round() as usize;
                 0.7 * sizes.get(at).or(sizes.last()).unwrap_or(&0.0)
             }
-        };
-        bytes
-            + self
-                .widths
-                .states
-                .iter()
-                .map(|width| column + rows * state(width))
-                .sum::<f64>()
+        }
     }
 }

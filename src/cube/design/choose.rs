@@ -12,8 +12,10 @@ use foldhash::HashMap;
 use itertools::{Either, Itertools};
 
 use super::Sizes;
+use crate::cube::Progress;
 use crate::cube::lattice::{Demand, DimensionSet};
 use crate::limits::{MAX_CHOSEN_CUBOIDS, MIN_STORAGE_BUDGET};
+use crate::types::Result;
 
 /// Any query costs as much as reading this many rows of a cuboid.
 const QUERY_ROWS: f64 = 4096.0;
@@ -59,7 +61,8 @@ pub fn choose(
     fixed: &[DimensionSet],
     budget: u64,
     least_speed_up: f64,
-) -> Vec<DimensionSet> {
+    progress: &dyn Progress,
+) -> Result<Vec<DimensionSet>> {
     let mut chooser = Chooser::new(sizes, wanted, budget, least_speed_up);
     for &set in fixed {
         chooser.take(set, None);
@@ -71,7 +74,9 @@ pub fn choose(
         .map(|&set| (chooser.worth(set).to_bits(), set));
     let mut proposals: BinaryHeap<_> = proposals.collect();
     let (mut chosen, mut left) = (Vec::new(), budget as f64);
+    let mut misses = 0;
     while chosen.len() < MAX_CHOSEN_CUBOIDS
+        && misses < MAX_CHOSEN_CUBOIDS
         && let Some((known @ 1.., seed)) = proposals.pop()
     {
         let worth = chooser.worth(seed).to_bits();
@@ -87,11 +92,14 @@ pub fn choose(
                 && chooser.benefit(*set, sizes.rows(*set)) > 0.0
                 && sizes.bytes(&set.listed_order()) <= left
         };
+        progress.check()?;
         let grown = chooser.grown(seed);
+        misses += 1;
         if let Some(set) = [grown, seed].into_iter().dedup().find(fits) {
             left -= sizes.bytes(&set.listed_order());
             chooser.take(set, Some(set));
             chosen.push(set);
+            misses -= 1;
             proposals.push((chooser.worth(seed).to_bits(), seed));
         }
     }
@@ -101,7 +109,7 @@ pub fn choose(
         .filter_map(|need| need.best)
         .collect();
     chosen.retain(|set| used.contains(set));
-    chosen
+    Ok(chosen)
 }
 
 impl<'a> Chooser<'a> {
@@ -150,8 +158,9 @@ impl<'a> Chooser<'a> {
     }
 
     fn benefit(&self, cuboid: DimensionSet, rows: f64) -> f64 {
+        let cost = self.sizes.work(rows) + QUERY_ROWS;
         let needs = self.within(cuboid).map(|set| &self.needs[&set]);
-        let speed_ups = needs.map(|need| (need.weight, need.cost / (rows + QUERY_ROWS)));
+        let speed_ups = needs.map(|need| (need.weight, need.cost / cost));
         let worthwhile = speed_ups.filter(|(_, speed_up)| *speed_up >= self.least_speed_up);
         worthwhile.fold(0.0, |sum, (weight, speed_up)| sum + weight * speed_up.ln())
     }
@@ -181,7 +190,7 @@ impl<'a> Chooser<'a> {
     }
 
     fn take(&mut self, cuboid: DimensionSet, chosen: Option<DimensionSet>) {
-        let cost = self.sizes.rows(cuboid) + QUERY_ROWS;
+        let cost = self.sizes.work(self.sizes.rows(cuboid)) + QUERY_ROWS;
         for set in self.within(cuboid).collect_vec() {
             let need = self.needs.get_mut(&set).filter(|need| cost < need.cost);
             need.into_iter()

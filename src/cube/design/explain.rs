@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Sizes;
-use super::optimize::for_data;
+use super::optimize::{for_data, leaves_choice};
 use crate::catalog::{Cube, Snapshot};
 use crate::cube::lattice::DimensionSet;
 use crate::cube::{Cubes, Edition, Model, Progress};
@@ -31,9 +31,16 @@ pub fn estimate(
 ) -> Result<Vec<Estimate>> {
     let model = Arc::new(Model::bind(Arc::new(record), snapshot, &cubes.state)?);
     let sizes = Sizes::of(cubes, &model, snapshot, progress)?;
-    let cuboids = match model.has_groups || model.declared() == 1 {
-        true => model.record.cuboids.clone(),
-        false => for_data(&Edition::draft(model.clone(), &cubes.store), &sizes)?,
+    let cuboids = match leaves_choice(
+        &model,
+        cubes.store.list(snapshot, &model.tables[0])?.rows()?,
+    ) {
+        true => for_data(
+            &Edition::draft(model.clone(), &cubes.store),
+            &sizes,
+            progress,
+        )?,
+        false => model.record.cuboids.clone(),
     };
     let estimate = |order: &Vec<u8>| {
         progress.check()?;

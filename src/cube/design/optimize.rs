@@ -8,7 +8,6 @@ use itertools::Itertools;
 
 use super::{Asked, Sizes, Wanted, choose, default_budget, sort_order};
 use crate::catalog::{Change, Chosen, Snapshot};
-use crate::cube::build::count_rows;
 use crate::cube::lattice::{Demand, DimensionSet};
 use crate::cube::merge::derive;
 use crate::cube::route::{Probed, groupings, probe};
@@ -29,7 +28,11 @@ const GROWTH: u64 = 4;
 const FEW_FACTS: u64 = 8192;
 
 /// The cuboids for a cube of which only the data is known.
-pub(super) fn for_data(edition: &Edition, sizes: &Sizes) -> Result<Vec<Vec<u8>>> {
+pub(super) fn for_data(
+    edition: &Edition,
+    sizes: &Sizes,
+    progress: &dyn Progress,
+) -> Result<Vec<Vec<u8>>> {
     let sets = (1..=USUAL_DIMENSIONS).flat_map(|count| (0..sizes.dimensions()).combinations(count));
     let wanted = sets.map(|set| Wanted {
         demand: Demand {
@@ -44,6 +47,7 @@ pub(super) fn for_data(edition: &Edition, sizes: &Sizes) -> Result<Vec<Vec<u8>>>
         &wanted.collect_vec(),
         default_budget(sizes),
         GUESSED_SPEED_UP,
+        progress,
     )
 }
 
@@ -54,16 +58,24 @@ fn cuboids(
     wanted: &[Wanted],
     budget: u64,
     least_speed_up: f64,
+    progress: &dyn Progress,
 ) -> Result<Vec<Vec<u8>>> {
     let model = &edition.model;
     let budget = model.options.storage_budget.unwrap_or(budget);
     let mut sets = model
         .base()
         .into_iter()
-        .chain(irreplaceable(edition))
+        .chain(irreplaceable(edition, wanted))
         .unique()
         .collect_vec();
-    sets.extend(choose(sizes, wanted, &sets, budget, least_speed_up));
+    sets.extend(choose(
+        sizes,
+        wanted,
+        &sets,
+        budget,
+        least_speed_up,
+        progress,
+    )?);
     if sets.is_empty() {
         return Err(SqlState::INVALID_PARAMETER_VALUE
             .error(format!(
@@ -99,16 +111,20 @@ fn cuboids(
         .collect())
 }
 
-/// The cuboids that nothing could give again, of the segments that are not built again.
-fn irreplaceable(edition: &Edition) -> Vec<DimensionSet> {
-    let model = &edition.model;
+/// The cuboids that nothing could give again: the widest, of the segments that are not built again or
+/// whose rows are to expire. With them come those that serve `wanted` for sealed rows, which no sample has.
+fn irreplaceable(edition: &Edition, wanted: &[Wanted]) -> Vec<DimensionSet> {
+    let (model, facts) = (&edition.model, &edition.model.tables[0]);
+    let current = model.layouts.len() - 1;
     let parts = edition
         .built
         .real()
         .filter(|segment| model.is_final(segment))
         .flat_map(|segment| &segment.parts);
-    let layouts = parts.filter_map(|part| model.layout(part.layout)).unique();
-    let widest = layouts.flat_map(|at| {
+    let layouts = parts.filter_map(|part| model.layout(part.layout));
+    let layouts =
+        layouts.chain((facts.keep_raw.is_some() || facts.expiry.is_some()).then_some(current));
+    let widest = layouts.unique().flat_map(|at| {
         let sets = model.layouts[at]
             .cuboids
             .iter()
@@ -116,7 +132,28 @@ fn irreplaceable(edition: &Edition) -> Vec<DimensionSet> {
             .collect_vec();
         DimensionSet::widest(&sets).map(|at| sets[at]).collect_vec()
     });
-    widest.filter(|set| set.count() > 0).collect()
+    let layout = &model.layouts[current];
+    let serving = wanted
+        .iter()
+        .filter(|_| edition.built.has_sealed())
+        .filter_map(|wanted| {
+            let smallest = layout
+                .covering(wanted.demand.dimensions)
+                .min_by_key(|&at| edition.rows(layout, at));
+            smallest.map(|at| layout.cuboids[at].set)
+        });
+    widest
+        .chain(serving)
+        .filter(|set| set.count() > 0)
+        .collect()
+}
+
+/// Whether a build would choose cuboids for this many fact rows, had none been chosen before.
+pub(super) fn leaves_choice(model: &Model, rows: u64) -> bool {
+    !model.has_groups
+        && model.declared() > 1
+        && rows > 0
+        && (rows >= FEW_FACTS || !model.options.base_cuboid)
 }
 
 /// Chooses the cuboids of a cube that leaves them to Orthant, if its table has outgrown the last choice.
@@ -128,13 +165,13 @@ pub fn choose_if_due(
 ) -> Result<Option<Publication>> {
     let model = &edition.model;
     let known = match model.record.chosen {
-        _ if model.has_groups || model.declared() == 1 => return Ok(None),
+        _ if !leaves_choice(model, u64::MAX) => return Ok(None),
         Some(Chosen::FromLog) => return Ok(None),
         Some(Chosen::ForRows(rows)) => rows,
         None => 0,
     };
-    let rows = count_rows(&*cubes.store.list(snapshot, &model.tables[0])?)?;
-    if rows <= GROWTH * known || (rows < FEW_FACTS && model.options.base_cuboid) {
+    let rows = cubes.store.list(snapshot, &model.tables[0])?.rows()?;
+    if rows <= GROWTH * known || !leaves_choice(model, rows) {
         return Ok(None);
     }
     progress.report("choosing cuboids from a sample of the facts".into());
@@ -142,7 +179,7 @@ pub fn choose_if_due(
     let Ok(sizes) = Sizes::of(cubes, model, snapshot, progress) else {
         return Ok(None);
     };
-    let cuboids = for_data(edition, &sizes)?;
+    let cuboids = for_data(edition, &sizes, progress)?;
     replace(
         cubes,
         edition,
@@ -200,6 +237,7 @@ pub fn optimize(
         &wanted,
         default_budget(&sizes).max(stored),
         LOGGED_SPEED_UP,
+        progress,
     )?;
     replace(cubes, edition, snapshot, cuboids, Chosen::FromLog, progress).map(Some)
 }

@@ -72,7 +72,8 @@ impl Sizes {
     }
 
     fn pair(&self, a: usize, b: usize) -> f64 {
-        self.pairs[a.max(b)][a.min(b)].max(1.0)
+        let each = self.pairs[a][a] * self.pairs[b][b];
+        self.pairs[a.max(b)][a.min(b)].min(each).max(1.0)
     }
 
     /// The distinct values of an axis.
@@ -120,7 +121,14 @@ impl Sizes {
         if let Some(&rows) = self.known.lock().get(&set) {
             return rows;
         }
-        let rows = self.distinct(&self.axes_of(set).map(|at| &self.axes[at]).collect_vec());
+        // Skewed values mislead the sample most where nearly every combination comes up in the end.
+        let mut axes = self.axes_of(set).collect_vec();
+        axes.sort_by(|&a, &b| self.values(b).total_cmp(&self.values(a)));
+        let free = (0..axes.len()).filter(|&at| self.fanout(axes[at], &axes[..at]) > 1.0);
+        let most: f64 = free.map(|at| self.values(axes[at])).product();
+        let rows = self
+            .distinct(&axes.iter().map(|&at| &self.axes[at]).collect_vec())
+            .min(most);
         self.known.lock().insert(set, rows);
         rows
     }

@@ -3,9 +3,11 @@
 //! The library sets a sparse bitmap's bits one by one, and each must wait for the last in its word.
 //! Marking a byte for each id waits for nothing, and packing the bytes after is cheap.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use roaring::bitmap::Iter;
 use roaring::{MultiOps, RoaringBitmap};
 
 /// The ids that Roaring keeps in one container.
@@ -48,16 +50,16 @@ pub fn union(bitmaps: &[Arc<RoaringBitmap>]) -> RoaringBitmap {
 
 /// The ids that any of `bitmaps` has in this many `spans` from `first`.
 fn marked(bitmaps: &[&RoaringBitmap], first: u32, spans: u32) -> RoaringBitmap {
-    let mut rests: Vec<_> = bitmaps.iter().map(|bitmap| bitmap.range(first..)).collect();
-    let (mut bits, mut buffer) = (Vec::new(), vec![0; MARKS]);
-    for start in (first..=first + (spans * SPAN - 1)).step_by(MARKS) {
+    let mut rests: Vec<_> = bitmaps
+        .iter()
+        .map(|bitmap| Rest::new(bitmap.range(first..)))
+        .collect();
+    let mut bits = Vec::new();
+    for last in (first + MARKS as u32 - 1..=first + (spans * SPAN - 1)).step_by(MARKS) {
         let mut marks = [0u8; MARKS];
-        for (bitmap, rest) in bitmaps.iter().zip(&mut rests) {
-            let count = bitmap.range_cardinality(start..=start + (MARKS - 1) as u32);
-            for &mut id in rest.next_many(&mut buffer[..count as usize]) {
-                marks[id as usize % MARKS] = 1;
-            }
-        }
+        rests
+            .iter_mut()
+            .for_each(|rest| rest.mark_up_to(last, &mut marks));
         // The product has the lowest bit of each of eight bytes in its top byte.
         let pack = |eight: &[u8; 8]| {
             (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
@@ -65,6 +67,41 @@ fn marked(bitmaps: &[&RoaringBitmap], first: u32, spans: u32) -> RoaringBitmap {
         bits.extend(marks.as_chunks().0.iter().map(pack));
     }
     RoaringBitmap::from_lsb0_bytes(first, &bits)
+}
+
+/// A bitmap's ids that are yet to be marked. They are taken from it many at a time.
+struct Rest<'a> {
+    ids: Iter<'a>,
+    buffer: [u32; 128],
+    waiting: Range<usize>,
+}
+
+impl<'a> Rest<'a> {
+    fn new(ids: Iter<'a>) -> Self {
+        Self {
+            ids,
+            buffer: [0; _],
+            waiting: 0..0,
+        }
+    }
+
+    fn mark_up_to(&mut self, last: u32, marks: &mut [u8; MARKS]) {
+        loop {
+            if self.waiting.is_empty() {
+                self.waiting = 0..self.ids.next_many(&mut self.buffer).len();
+            }
+            let waiting = &self.buffer[self.waiting.clone()];
+            let due = match waiting.last() {
+                Some(&id) if id <= last => waiting,
+                _ => &waiting[..waiting.partition_point(|&id| id <= last)],
+            };
+            due.iter().for_each(|&id| marks[id as usize % MARKS] = 1);
+            self.waiting.start += due.len();
+            if due.is_empty() || !self.waiting.is_empty() {
+                return;
+            }
+        }
+    }
 }
 
 #[cfg(test)]

@@ -7,6 +7,8 @@ use itertools::Itertools;
 use super::{Model, groups};
 use crate::catalog::{Built, Chosen, Cube};
 use crate::cube::lattice::DimensionSet;
+use crate::sql::statement::quote;
+use crate::types::{Result, SqlState};
 
 impl Model {
     /// The cuboid of all dimensions, if the cube asks for it.
@@ -14,6 +16,19 @@ impl Model {
         self.options
             .base_cuboid
             .then(|| (0..self.declared()).collect())
+    }
+
+    /// Refuses to make a cube the only copy of rows while it lists a dimension that it does not store.
+    pub fn check_stores_all(&self) -> Result<()> {
+        let Some(unused) = groups::unused(self, &self.record.cuboids).next() else {
+            return Ok(());
+        };
+        let (name, label) = (quote(self.name()), self.labels([unused]));
+        Err(SqlState::NOT_IN_PREREQUISITE_STATE
+            .error(format!("cube {name} has no cuboid with dimension {label}, which would be lost"))
+            .hint(format!(
+                "Run ALTER CUBE {name} SET (base_cuboid = true), add an aggregation group with the dimension, or drop it."
+            )))
     }
 
     /// This cube's record with other cuboids.

@@ -69,11 +69,7 @@ impl Inside<'_> {
             };
             let (kind, argument) = Kind::of(aggregate).zip(filtered_argument(aggregate))?;
             if self.can_store(&argument) {
-                let mut measure = aggregate.clone();
-                (measure.params.args, measure.params.filter) = (vec![argument], None);
-                needs
-                    .measures
-                    .push(self.text(&Expr::AggregateFunction(measure)));
+                needs.measures.push(self.text(expr));
                 needs.has_sets |= kind == Kind::Set;
             } else {
                 self.add_dimensions(&argument, &schema, &mut needs);

@@ -76,15 +76,26 @@ impl Router<'_> {
                     .find_map(|&at| read(Some(at)).ok());
                 found.ok_or(refusal)
             };
-            read(None).or_else(or_another).map_err(|mut refusal| {
-                if left_out.is_empty()
-                    && refusal.stage == Stage::Dimension
-                    && let Some(other) = matched.other_join(model)
-                {
-                    refusal.reason = format!("{other}, and {}", refusal.reason);
-                }
-                refusal
-            })
+            // A segment that is not built again may have only a cuboid with a dimension that can stand in.
+            let or_for_all = |first: CubeRead| {
+                let mut avoided = first.bound.scan.lacking_in_final().into_iter();
+                let serves_all = |other: &CubeRead| other.bound.scan.lacking_in_final().is_empty();
+                avoided
+                    .find_map(|at| read(Some(at)).ok().filter(serves_all))
+                    .unwrap_or(first)
+            };
+            read(None)
+                .map(or_for_all)
+                .or_else(or_another)
+                .map_err(|mut refusal| {
+                    if left_out.is_empty()
+                        && refusal.stage == Stage::Dimension
+                        && let Some(other) = matched.other_join(model)
+                    {
+                        refusal.reason = format!("{other}, and {}", refusal.reason);
+                    }
+                    refusal
+                })
         };
         let (mut left_out, mut best) = (BTreeSet::new(), None);
         loop {
@@ -193,7 +204,10 @@ impl Router<'_> {
         if !bound.is_complete()
             && (!is_of_use || !bound.can_read_rest() || outside.iter().any(is_correlated))
         {
-            return Err(Refusal::new(Stage::Segment, why_unread(&bound)?));
+            return Err(Refusal {
+                dimensions: bound.scan.lacking_in_final(),
+                ..Refusal::new(Stage::Segment, why_unread(&bound)?)
+            });
         }
 
         let tables = outside.iter().filter_map(|r| r.table.clone()).collect();

@@ -340,7 +340,9 @@ impl Splitter<'_> {
 
     fn lacks(&self, argument: &Expr) -> Refusal {
         let mut needed = self.aggregate.clone();
-        (needed.params.args, needed.params.filter) = (vec![argument.clone()], None);
+        if filtered_argument(&needed).as_ref() != Some(argument) {
+            (needed.params.args, needed.params.filter) = (vec![argument.clone()], None);
+        }
         let text = self.cover.model.sql_text(&Expr::AggregateFunction(needed));
         if self.cover.can_store(argument) {
             return Refusal::lacks(Stage::Measure, self.cover.model, &text, argument);

@@ -210,6 +210,15 @@ impl Scan {
         segment.parts.iter().all(|part| self.file(part).is_some())
     }
 
+    /// The cuboid's dimensions, if a segment that is never built again lacks something that is read.
+    pub fn lacking_in_final(&self) -> Vec<usize> {
+        let Edition { model, built, .. } = &*self.edition;
+        let lacks = built
+            .real()
+            .any(|segment| model.is_final(segment) && !self.is_served_by(segment));
+        model.cuboid(self.cuboid).iter().filter(|_| lacks).collect()
+    }
+
     /// Every file that it may read.
     pub fn files(&self) -> impl Iterator<Item = &CuboidFile> {
         let files = self.edition.parts().filter_map(|(_, part)| self.file(part));

@@ -74,6 +74,7 @@ pub(super) fn expire(
     for model in &models {
         let edition = database.cubes.edition(snapshot, &model.record)?;
         check_rebuildable(database, snapshot, &edition, before)?;
+        model.check_stores_all()?;
         let request = Request::seal(model, before, now());
         let Some(sealed) = cube::build(&database.cubes, &edition, snapshot, request, progress)?
         else {

@@ -19,6 +19,8 @@ use crate::exec::log::{Reads, Text, logged};
 use crate::exec::{Context, Rows};
 use crate::ops::Parameters;
 use crate::sql::Planned;
+use crate::sql::shape::{Shape, lift_literals};
+use crate::sql::statement::parse_query;
 use crate::types::{Error, PgType, Result, SqlState};
 
 /// Plans a query. The plan depends on no parameter's value and holds no files.
@@ -44,9 +46,20 @@ pub fn run_parsed(
     Ok(
         start(context, &plan, &parameters, None)?.logged(context, &plan, began, || {
             let sql = query.to_string();
-            Text::new(context, sql.clone(), &sql, declared)
+            Text::new(
+                context,
+                shape_text(&sql).unwrap_or_else(|| sql.clone()),
+                &sql,
+                declared,
+            )
         }),
     )
+}
+
+/// A query's text with `?` for the literals that the plan cache would lift.
+fn shape_text(sql: &str) -> Option<String> {
+    let shape = Shape::of(sql)?;
+    Some(shape.text(&lift_literals(&mut parse_query(sql).ok()?, sql, &shape, 1)))
 }
 
 /// A query that is under way.

@@ -53,13 +53,14 @@ async fn recommended_cubes_answer_the_same_shapes_with_other_literals() {
             format!(
                 "SELECT date_trunc('month', at), count(DISTINCT rider) FROM trips WHERE kind IN ({n}, 0) GROUP BY 1"
             ),
-            "SELECT count(*) FROM trips".into(),
+            "SELECT count(*), count(*) FILTER (WHERE fare > 50) FROM trips".into(),
         ]
     };
     let hopeless = [
         "SELECT id, sum(fare) FROM trips GROUP BY 1",
         "SELECT * FROM trips LIMIT 3",
         "SELECT sum(fare * random()) FROM trips",
+        "SELECT kind, sum(fare / tip) FROM trips WHERE tip > 0 GROUP BY 1",
     ];
     for sql in queries(1).iter().map(String::as_str).chain(hopeless) {
         client.run(sql).await;

@@ -45,7 +45,7 @@ async fn a_plain_build_makes_a_segment_for_each_month_and_for_null() {
     let used = client
         .rows("SELECT dimensions, row_count, hits, bytes > 0 FROM orthant.cuboids WHERE hits > 0")
         .await;
-    assert_eq!(used, ["channel|7|2|t"]);
+    assert_eq!(used, ["day, channel, f.store_id, city, region|7|2|t"]);
     assert_eq!(
         client
             .rows("SELECT fact_table, segments, hits FROM orthant.cubes")

@@ -50,10 +50,10 @@ impl Client {
 async fn analyze_fills_pg_stats() {
     let mut server = Server::start();
     let client = server.connect().await;
-    client.run("CREATE TABLE t AS SELECT n, n % 7 AS few, CASE WHEN n % 4 > 0 THEN 'ab' || n % 3 END AS word, ARRAY[n % 2] AS list
-        FROM generate_series(1, 1000) AS g(n); CREATE VIEW v AS SELECT 1; ANALYZE t (few)").await;
-    let stats = "SELECT attname, null_frac, avg_width, round(n_distinct::numeric, 1) FROM pg_stats WHERE tablename = 't' AND attname <> 'list' ORDER BY 1";
-    assert_eq!(client.rows(stats).await, ["few|0|4|7.0"]);
+    client.run("CREATE TABLE t AS SELECT n, n % 7 AS few, CASE WHEN n % 4 > 0 THEN 'ab' || n % 3 END AS word
+        FROM generate_series(1, 1000) AS g(n); CREATE VIEW v AS SELECT 1; ANALYZE t (few), t (word)").await;
+    let stats = "SELECT attname, null_frac, avg_width, round(n_distinct::numeric, 1) FROM pg_stats WHERE tablename = 't' ORDER BY 1";
+    assert_eq!(client.rows(stats).await, ["few|0|4|7.0", "word|0.25|4|3.0"]);
     client.run("VACUUM ANALYZE").await;
     client.run("ALTER TABLE t RENAME COLUMN few TO week").await;
     server.restart();
@@ -245,5 +245,55 @@ async fn optimize_adds_from_the_facts_but_never_takes_from_sealed_segments() {
             .rows("SELECT count(*) FROM t WHERE country >= 0 AND day > '2025-01-01'")
             .await,
         ["30000"]
+    );
+}
+
+#[tokio::test]
+async fn a_sealed_segment_still_answers_through_a_finer_period() {
+    let (_server, client) = facts(30_000).await;
+    client.run("CREATE CUBE k FROM t DIMENSIONS (day, date_trunc('month', day) AS month, item) MEASURES (sum(amount))
+        AGGREGATION GROUP (INCLUDES (day, item) JOINT (day, item)) AGGREGATION GROUP (INCLUDES (month))
+        SEGMENT BY day WITH (base_cuboid = false)").await;
+    client.run("BUILD CUBE k").await;
+    let sql =
+        "SELECT date_trunc('month', day), item, sum(amount) FROM t GROUP BY 1, 2 ORDER BY 1, 2";
+    let before = client.routed("cube", sql).await;
+    client
+        .run("ALTER TABLE t EXPIRE ROWS BEFORE '2026-02-01'")
+        .await;
+    client
+        .run("ALTER CUBE k ADD AGGREGATION GROUP (INCLUDES (month, item) JOINT (month, item))")
+        .await;
+    for statement in ["BUILD CUBE k", "OPTIMIZE CUBE k"] {
+        client.run(statement).await;
+        assert_eq!(client.rows(sql).await, before);
+    }
+}
+
+#[tokio::test]
+async fn rows_do_not_expire_while_a_dimension_is_in_no_cuboid() {
+    let (_server, client) = facts(3000).await;
+    client
+        .run(&format!("{CUBE} SEGMENT BY day WITH (base_cuboid = false)"))
+        .await;
+    client.run(BY_CITY).await;
+    client.run("OPTIMIZE CUBE k").await;
+    client.run("BUILD CUBE k").await;
+    assert_eq!(client.rows(CUBOIDS).await, ["kind, city"]);
+    let expire = "ALTER TABLE t EXPIRE ROWS BEFORE '2026-02-01'";
+    assert!(
+        client
+            .error(expire)
+            .await
+            .message()
+            .contains("would be lost")
+    );
+    client.run("ALTER CUBE k SET (base_cuboid = true)").await;
+    client.run(expire).await;
+    assert_eq!(
+        client
+            .rows("SELECT count(DISTINCT item) > 200, count(*) FROM t")
+            .await,
+        ["t|3000"]
     );
 }

@@ -167,3 +167,45 @@ async fn a_lookup_may_be_larger_than_memory() {
     }
     client.routed("cube", queries[2]).await;
 }
+
+#[tokio::test]
+async fn sums_in_an_array_follow_new_values_unmatched_keys_nulls_and_overflow() {
+    let (_server, client) = tight().await;
+    client.run("CREATE TABLE l AS SELECT n AS id, 'zone ' || (9 - n) % 4 AS zone FROM generate_series(0, 9) AS g(n)").await;
+    client.run("CREATE TABLE t AS SELECT DATE '2026-01-01' + n / 1500 AS day, CASE WHEN n > 60000 THEN n % 12 ELSE n % 10 END AS id,
+        CASE WHEN n < 90000 OR n % 5 > 0 THEN n END AS a, -n AS b, n % 2 AS c, n % 3 AS d,
+        CASE WHEN n BETWEEN 100000 AND 120000 THEN 9000000000000000000 ELSE 1 END AS big
+        FROM generate_series(1, 150000) AS g(n)").await;
+    client
+        .run(
+            "CREATE CUBE k FROM t JOIN l ON t.id = l.id DIMENSIONS (zone, day, c)
+        MEASURES (sum(a), sum(b), sum(c), sum(d), sum(big)) AGGREGATION GROUP (INCLUDES (zone, day))
+        AGGREGATION GROUP (INCLUDES (c)) SEGMENT BY day WITH (base_cuboid = false)",
+        )
+        .await;
+    client.run("BUILD CUBE k").await;
+    let sums = "count(*), count(a), sum(a), sum(b), sum(c), sum(d), sum(big)";
+    for rest in [
+        "LEFT JOIN l USING (id) GROUP BY zone, day",
+        "JOIN l USING (id) GROUP BY c",
+    ] {
+        client
+            .routed("cube", &format!("SELECT {sums} FROM t {rest}"))
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn blocks_of_dimensions_with_like_names_are_kept_apart() {
+    let server = Server::start();
+    let client = server.connect().await;
+    client.run("CREATE TABLE t AS SELECT n % 599 AS id2, n % 401 AS id3 FROM generate_series(1, 220000) AS g(n)").await;
+    client.run("CREATE CUBE k FROM t DIMENSIONS (id2, id3) MEASURES (count(*)) AGGREGATION GROUP (INCLUDES (id2, id3) JOINT (id2, id3))").await;
+    client.run("BUILD CUBE k").await;
+    client
+        .routed(
+            "cube",
+            "SELECT id2, count(*) FROM t WHERE id3 < 7 GROUP BY 1",
+        )
+        .await;
+}

@@ -20,14 +20,14 @@ async fn the_log_has_each_query_on_tables_and_outlasts_a_restart() {
         .await
         .unwrap();
     client
-        .run("INSERT INTO sales (day) VALUES ('2026-01-09'); SELECT count(*) FROM sales")
+        .run("INSERT INTO sales (day) VALUES ('2026-01-09'); SELECT count(*) FROM sales WHERE day > '2026-01-01'")
         .await;
     client.run("SELECT * FROM regions").await;
     let expected = [
         "SELECT day, 1.50 FROM sales   WHERE channel = ? GROUP BY 1|cube|shop|t|f|3|t",
         "SELECT day, 1.50 FROM sales   WHERE channel = ? GROUP BY 1|cube|shop|t|f|3|t",
         "SELECT qty FROM sales WHERE cost > $1|raw|shop|f|t|2|t",
-        "SELECT count(*) FROM sales|hybrid|shop|t|t|1|t",
+        "SELECT count(*) FROM sales WHERE day > ?|hybrid|shop|t|t|1|t",
         "SELECT * FROM regions|raw|NULL|f|t|2|t",
     ];
     assert_eq!(client.rows(LOG).await, expected);

@@ -27,6 +27,10 @@ async fn a_missing_dimension_or_measure() {
             "SELECT buyer, count(*) FROM sales GROUP BY 1",
             "DIMENSION buyer",
         ),
+        (
+            "SELECT count(*) FILTER (WHERE cost > 30) FROM sales",
+            "MEASURE count(*) FILTER (WHERE cost > 30)",
+        ),
         ("SELECT max(price) FROM sales", "MEASURE max(price)"),
         (
             "SELECT sum(price - qty) FROM sales",
@@ -61,7 +65,8 @@ async fn a_missing_cuboid_period_or_cube() {
     client.run("DROP CUBE shop; CREATE TABLE e AS SELECT day + interval '5 hours' AS ts, qty FROM sales").await;
     for (cube, sql, first) in [
         (
-            "FROM sales DIMENSIONS (day, channel, buyer) MEASURES (sum(qty)) WITH (base_cuboid = false)",
+            "FROM sales DIMENSIONS (day, channel, buyer) MEASURES (sum(qty))
+                AGGREGATION GROUP (INCLUDES (day, channel, buyer) MAX DIMENSIONS 1) WITH (base_cuboid = false)",
             "SELECT channel, buyer, sum(qty) FROM sales GROUP BY 1, 2",
             "ALTER CUBE c ADD AGGREGATION GROUP",
         ),

@@ -111,7 +111,7 @@ impl Trial<'_> {
                 .map(|one| format!("ALTER CUBE c {action} MEASURE {one}"))
                 .join("); ")
         };
-        match world.rng.random_range(0..24) {
+        match world.rng.random_range(0..27) {
             0..=2 => ("build", format!("BUILD CUBE c SEGMENT {range}")),
             3 => ("background", "BUILD CUBE c FORCE IN BACKGROUND".into()),
             4..=6 => (
@@ -154,6 +154,7 @@ impl Trial<'_> {
                 "expire",
                 format!("ALTER TABLE f EXPIRE ROWS BEFORE '{from}'"),
             ),
+            18..=20 => ("optimize", "OPTIMIZE CUBE c".into()),
             _ => ("build", "BUILD CUBE c".into()),
         }
     }
@@ -293,6 +294,7 @@ async fn routed_answers_equal_raw_ones() {
         "lookup",
         "merge",
         "vacuum",
+        "optimize",
         "add",
         "drop",
         "expire",
