@@ -5,11 +5,37 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import advisor, arrivals, chart, cold, loading, planner, report, scale, shapes, shop, ssb, targets, tpch
+from . import (
+    advisor,
+    arrivals,
+    chart,
+    cold,
+    loading,
+    planner,
+    report,
+    scale,
+    shapes,
+    shop,
+    ssb,
+    targets,
+    tpch,
+)
 from .server import build
 from .setup import BenchmarkError, Setup
 
-PARTS = ["ssb-build", "ssb-queries", "shop", "cold", "scale", "advisor", "planner", "tpch", "shapes", "arrivals", "loading"]
+PARTS = [
+    "ssb-build",
+    "ssb-queries",
+    "shop",
+    "cold",
+    "scale",
+    "advisor",
+    "planner",
+    "tpch",
+    "shapes",
+    "arrivals",
+    "loading",
+]
 
 
 def main() -> None:
@@ -43,7 +69,12 @@ def main() -> None:
     if "shop" in parts:
         ratios += shop.run(setup, arguments.scale / 10)
     others = {"cold": cold.run, "scale": scale.run, "advisor": advisor.run, "planner": planner.run}
-    at_a_tenth = {"tpch": tpch.run, "shapes": shapes.run, "arrivals": arrivals.run, "loading": loading.run}
+    at_a_tenth = {
+        "tpch": tpch.run,
+        "shapes": shapes.run,
+        "arrivals": arrivals.run,
+        "loading": loading.run,
+    }
     for name, run in (others | at_a_tenth).items():
         if name in parts:
             run(setup, arguments.scale / (10 if name in at_a_tenth else 1))

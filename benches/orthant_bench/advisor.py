@@ -23,7 +23,10 @@ HEADER = [
 
 def run(setup: Setup, scale: float) -> None:
     report.heading("The advisor")
-    ssb, trips = templates("ssb-queries", ssb_literals.draw), templates("flights-queries", flights.draw)
+    ssb, trips = (
+        templates("ssb-queries", ssb_literals.draw),
+        templates("flights-queries", flights.draw),
+    )
     logged, other = tpch.queries(), tpch.queries(tpch.OTHER_VALUES)
     rows = [
         ["SSB", *follow(setup, setup.data("ssb", scale), ssb, ssb, "ssb-cube")],
@@ -36,7 +39,7 @@ def run(setup: Setup, scale: float) -> None:
 def follow(
     setup: Setup, data: Data, logged: list[Template], later: list[Template], hand: str | None
 ) -> list[str]:
-    """Logs each query once, runs all that is recommended, and times the `later` ones that read a cube."""
+    """Logs each query once, follows the advice, and times the `later` ones that read a cube."""
     with orthant.serve_tables(setup, data) as server:
         client = server.connect()
         for template in logged:

@@ -14,7 +14,8 @@ def draw(ratios: list[Ratio], file: Path) -> None:
     axes.set_xscale("log", base=2)
     bars = axes.barh(rows, [r.measured - 1 for r in ratios], 0.6, left=1, color="#2f6fb0")
     axes.bar_label(bars, [f"{r.measured:.1f}x" for r in ratios], padding=4)
-    axes.scatter([r.target for r in ratios], rows, 250, "#e07b00", "|", label="Target", zorder=3)
+    targets = [r.target for r in ratios]
+    axes.scatter(targets, rows, s=250, c="#e07b00", marker="|", label="Target", zorder=3)
     axes.set_yticks(rows, [f"{r.work}\nagainst {r.peer}" for r in ratios], fontsize=8)
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.set_xlim(0.5, 2 * max(max(r.measured, r.target) for r in ratios))

@@ -32,6 +32,7 @@ def run(setup: Setup, scale: float) -> None:
 def first_queries(setup: Setup, data: Data, cubes: str, workload: list[Template]) -> None:
     with orthant.serve(setup, data, cubes) as server:
         orthant.build_all(server)
+        orthant.fill_cache(server, workload)
         client, rounds = server.connect(), setup.rounds
         client.run("SET orthant.routing = required")
         warm = measure("Warm", client.simple, workload, rounds)
@@ -103,7 +104,9 @@ def crowded_catalog(setup: Setup, cubes: int) -> None:
         with orthant.serve_empty(setup, setup.cache) as server:
             client = server.connect()
             cells = ", ".join(f"n % {10 + at} AS c{at}" for at in range(columns))
-            client.run(f"CREATE TABLE facts AS SELECT {cells} FROM generate_series(1, {WIDE_ROWS}) n")
+            client.run(
+                f"CREATE TABLE facts AS SELECT {cells} FROM generate_series(1, {WIDE_ROWS}) n"
+            )
             seconds = 0.0
             for at in range(count):
                 pair = f"c{at % columns}, c{(at + 1 + at // columns) % columns}"
@@ -112,7 +115,12 @@ def crowded_catalog(setup: Setup, cubes: int) -> None:
             client.run("SET orthant.routing = required")
             warm = measure("Warm", client.simple, workload, setup.rounds)
             new = measure("New shape", new_shapes(client), workload, setup.rounds)
-            times = [seconds / count, warm.mean(), new.mean(), after_restarts(server, workload).mean()]
+            times = [
+                seconds / count,
+                warm.mean(),
+                new.mean(),
+                after_restarts(server, workload).mean(),
+            ]
             rows.append([f"{columns}", f"{count}", *(f"{time * 1000:.3f}" for time in times)])
     times_header = ["Create and build one", "Warm", "New shape", "After a restart"]
     report.table(["Columns", "Cubes", *(f"{name}, ms" for name in times_header)], rows)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .client import Client
-from .measure import Series, measure
+from .measure import Series, measure, warm_up
 from .server import Server
 from .setup import BenchmarkError, Data, Setup, progress, quoted
 from .workload import Template, script
@@ -111,3 +111,9 @@ def require_cube_route(server: Server, templates: list[Template]) -> None:
     for template in templates:
         if (found := routes(client, template)) != ["cube"]:
             raise BenchmarkError(f"{template.name} is not answered from a cube: {found}")
+
+
+def fill_cache(server: Server, workload: list[Template]) -> None:
+    """A query decodes only the blocks that it needs, and the rest follow in the background."""
+    for template in workload:
+        warm_up(server.connect().simple, template, seconds=2)

@@ -91,7 +91,9 @@ def beyond_memory(setup: Setup, values: int, lookup_rows: int) -> None:
                 ((parts,),) = client.run("SELECT sum(parts) FROM orthant.segments")
                 peak = f"{(build.peak_memory or 0) / report.MIB:,.0f}"
                 times = [f"{seconds * 1000:,.1f}" for seconds in (first, second)]
-                rows.append([name.replace("_", " "), f"{build.seconds:.1f}", str(parts), peak, *times])
+                rows.append(
+                    [name.replace("_", " "), f"{build.seconds:.1f}", str(parts), peak, *times]
+                )
     report.paragraph(f"With {values:,} values, and a lookup of {lookup_rows:,} rows:")
     header = ["Cube", "Build, s", "Parts", "Peak RSS, MiB", "First query, ms", "Second, ms"]
     report.table(header, rows)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from . import orthant, report, summaries
 from .client import Client
-from .measure import Series, measure, warm_up
+from .measure import Series, measure
 from .peers import open_bitmaps, open_duckdb, open_postgres
 from .postgres import Database
 from .server import Server
@@ -36,9 +36,9 @@ def run(setup: Setup, scale: float) -> list[Ratio]:
         builds = orthant.build_all(server)
         report.heading(f"Shop, scale {scale:g}")
         report.builds(builds)
-        fill_cache(server, workload)
+        orthant.fill_cache(server, workload)
         timed, restarted = orthant.query(server, workload, setup.rounds)
-        fill_cache(server, workload)
+        orthant.fill_cache(server, workload)
         for series in [*timed, restarted]:
             series.check(duckdb)
         report.queries(timed, [duckdb], mean=False)
@@ -51,12 +51,6 @@ def run(setup: Setup, scale: float) -> list[Ratio]:
             compare_long_results(server.connect(), client, min(setup.rounds, 5))
         compare_stores(server, workload[0])
     return [*ratios, visitors]
-
-
-def fill_cache(server: Server, workload: list[Template]) -> None:
-    """A query decodes only the blocks of its own store, and the rest follow in the background."""
-    for template in workload:
-        warm_up(server.connect().simple, template, seconds=2)
 
 
 def compare_visitors(data: Data, visitors: Template, ours: list[Series], rounds: int) -> Ratio:
@@ -81,7 +75,9 @@ def compare_throughput(
             name = f"{ours.name}, {mode}"
             rows.append([name, str(clients), f"{peer:,.0f}", f"{own:,.0f}", f"{own / peer:.2f}x"])
             if clients == CLIENTS:
-                ratios.append(Ratio(f"Shop {name}", "PostgreSQL on summaries", own / peer, TARGETS[name]))
+                ratios.append(
+                    Ratio(f"Shop {name}", "PostgreSQL on summaries", own / peer, TARGETS[name])
+                )
     report.table(["Queries a second", "Clients", "PostgreSQL", "Orthant", "Speed-up"], rows)
     return ratios
 

@@ -81,7 +81,9 @@ def query(number: int, template: str, given: str) -> Template:
 def queries(values: list[str] = VALUES) -> list[Template]:
     command = ["cargo", "run", "--quiet", "--example", "tpch_queries"]
     templates = json.loads(subprocess.check_output(command, cwd=Path(__file__).parent))
-    return [query(number, template, values[number - 1]) for number, template in enumerate(templates, 1)]
+    return [
+        query(number, template, values[number - 1]) for number, template in enumerate(templates, 1)
+    ]
 
 
 def generate(setup: Setup, scale: float) -> Data:
