@@ -35,6 +35,7 @@ mod refusal;
 mod report;
 mod routed;
 mod router;
+mod shortlist;
 mod split_aggregate;
 
 pub use grouping::Grouping;

@@ -13,6 +13,7 @@ use super::push_filter::push_filter;
 use super::read_cube::CubeRead;
 use super::refusal::{Refusal, Stage};
 use super::routed::{Refusals, Routed};
+use super::shortlist::shortlist;
 use crate::catalog::{Cube, Snapshot};
 use crate::cube::algebra::{Relation, can_move};
 use crate::cube::{Cubes, Edition};
@@ -75,7 +76,11 @@ impl<'a> Router<'a> {
             let Some(table) = fact.table.as_ref().filter(|_| fact.left_on.is_none()) else {
                 return self.refuse_below(fact, refusals);
             };
-            for cube in self.snapshot.cubes_on(table.oid) {
+            let mut cubes = self.snapshot.cubes_on(table.oid).collect();
+            if padded.is_none() {
+                cubes = shortlist(cubes, &grouping, fact.number);
+            }
+            for cube in cubes {
                 match self.rewrite(&grouping, padded, fact, cube, node.schema()) {
                     Ok(rewrite) => found.push(rewrite),
                     Err(mut refusal) => {

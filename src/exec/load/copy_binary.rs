@@ -6,7 +6,7 @@ use bytes::Buf;
 use datafusion::arrow::array::ArrayRef;
 
 use crate::limits::{COPY_CHUNK_BYTES, MAX_COPY_ROW_BYTES};
-use crate::storage::text::{Request, Wanted, bad_format, located};
+use crate::storage::text::{Request, bad_format, located};
 use crate::types::{ColumnParser, Result, SqlState};
 
 /// The signature, then flags that are all clear.
@@ -47,13 +47,8 @@ impl BinaryReader {
 
     /// The columns of the whole rows so far.
     pub fn read(&mut self, at_end: bool) -> Result<Vec<ArrayRef>> {
-        let Request {
-            columns,
-            subject,
-            zone,
-        } = &self.request;
-        let parser = |column: &Wanted| ColumnParser::new(column.pg_type, *zone);
-        let mut parsers: Vec<_> = columns.iter().map(parser).collect();
+        let (columns, subject) = (&self.request.columns, &self.request.subject);
+        let mut parsers = self.request.parsers();
         let (mut used, mut fields) = (0, Vec::new());
         if !self.has_header {
             used = header_length(&self.pending)

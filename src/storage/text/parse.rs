@@ -33,6 +33,14 @@ pub struct Request {
     pub zone: Tz,
 }
 
+impl Request {
+    /// An empty one for each column.
+    pub fn parsers(&self) -> Vec<ColumnParser> {
+        let parser = |column: &Wanted| ColumnParser::new(column.pg_type, self.zone);
+        self.columns.iter().map(parser).collect()
+    }
+}
+
 /// What is done with a value that its column's type cannot hold as it is written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fit {
@@ -62,13 +70,8 @@ pub(super) struct Parsed {
 impl Parser {
     /// The error is that of the first bad row, and in it of the first bad column.
     pub fn parse(&self, chunk: &Chunk) -> Result<Parsed> {
-        let Request {
-            columns,
-            subject,
-            zone,
-        } = &self.request;
-        let parser = |column: &Wanted| ColumnParser::new(column.pg_type, *zone);
-        let (mut parsers, mut rows) = (columns.iter().map(parser).collect::<Vec<_>>(), 0);
+        let (columns, subject) = (&self.request.columns, &self.request.subject);
+        let (mut parsers, mut rows) = (self.request.parsers(), 0);
         let mut spellings = Default::default();
         let read = self.syntax.read(chunk, |cells| {
             let (mut good_rows, mut fault) = (cells.starts.len(), None);

@@ -112,3 +112,34 @@ async fn missing_rows() {
         assert_eq!(cures(&client, sql).await, ["BUILD CUBE shop"]);
     }
 }
+
+#[tokio::test]
+async fn among_many_cubes_the_one_that_fits_answers_and_the_nearest_is_named() {
+    let (_server, client) = shop().await;
+    let columns = (0..30).map(|at| format!("n % {} AS c{at}", at + 2));
+    let columns = columns.collect::<Vec<_>>().join(", ");
+    client
+        .run(&format!(
+            r#"CREATE TABLE wide AS SELECT {columns}, n % 3 AS "Sales Área", n FROM generate_series(1, 200) n"#
+        ))
+        .await;
+    let dimensions = (0..29).map(|at| format!("C{at}"));
+    for (at, dimensions) in dimensions
+        .chain([r#"c29, "Sales Área""#.into()])
+        .enumerate()
+    {
+        let cube =
+            format!("CREATE CUBE k{at} FROM wide DIMENSIONS ({dimensions}) MEASURES (sum(n))");
+        client.run(&cube).await;
+        client.run(&format!("BUILD CUBE k{at}")).await;
+    }
+    for key in ["c0", "c2", "c28", r#"upper("Sales Área"::text)"#] {
+        let sql = format!("SELECT {key}, sum(n) FROM wide GROUP BY 1 ORDER BY 1");
+        client.routed("cube", &sql).await;
+    }
+    let sql = r#"SELECT c29, "Sales Área", max(n) FROM wide GROUP BY 1, 2 ORDER BY 1, 2"#;
+    assert_eq!(
+        cures(&client, sql).await[0],
+        "ALTER CUBE k29 ADD MEASURE max(n)"
+    );
+}
