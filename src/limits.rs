@@ -6,6 +6,75 @@ pub const MAX_LOGIN_MESSAGE_BYTES: usize = 10_000;
 /// Bytes in a message after login. Each is held whole in memory.
 pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
+/// Bytes in the SQL of one message. It is copied several times on its way to a plan.
+pub const MAX_SQL_BYTES: usize = 64 << 20;
+
+/// Words, values, signs and spaces that are parsed at once. Each takes some hundred bytes.
+pub const MAX_SQL_TOKENS: usize = 500_000;
+
+/// Bytes of a long `INSERT`'s rows that are parsed at once.
+pub const INSERT_LOT_BYTES: usize = 128 << 10;
+
+/// What a statement is charged against the memory limit, for each byte and for each token.
+pub const MEMORY_PER_SQL_BYTE: usize = 6;
+pub const MEMORY_PER_SQL_TOKEN: usize = 500;
+
+/// Bytes in a parameter, or in text that a function makes longer.
+pub const MAX_VALUE_BYTES: usize = 64 << 20;
+
+/// Bytes of a connection's input from which they are charged against the memory limit.
+pub const UNCHARGED_INPUT_BYTES: usize = 256 << 10;
+
+/// Prepared statements in one session. Drivers keep some hundreds.
+pub const MAX_PREPARED_STATEMENTS: usize = 10_000;
+
+/// Cursors and portals in one session. Each may hold a running query.
+pub const MAX_PORTALS: usize = 1000;
+
+/// Savepoints in one transaction. A driver may set one for each statement.
+pub const MAX_SAVEPOINTS: usize = 100_000;
+
+/// Bytes in the value of one setting, and in all of a session's custom ones together. Each `SET`
+/// and savepoint copies them.
+pub const MAX_SETTING_BYTES: usize = 256 << 10;
+
+/// Steps of a recursive query: a series of days over centuries fits, and an endless one soon stops.
+pub const MAX_RECURSION_STEPS: usize = 100_000;
+
+/// Rows that a query reads or pairs up, from which it leaves the threads that serve clients.
+pub const LIGHT_QUERY_ROWS: usize = 100_000;
+
+/// Rows from which it also waits for a slot.
+pub const HEAVY_QUERY_ROWS: usize = 1_000_000;
+
+/// Heavy queries that run at once, for each core. Each can use every core.
+pub const HEAVY_QUERIES_PER_CORE: usize = 2;
+
+/// Bytes that one piece of work may hold and still use the last eighth of the memory limit.
+pub const SMALL_WORK_BYTES: usize = 8 << 20;
+
+/// Failed logins of one user from one address, after which each further try waits its turn.
+pub const FREE_LOGIN_FAILURES: u32 = 3;
+
+/// The first such wait, and the longest. It doubles with each failure.
+pub const FIRST_LOGIN_DELAY: std::time::Duration = std::time::Duration::from_millis(250);
+pub const LONGEST_LOGIN_DELAY: std::time::Duration = std::time::Duration::from_secs(8);
+
+/// Time after which those failures are forgotten.
+pub const LOGIN_FAILURE_TIME: std::time::Duration = std::time::Duration::from_secs(600);
+
+/// Pairs of user and address whose failures are remembered.
+pub const REMEMBERED_LOGINS: usize = 10_000;
+
+/// Connections that have yet to log in, or to finish a TLS handshake. Each holds a descriptor.
+pub const MAX_PENDING_LOGINS: usize = 1000;
+
+/// Silence after which a client's machine is probed, and then the time between probes.
+pub const KEEPALIVE_TIME: std::time::Duration = std::time::Duration::from_secs(15);
+
+/// Of [`MAX_SESSIONS`], those that only superusers get, so that one can always come in to help.
+pub const RESERVED_SESSIONS: usize = 3;
+
 /// Sessions at once. Each holds a socket, and the process needs descriptors for its files too.
 pub const MAX_SESSIONS: usize = 500;
 
@@ -150,8 +219,12 @@ pub const CACHED_REGEXES: usize = 64;
 /// Grouping sets in one query, as in PostgreSQL. Every input row is grouped once for each.
 pub const MAX_GROUPING_SETS: usize = 4096;
 
-/// Bytes that `repeat`, `lpad` or `rpad` makes for one batch, which no memory pool accounts for.
+/// Bytes that a function such as `repeat` makes for one batch, which no memory pool accounts for.
 pub const MAX_PADDED_BYTES: usize = 256 << 20;
+
+/// The same for the elements of arrays.
+pub const MAX_ARRAY_ELEMENTS: usize = 10_000_000;
+
 /// Bytes in one value of the catalog. sled keeps 16 values to a page, and moves a page of over
 /// 128 KiB to a file of its own, which costs two more syncs.
 pub const CATALOG_VALUE_BYTES: usize = 2048;
@@ -184,7 +257,7 @@ pub const MAX_FILE_NAME_BYTES: u64 = 255;
 /// Columns in one table, as in PostgreSQL. A row group buffers each of them.
 pub const MAX_COLUMNS: usize = 1600;
 
-/// Uses of other views inside one view, at any depth. Planning recurses into each, so a chain of
+/// Uses of other views and of row policies inside one, at any depth. Planning recurses into each, so a chain of
 /// views that each read the last twice would double its work at every link.
 pub const MAX_INLINED_VIEWS: usize = 64;
 

@@ -10,11 +10,13 @@ from . import (
     arrivals,
     chart,
     cold,
+    limits,
     loading,
     planner,
     report,
     scale,
     shapes,
+    sharing,
     shop,
     ssb,
     targets,
@@ -35,6 +37,9 @@ PARTS = [
     "shapes",
     "arrivals",
     "loading",
+    "policies",
+    "limits",
+    "soak",
 ]
 
 
@@ -74,6 +79,9 @@ def main() -> None:
         "shapes": shapes.run,
         "arrivals": arrivals.run,
         "loading": loading.run,
+        "policies": sharing.policies,
+        "limits": limits.run,
+        "soak": sharing.soak,
     }
     for name, run in (others | at_a_tenth).items():
         if name in parts:

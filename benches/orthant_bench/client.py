@@ -53,7 +53,7 @@ class Client:
 
 def rows(result: PGresult, sql: str) -> Rows:
     if result.status not in SUCCESS:
-        raise BenchmarkError(f"{result.get_error_message()}\nin\n{sql}")
+        raise BenchmarkError(f"{result.get_error_message()}\nin\n{sql[:10_000]}")
 
     def cell(row: int, column: int) -> str | None:
         value = result.get_value(row, column)

@@ -36,14 +36,18 @@ class Server:
     def __init__(self, binary: Path, folder: Path, allowed: Path) -> None:
         self.data = folder / "data"
         self.command = [str(binary), "serve", "--data", str(self.data)]
-        self.command += ["--allow-path", str(allowed), "--memory-limit", MEMORY_LIMIT]
+        self.command += ["--allow-path", str(allowed)]
         self.log = folder / "log"
         self.start()
 
     def start(self, *flags: str) -> None:
         self.port = free_port()
         addresses = ["--listen", f"127.0.0.1:{self.port}", "--http", "127.0.0.1:0"]
-        environment = {**os.environ, "ORTHANT_PASSWORD": PASSWORD}
+        environment = {
+            **os.environ,
+            "ORTHANT_PASSWORD": PASSWORD,
+            "ORTHANT_MEMORY_LIMIT": MEMORY_LIMIT,
+        }
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 [*self.command, *addresses, *flags], env=environment, stdout=log, stderr=log
@@ -79,5 +83,11 @@ class Server:
 
     def peak_memory(self) -> int:
         """The most bytes that the process has had resident."""
+        return self.status("VmHWM")
+
+    def resident_memory(self) -> int:
+        return self.status("VmRSS")
+
+    def status(self, field: str) -> int:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024
+        return int(re.findall(rf"{field}:\s*(\d+) kB", status)[0]) * 1024

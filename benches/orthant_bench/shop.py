@@ -11,12 +11,11 @@ from .server import Server
 from .setup import Data, Setup
 from .shop_literals import STORES, draw
 from .targets import Ratio
-from .throughput import Load, rates
+from .throughput import UNCACHED, Load, rates
 from .workload import Template, templates
 
 SORT_KEYS = {"events": "store_id, day"}
 CLIENTS, MANY_CLIENTS = 8, 200
-UNCACHED = "-c orthant.result_cache=off"
 TARGETS = {
     "trend, simple": 1,
     "trend, prepared": 0.8,

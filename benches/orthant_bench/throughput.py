@@ -11,6 +11,7 @@ from .shop_literals import STORES
 from .workload import Template
 
 SECONDS, ROUNDS = 3, 3
+UNCACHED = "-c orthant.result_cache=off"
 
 SKEWED_STORE = f"int(exp(random(0, 999999) / 1000000.0 * ln({STORES + 1})) - 0.5)"
 """As `shop_literals.draw`. `int` rounds to the nearest."""
@@ -25,13 +26,15 @@ class Load:
     store: str = f"greatest(1, {SKEWED_STORE})"
     options: str = ""
 
-    def run(self, seconds: int) -> float:
+    def script(self) -> str:
         sql = self.template.sql.format(store=":store", offset=":offset::int")
-        script = f"\\set store {self.store}\n\\set offset random(0, 59)\n{sql};\n"
+        return f"\\set store {self.store}\n\\set offset random(0, 59)\n{sql};\n"
+
+    def run(self, seconds: int) -> float:
         command = ["pgbench", "--no-vacuum", f"--client={self.clients}", f"--time={seconds}"]
         command += [f"--protocol={self.mode}", "--file=-", self.url]
         environment = {**os.environ, "PGOPTIONS": self.options}
-        output = subprocess.check_output(command, input=script, text=True, env=environment)
+        output = subprocess.check_output(command, input=self.script(), text=True, env=environment)
         return float(re.findall(r"tps = ([\d.]+)", output)[0])
 
 

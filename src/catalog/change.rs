@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::snapshot::{Objects, unique};
 use super::{
-    CommitNumber, Cube, Job, Oid, Schema, Segment, Snapshot, Table, TableFile, TimeRange, User,
-    ValueFile, View,
+    Access, CommitNumber, Cube, Job, Oid, Role, Schema, Segment, Snapshot, Table, TableFile,
+    TimeRange, ValueFile, View,
 };
 
 /// One thing that a transaction does to the catalog.
@@ -19,9 +19,15 @@ pub enum Change {
     /// Creates a table, or replaces the definition of the one with the same oid.
     CreateTable(Table),
     /// Adds rows.
-    AddFiles { table: Oid, files: Vec<TableFile> },
+    AddFiles {
+        table: Oid,
+        files: Vec<TableFile>,
+    },
     /// Removes rows. Each cube that they fed needs a [`Change::Touch`].
-    RemoveFiles { table: Oid, files: Vec<TableFile> },
+    RemoveFiles {
+        table: Oid,
+        files: Vec<TableFile>,
+    },
     /// Says that fact rows in these ranges changed, so that segments built before are stale.
     Touch {
         cube: Oid,
@@ -42,8 +48,12 @@ pub enum Change {
     CreateCube(Cube),
     /// Drops an empty schema, or a table, view or cube that nothing depends on.
     Drop(Oid),
-    /// Creates a user, or replaces the one with the same name.
-    CreateUser(User),
+    /// Creates a role, or replaces the one with the same name.
+    #[serde(alias = "create_user")]
+    CreateRole(Role),
+    /// Drops the role with this name. A record that still has its oid gives no one anything.
+    DropRole(String),
+    SetAccess(Access),
     /// Takes away the segments with exactly the ranges in `remove`, then adds segments and values.
     Publish {
         cube: Oid,
@@ -55,7 +65,10 @@ pub enum Change {
         replaces_values: bool,
     },
     /// Records a job, in place of any with the same id, and forgets old ones.
-    Job { job: Job, forget: Vec<u64> },
+    Job {
+        job: Job,
+        forget: Vec<u64>,
+    },
 }
 
 impl Change {
@@ -176,10 +189,24 @@ impl Snapshot {
                 self.files.remove(&oid);
                 self.built.remove(&oid);
                 self.touched.remove(&oid);
+                if self.rights.objects.contains_key(&oid) {
+                    self.rights_mut().objects.remove(&oid);
+                }
             }
-            Change::CreateUser(user) => {
-                let objects = Arc::make_mut(&mut self.objects);
-                objects.users.insert(user.name.clone(), user);
+            Change::CreateRole(role) => {
+                let rights = self.rights_mut();
+                rights.role_names.insert(role.name.clone(), role.oid);
+                rights.roles.insert(role.oid, Arc::new(role));
+            }
+            Change::DropRole(name) => {
+                let rights = self.rights_mut();
+                if let Some(oid) = rights.role_names.remove(&name) {
+                    rights.roles.remove(&oid);
+                }
+            }
+            Change::SetAccess(access) => {
+                let rights = self.rights_mut();
+                rights.objects.insert(access.object, Arc::new(access));
             }
             Change::Publish {
                 cube,

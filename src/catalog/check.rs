@@ -54,7 +54,15 @@ impl Snapshot {
                 let first = readers.chain(contents).chain(referrers).next();
                 first.map_or(Ok(()), |(kind, name)| Err(depends(kind, name)))
             }
-            Change::CreateUser(_) | Change::Job { .. } => Ok(()),
+            Change::CreateRole(role) => match self.role(&role.name) {
+                Some(holder) if holder.oid != role.oid => Err(SqlState::DUPLICATE_OBJECT
+                    .error(format!("role \"{}\" already exists", role.name))),
+                _ => Ok(()),
+            },
+            Change::SetAccess(access) if access.object != Oid::DATABASE => {
+                self.check_exist(&[access.object])
+            }
+            Change::SetAccess(_) | Change::DropRole(_) | Change::Job { .. } => Ok(()),
             Change::Publish {
                 cube, remove, add, ..
             } => {

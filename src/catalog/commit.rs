@@ -87,6 +87,39 @@ impl Catalog {
         self.preview(latest, changes).map_err(conflict)
     }
 
+    /// `base` with the roles, grants and policies of `latest`, for a transaction that has made
+    /// `changes` to it and is to see no other commit.
+    pub fn with_rights(
+        &self,
+        base: &Snapshot,
+        latest: &Snapshot,
+        changes: &[Change],
+    ) -> Result<Arc<Snapshot>> {
+        use Change::{CreateRole, DropRole, SetAccess};
+        let own = (changes.iter())
+            .filter(|own| matches!(own, CreateRole(_) | DropRole(_) | SetAccess(_)));
+        check_no_rival(base, latest, &own.cloned().collect::<Vec<_>>())?;
+        let mut next = base.successor();
+        (next.rights, next.definitions) = (latest.rights.clone(), super::snapshot::unique());
+        // An owner who has dropped something since has not opened it to anyone.
+        for (oid, access) in &base.rights.objects {
+            if !latest.rights.objects.contains_key(oid) {
+                Arc::make_mut(&mut next.rights)
+                    .objects
+                    .insert(*oid, access.clone());
+            }
+        }
+        // A later grant is not on columns or rows that only the older definition has.
+        for oid in base.objects.redefined_in(&latest.objects) {
+            let (mut access, before) = (latest.access(oid).into_owned(), base.access(oid));
+            access.grants.retain(|grant| before.grants.contains(grant));
+            Arc::make_mut(&mut next.rights)
+                .objects
+                .insert(oid, access.into());
+        }
+        Ok(self.track(next))
+    }
+
     /// Makes `changes` durable and visible, as one numbered commit. This blocks.
     ///
     /// Their files must have been synced. A crash leaves all of the changes or none. Changes

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Change, Column, Oid, Schema, Snapshot, Table, View};
+use super::{Access, Change, Column, Oid, Role, Schema, Snapshot, Table, View};
 use crate::types::{Error, Result, SqlState};
 
 /// Refuses changes that rest on something that differs between `base` and `latest`.
@@ -112,7 +112,15 @@ fn rival(base: &Snapshot, latest: &Snapshot, change: &Change) -> Option<&'static
                 .all(|key| last(base, key) == last(latest, key));
             (!is_same).then_some("the table's rows have changed")
         }
-        Change::Touch { .. } | Change::CreateUser(_) | Change::Job { .. } => None,
+        Change::CreateRole(Role { name, .. }) | Change::DropRole(name) => {
+            let record = |snapshot: &Snapshot| snapshot.role(name).map(Arc::as_ptr);
+            (record(base) != record(latest)).then_some("the role has changed")
+        }
+        Change::SetAccess(Access { object, .. }) => {
+            let record = |snapshot: &Snapshot| snapshot.rights.objects.get(object).map(Arc::as_ptr);
+            (record(base) != record(latest)).then_some("the object's privileges have changed")
+        }
+        Change::Touch { .. } | Change::Job { .. } => None,
     }
 }
 

@@ -152,9 +152,10 @@ impl Writes<'_> {
             Change::CreateTable(ref table) => self.put(&definition(table.oid), &change),
             Change::CreateView(ref view) => self.put(&definition(view.oid), &change),
             Change::CreateCube(ref cube) => self.put(&definition(cube.oid), &change),
-            Change::CreateUser(ref user) => {
-                let key = format!("{RECORDS}user/{}/", hex::encode(&user.name));
-                self.put(&key, &change)
+            Change::CreateRole(ref role) => self.put(&role_key(&role.name), &change),
+            Change::DropRole(name) => self.remove(&role_key(&name)),
+            Change::SetAccess(ref access) => {
+                self.put(&(owner_key(access.object) + "access/"), &change)
             }
             Change::AddFiles { table, files } => files.into_iter().try_for_each(|file| {
                 let key = file_key(table, &file);
@@ -265,6 +266,10 @@ impl Writes<'_> {
 
 fn owner_key(oid: Oid) -> String {
     format!("{RECORDS}{:08x}/", oid.0)
+}
+
+fn role_key(name: &str) -> String {
+    format!("{RECORDS}user/{}/", hex::encode(name))
 }
 
 /// A name ends in a count, so shorter ones sort first.

@@ -1,5 +1,6 @@
 //! What exists: plain records in `sled`, read as immutable snapshots.
 
+mod access;
 mod change;
 mod check;
 mod commit;
@@ -13,10 +14,12 @@ mod job;
 #[path = "../../migrations/mod.rs"]
 mod migrations;
 mod relation;
+mod rights;
+mod role;
 mod snapshot;
 mod time_range;
-mod user;
 
+pub use access::{Access, Condition, Grant, Policy};
 pub use change::Change;
 pub use commit::Catalog;
 pub use conflict::serialization_failure;
@@ -32,6 +35,7 @@ pub use relation::{
     Column, CommitNumber, Expiry, FileName, Key, KeyKind, Oid, OnCommit, Refresh, Relation, Schema,
     Source, Statistics, Table, TableFile, TextFormat, TextSource, Use, UsedColumn, View,
 };
+pub use rights::Actor;
+pub use role::{Attributes, Role, Verifier};
 pub use snapshot::{Built, Dependent, Snapshot};
 pub use time_range::TimeRange;
-pub use user::{User, Verifier};

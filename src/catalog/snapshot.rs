@@ -7,9 +7,10 @@ use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 
+use super::rights::Rights;
 use super::{
     CommitNumber, Cube, FileName, Job, Oid, Relation, Schema, Segment, Table, TableFile, TimeRange,
-    User, ValueFile, View,
+    ValueFile, View,
 };
 
 /// Everything that existed at one commit, with a transaction's own changes if it has any.
@@ -23,6 +24,7 @@ pub struct Snapshot {
     pub(super) written: CommitNumber,
     pub(super) definitions: u64,
     pub(super) objects: Arc<Objects>,
+    pub(super) rights: Arc<Rights>,
     pub(super) files: HashMap<Oid, Arc<Vec<TableFile>>>,
     pub(super) built: HashMap<Oid, Arc<Built>>,
     /// For each cube.
@@ -46,7 +48,18 @@ pub(super) struct Objects {
     /// For each temporary schema, a number that changes with the definitions in it.
     pub private_definitions: HashMap<Oid, u64>,
     pub cube_names: HashMap<String, Oid>,
-    pub users: HashMap<String, User>,
+}
+
+impl Objects {
+    /// The tables and views that `later` has too, with another record.
+    pub fn redefined_in(&self, later: &Self) -> Vec<Oid> {
+        fn changed<T>(old: &BTreeMap<Oid, Arc<T>>, new: &BTreeMap<Oid, Arc<T>>) -> Vec<Oid> {
+            let differs = |oid: &Oid| new.get(oid).is_some_and(|own| !Arc::ptr_eq(own, &old[oid]));
+            old.keys().copied().filter(differs).collect()
+        }
+        let tables = changed(&self.tables, &later.tables);
+        [tables, changed(&self.views, &later.views)].concat()
+    }
 }
 
 /// What has been built for a cube.
@@ -93,6 +106,7 @@ impl Snapshot {
             written: commit,
             definitions: unique(),
             objects: Arc::default(),
+            rights: Arc::default(),
             files: HashMap::default(),
             built: HashMap::default(),
             touched: HashMap::default(),
@@ -108,6 +122,7 @@ impl Snapshot {
             written: self.written,
             definitions: self.definitions,
             objects: self.objects.clone(),
+            rights: self.rights.clone(),
             files: self.files.clone(),
             built: self.built.clone(),
             touched: self.touched.clone(),
@@ -263,10 +278,6 @@ impl Snapshot {
     /// The jobs on record, by id.
     pub fn jobs(&self) -> &BTreeMap<u64, Arc<Job>> {
         &self.jobs
-    }
-
-    pub fn user(&self, name: &str) -> Option<&User> {
-        self.objects.users.get(name)
     }
 
     /// The views and cubes that read `oid`, directly or not, each before anything that it reads.

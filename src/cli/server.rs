@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Settings, backup_socket};
 use crate::exec::{ADMIN, Database};
 use crate::types::{Result, SqlState};
+use crate::wire::Encryption;
 use crate::{http, wire};
 
 /// A database with its listeners.
@@ -26,14 +27,37 @@ impl Server {
     /// Opens the database and accepts clients in the background.
     pub async fn start(settings: Settings) -> Result<Self> {
         let settings = settings.resolve()?;
+        // Each session holds a descriptor, and the usual soft limit is 1,024.
+        rlimit::increase_nofile_limit(u64::MAX)?;
         let database = Database::open(settings.database)?;
         let postgres = bind(&settings.listen, "--listen").await?;
         let web = bind(&settings.http, "--http").await?;
         let (address, http_address) = (postgres.local_addr()?, web.local_addr()?);
+        let needs_tls = |address: &SocketAddr| {
+            !address.ip().to_canonical().is_loopback() && !settings.allows_plaintext
+        };
+        if let Some(open) = [address, http_address]
+            .into_iter()
+            .find(needs_tls)
+            .filter(|_| settings.tls.is_none())
+        {
+            return Err(SqlState::CONFIG_FILE_ERROR
+                .error(format!("{} is not a loopback address, so it needs TLS", open.ip()))
+                .hint("Give --tls-cert and --tls-key, or --allow-plaintext if the network can be trusted."));
+        }
+        let encryption = Encryption {
+            tls: settings.tls.clone(),
+            is_required: needs_tls(&address),
+        };
         let shutdown = CancellationToken::new();
         let mut listeners = JoinSet::new();
-        listeners.spawn(wire::serve(postgres, database.clone(), shutdown.clone()));
-        listeners.spawn(http::serve(web, shutdown.clone()));
+        listeners.spawn(wire::serve(
+            postgres,
+            database.clone(),
+            encryption,
+            shutdown.clone(),
+        ));
+        listeners.spawn(http::serve(web, settings.tls, shutdown.clone()));
         match backup_socket::listen(database.clone(), shutdown.clone()) {
             Ok(backups) => drop(listeners.spawn(backups)),
             Err(error) => tracing::warn!(

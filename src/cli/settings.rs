@@ -9,6 +9,7 @@ use sysinfo::System;
 
 use crate::catalog::Device;
 use crate::exec::Config;
+use crate::tls::Tls;
 use crate::types::{Result, SqlState};
 
 pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:5433";
@@ -34,15 +35,30 @@ pub struct Settings {
     #[serde(alias = "allow_path")]
     pub allow_path: Vec<PathBuf>,
 
-    /// Memory for queries and builds, such as 4GiB [default: half of the machine's]
+    /// Memory for queries, builds and the cache together, such as 4GiB [default: two thirds of the machine's]
     #[arg(long, env = "ORTHANT_MEMORY_LIMIT", value_name = "SIZE")]
     #[serde(alias = "memory_limit")]
     pub memory_limit: Option<ByteSize>,
 
-    /// Memory for cached data [default: a quarter of the machine's]
+    /// The most of that memory which cached data may take [default: half of it]
     #[arg(long, env = "ORTHANT_CACHE_SIZE", value_name = "SIZE")]
     #[serde(alias = "cache_size")]
     pub cache_size: Option<ByteSize>,
+
+    /// A certificate chain in PEM, for TLS on both ports
+    #[arg(long, env = "ORTHANT_TLS_CERT", value_name = "FILE")]
+    #[serde(alias = "tls_cert")]
+    pub tls_cert: Option<PathBuf>,
+
+    /// Its private key in PEM
+    #[arg(long, env = "ORTHANT_TLS_KEY", value_name = "FILE")]
+    #[serde(alias = "tls_key")]
+    pub tls_key: Option<PathBuf>,
+
+    /// Take connections without TLS on an address other than loopback
+    #[arg(long, env = "ORTHANT_ALLOW_PLAINTEXT", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    #[serde(alias = "allow_plaintext")]
+    pub allow_plaintext: Option<bool>,
 
     /// A TOML file with any of these flags as keys
     #[arg(long, env = "ORTHANT_CONFIG", value_name = "FILE")]
@@ -59,6 +75,8 @@ pub struct Settings {
 pub(super) struct Resolved {
     pub listen: String,
     pub http: String,
+    pub tls: Option<Tls>,
+    pub allows_plaintext: bool,
     pub database: Config,
 }
 
@@ -76,7 +94,21 @@ impl Settings {
         let memory = machine_memory()?;
         let bytes =
             |size: Option<ByteSize>, default| size.map_or(default, |size| size.as_u64()) as usize;
+        let memory_limit = bytes(self.memory_limit.or(file.memory_limit), memory / 3 * 2);
         Ok(Resolved {
+            tls: match (
+                self.tls_cert.or(file.tls_cert),
+                self.tls_key.or(file.tls_key),
+            ) {
+                (Some(chain), Some(key)) => Some(Tls::load(&chain, &key)?),
+                (None, None) => None,
+                _ => {
+                    return Err(
+                        SqlState::CONFIG_FILE_ERROR.error("--tls-cert and --tls-key go together")
+                    );
+                }
+            },
+            allows_plaintext: self.allow_plaintext.or(file.allow_plaintext) == Some(true),
             listen: self
                 .listen
                 .or(file.listen)
@@ -94,8 +126,8 @@ impl Settings {
                     .into_iter()
                     .find(|paths| !paths.is_empty())
                     .unwrap_or_default(),
-                memory_limit: bytes(self.memory_limit.or(file.memory_limit), memory / 2),
-                cache_size: bytes(self.cache_size.or(file.cache_size), memory / 4),
+                memory_limit,
+                cache_size: bytes(self.cache_size.or(file.cache_size), memory_limit as u64 / 2),
                 password: self.password.or(env::var("ORTHANT_PASSWORD").ok()),
                 device: Device::default(),
             },

@@ -24,7 +24,7 @@ pub struct Cubes {
 }
 
 impl Cubes {
-    pub fn new(store: Arc<Store>, state: SessionState, cache_size: usize) -> Result<Self> {
+    pub fn new(store: Arc<Store>, state: SessionState, cache: Cache) -> Result<Self> {
         let thread = rayon::ThreadPoolBuilder::new()
             .num_threads(1)
             .thread_name(|_| "read-ahead".into());
@@ -35,7 +35,7 @@ impl Cubes {
                 .build()
                 .map_err(std::io::Error::other)?,
             store,
-            cache: Cache::new(cache_size)?,
+            cache,
             state,
             models: Mutex::default(),
         })

@@ -31,6 +31,6 @@ pub use expiry::{ExpiryColumn, avoids_expired, expired, expired_rows, times_befo
 pub use merge::{Merging, drop_segments, merge, retire, retired, settle, worth_joining};
 pub use model::{Model, alter, define};
 pub use publication::{Progress, Publication, counted};
-pub use route::{FactRead, Route, Routed, Router};
+pub use route::{FactRead, HIDDEN_REASON, Route, Routed, Router};
 pub use scan::{CuboidRead, cuboid_bytes, rebind};
 pub use schedule::Age;

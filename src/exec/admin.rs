@@ -5,10 +5,10 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramSecret, gen_salted_password};
 use rand::distr::{Alphanumeric, SampleString};
 
-use crate::catalog::{Catalog, Change, PASSWORD_FILE, User, Verifier, sync_path};
+use super::access::{is_password, new_verifier};
+use crate::catalog::{Attributes, Catalog, Change, Oid, PASSWORD_FILE, Role, sync_path};
 use crate::types::{Result, SqlState};
 
 /// The name of the first user.
@@ -18,10 +18,15 @@ pub const ADMIN: &str = "admin";
 ///
 /// A crash may leave a password file without its user, and the next start replaces it.
 pub(super) fn ensure_admin(catalog: &Catalog, data: &Path, password: Option<&str>) -> Result<()> {
-    if let Some(User { verifier, .. }) = catalog.snapshot().user(ADMIN) {
-        let derived = |password| derive(password, verifier.salt.clone(), verifier.iterations);
-        if password.is_some_and(|password| derived(password) != *verifier) {
-            tracing::warn!("{ADMIN} keeps the password of the first start, not the one given now");
+    if let Some(admin) = catalog.snapshot().role(ADMIN) {
+        let is_kept = |password| {
+            admin
+                .verifier
+                .as_ref()
+                .is_some_and(|own| is_password(own, password))
+        };
+        if password.is_some_and(|password| !is_kept(password)) {
+            tracing::warn!("{ADMIN} keeps the password that it has, not the one given now");
         }
         return Ok(());
     }
@@ -34,10 +39,10 @@ pub(super) fn ensure_admin(catalog: &Catalog, data: &Path, password: Option<&str
         Some(password) => password.to_owned(),
         None => generate(data)?,
     };
-    let salt = rand::random::<[u8; 16]>().to_vec();
-    catalog.commit(vec![Change::CreateUser(User {
-        name: ADMIN.to_owned(),
-        verifier: derive(&password, salt, SCRAM_ITERATIONS as u32),
+    catalog.commit(vec![Change::CreateRole(Role {
+        verifier: Some(new_verifier(&password)),
+        attributes: Attributes::of_admin(),
+        ..Role::new(Oid::ADMIN, ADMIN)
     })])?;
     Ok(())
 }
@@ -51,22 +56,4 @@ fn generate(data: &Path) -> Result<String> {
     file.sync_all()?;
     sync_path(data)?;
     Ok(password)
-}
-
-fn derive(password: &str, salt: Vec<u8>, iterations: u32) -> Verifier {
-    let salted = gen_salted_password(password, &salt, iterations as usize);
-    match ScramSecret::verifier_from_salted_password(salt, salted, iterations as usize) {
-        ScramSecret::Verifier {
-            salt,
-            stored_key,
-            server_key,
-            ..
-        } => Verifier {
-            salt,
-            iterations,
-            stored_key,
-            server_key,
-        },
-        _ => unreachable!("the constructor makes a verifier"),
-    }
 }

@@ -16,7 +16,7 @@ use crate::limits::REWRITE_BATCH_ROWS;
 use crate::ops::fingerprints;
 use crate::sql::statement::Analysis;
 use crate::storage::{FileList, TableReader};
-use crate::types::{Result, SqlState};
+use crate::types::{Privilege, Result, SqlState};
 
 /// With 2^14 registers, an estimate is off by under 1%.
 const LOG_REGISTERS: u8 = 14;
@@ -25,9 +25,10 @@ pub(super) async fn analyze(session: &mut Session, analysis: &Analysis) -> Resul
     session.check_writable("ANALYZE")?;
     let context = session.context();
     for (table, columns) in chosen(session, &context, analysis)? {
+        let is_revealed = context.reveals(table.oid);
         let (context, counted) = (context.clone(), table.clone());
         let found = aside(move |progress| {
-            let files = context.database.store.list(&context.snapshot, &counted)?;
+            let files = context.files_of(&counted)?;
             let each = columns
                 .par_iter()
                 .map(|column| Ok((column.number, count(&counted, column, &files, progress)?)));
@@ -37,7 +38,7 @@ pub(super) async fn analyze(session: &mut Session, analysis: &Analysis) -> Resul
             found.await?,
             Table::clone(session.context().table(table.oid)?),
         );
-        if let Some((_, first)) = found.first().filter(|_| analysis.verbose) {
+        if let Some((_, first)) = found.first().filter(|_| analysis.verbose && is_revealed) {
             session
                 .notifier()
                 .notice(format!("analyzed \"{}\": {} rows", table.name, first.rows));
@@ -55,17 +56,16 @@ fn chosen(
 ) -> Result<Vec<(Arc<Table>, Vec<Column>)>> {
     if analysis.tables.is_empty() {
         let seen = context.schemas().map(|schema| schema.oid).collect_vec();
-        let tables = context
-            .snapshot
-            .tables()
-            .filter(|table| seen.contains(&table.schema));
+        let tables = context.snapshot.tables().filter(|table| {
+            seen.contains(&table.schema) && context.allows(Privilege::Maintain, table.oid)
+        });
         return Ok(tables
             .map(|table| (table.clone(), table.columns.clone()))
             .collect());
     }
     let mut chosen = Vec::new();
     for (name, names) in &analysis.tables {
-        let Relation::Table(table) = context.require(name)? else {
+        let Relation::Table(table) = context.require(name, Privilege::Maintain)? else {
             let message = format!("skipping \"{name}\", which is not a table");
             session
                 .notifier()

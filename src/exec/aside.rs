@@ -26,6 +26,7 @@ impl Progress for Awaited {
 pub(super) fn long_task_threads(name: &'static str) -> Result<rayon::ThreadPool> {
     let threads = rayon::ThreadPoolBuilder::new().stack_size(THREAD_STACK_BYTES);
     let threads = threads.thread_name(move |at| format!("{name}-{at}"));
+    let threads = threads.start_handler(|_| crate::priority::step_back());
     Ok(threads.build().map_err(std::io::Error::other)?)
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
 
+use super::access::Identity;
 use super::namespace::undefined_relation;
 use super::settings::{Assignments, Values};
 use super::system::SystemView;
@@ -20,6 +21,8 @@ use crate::types::{Result, Tz};
 pub struct Context {
     pub database: Arc<Database>,
     pub snapshot: Arc<Snapshot>,
+    /// The role that it runs as.
+    pub(super) actor: Arc<Identity>,
     pub zone: Tz,
     pub routing: Routing,
     /// The names in `search_path`, with the user's in place of `$user`.
@@ -53,6 +56,8 @@ impl Context {
         Arc::new(Parameters {
             values,
             now: self.now,
+            role: Some(self.actor.role.clone()),
+            settings: self.settings.custom.clone(),
         })
     }
 
@@ -73,6 +78,7 @@ impl Relations for Context {
                 name: name.to_owned(),
             })
         })?;
-        self.source(relation, &Cell::new(0))
+        self.check_schema(relation.schema())?;
+        self.source(&self.actor, relation, &Cell::new(0))
     }
 }

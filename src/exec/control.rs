@@ -13,6 +13,12 @@ pub(super) fn ends_failure(statement: &Statement) -> bool {
         if matches!(**sql, Sql::Commit { .. } | Sql::Rollback { .. }))
 }
 
+/// Whether this statement can change the session's role, and does nothing that needs a privilege.
+pub(super) fn sets_role(statement: &Statement) -> bool {
+    matches!(statement, Statement::Standard(sql)
+        if matches!(**sql, Sql::Set(_) | Sql::Reset(_) | Sql::Discard { .. }))
+}
+
 /// Whether this statement looks at the catalog, and so fixes a repeatable read's snapshot.
 pub(super) fn needs_snapshot(statement: &Statement) -> bool {
     use Command::{Close, Deallocate, Fetch};
@@ -101,7 +107,7 @@ pub(super) fn discard(session: &mut Session, what: DiscardObject) -> Result<Outc
         DiscardObject::ALL => {
             session.portals.close_all();
             session.deallocate(None)?;
-            session.settings.reset_all()?;
+            session.settings.reset_all(false)?;
             session.drop_temporary()?;
         }
         DiscardObject::TEMP => session.drop_temporary()?,

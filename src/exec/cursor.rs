@@ -62,11 +62,30 @@ impl Cursor {
         );
         let end = start.saturating_add(count);
         drop(reader);
-        let batches = stream::poll_fn(move |waker| self.0.lock().poll(waker, start, end));
+        let read = Read(self);
+        let batches = stream::poll_fn(move |waker| read.poll(waker, start, end));
         Rows {
             columns,
             batches: batches.boxed(),
             tag,
+        }
+    }
+}
+
+/// One read, which ends the query if it is cut short. That frees its slot and its memory.
+struct Read(Cursor);
+
+impl Read {
+    fn poll(&self, waker: &mut Context, start: u64, end: u64) -> Poll<Option<Result<RecordBatch>>> {
+        self.0.0.lock().poll(waker, start, end)
+    }
+}
+
+impl Drop for Read {
+    fn drop(&mut self) {
+        let mut reader = self.0.0.lock();
+        if reader.is_broken {
+            reader.batches = stream::empty().boxed().fuse();
         }
     }
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionState, TaskContext};
 
@@ -12,11 +13,11 @@ use super::admin::ensure_admin;
 use super::jobs::{self, Jobs};
 use super::log::QueryLog;
 use super::query::PlanCache;
-use crate::catalog::{Catalog, Device, PASSWORD_FILE, Snapshot, Verifier};
+use crate::catalog::{Catalog, Device, PASSWORD_FILE, Snapshot};
 use crate::cube::Cubes;
 use crate::limits::SWEEP_INTERVAL;
 use crate::sql;
-use crate::storage::Store;
+use crate::storage::{Budget, Cache, Store};
 use crate::types::Result;
 
 /// The name of the only database.
@@ -31,9 +32,9 @@ pub struct Config {
     pub data: PathBuf,
     /// The only local folders that SQL may name.
     pub allow_paths: Vec<PathBuf>,
-    /// Bytes that running statements may hold, all together.
+    /// Bytes that statements, builds and the cache may hold, all together.
     pub memory_limit: usize,
-    /// Bytes of decoded data to keep between statements.
+    /// The most of those that decoded data may take.
     pub cache_size: usize,
     /// The first user's password, on the first start. Without it, one is generated.
     pub password: Option<String>,
@@ -70,10 +71,14 @@ impl Database {
             config.device.clone(),
         )?);
         ensure_admin(&catalog, &config.data, config.password.take().as_deref())?;
-        let runtime = runtime(&config.data.join(SPILL_FOLDER), config.memory_limit)?;
+        let cache = Cache::new(config.cache_size)?;
+        let budget = Budget::new(config.memory_limit, cache.clone(), config.cache_size);
+        let runtime = runtime(&config.data.join(SPILL_FOLDER), budget)?;
+        // Threads take their starter's priority, so those of cuboid scans must start here.
+        rayon::current_num_threads();
         let state = sql::session_state(runtime);
         let database = Arc::new(Self {
-            cubes: Arc::new(Cubes::new(store.clone(), state.clone(), config.cache_size)?),
+            cubes: Arc::new(Cubes::new(store.clone(), state.clone(), cache)?),
             plans: PlanCache::new(&state),
             log: QueryLog::open(&config.data),
             locks: Locks::default(),
@@ -93,9 +98,11 @@ impl Database {
         Ok(database)
     }
 
-    /// What to check this user's password against, if there is such a user.
-    pub fn verifier(&self, user: &str) -> Option<Verifier> {
-        Some(self.catalog.snapshot().user(user)?.verifier.clone())
+    /// Takes `bytes` of the memory limit for `what`, until the result is dropped.
+    pub fn reserve(&self, what: &str, bytes: usize) -> Result<MemoryReservation> {
+        let memory = MemoryConsumer::new(what).register(self.tasks.memory_pool());
+        memory.try_grow(bytes)?;
+        Ok(memory)
     }
 
     /// The file with the first user's password, if that was generated and the file is still there.
@@ -133,11 +140,11 @@ fn sweep_while_open(database: &Weak<Database>) {
 }
 
 /// Whatever is in the spill folder was left by a crash.
-fn runtime(spill: &Path, memory_limit: usize) -> Result<Arc<RuntimeEnv>> {
+fn runtime(spill: &Path, budget: Budget) -> Result<Arc<RuntimeEnv>> {
     if spill.exists() {
         fs::remove_dir_all(spill)?;
     }
     fs::create_dir(spill)?;
-    let runtime = RuntimeEnvBuilder::new().with_memory_limit(memory_limit, 1.0);
+    let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(budget));
     Ok(runtime.with_temp_file_path(spill).build_arc()?)
 }

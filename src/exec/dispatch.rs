@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::analyze::analyze;
 use super::modify::Modification;
 use super::origin::described;
-use super::{Outcome, Session, control, cubes, ddl, jobs, load, modify, query, settings};
+use super::{Outcome, Session, access, control, cubes, ddl, jobs, load, modify, query, settings};
 use crate::sql::statement::{Command, Contents, CopyRows, CreateTable, Definition, Statement};
 use crate::types::{PgType, Result, ResultColumn, unsupported};
 
@@ -101,6 +101,8 @@ pub(super) async fn run(
     }
     match statement {
         Statement::Standard(sql) => run_standard(session, sql, declared, parameters).await,
+        Statement::LongInsert(..) => unreachable!("it is a modification"),
+        Statement::Access(statement) => access::run(session, statement),
         Statement::Define(definition) => {
             Box::pin(ddl::define(session, definition, declared, parameters)).await
         }

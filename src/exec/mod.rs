@@ -1,5 +1,6 @@
 //! Sessions and transactions, and running a statement in one.
 
+mod access;
 mod admin;
 mod analyze;
 mod aside;
@@ -27,11 +28,11 @@ mod prepared;
 mod query;
 mod session;
 mod settings;
+mod split;
 mod system;
 mod transaction;
 mod views;
 
-pub use crate::catalog::Verifier;
 pub use admin::ADMIN;
 pub use context::Context;
 pub use database::{Config, DATABASE, Database};

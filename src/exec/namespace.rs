@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::access::Need;
 use super::system::{SystemView, is_built_in};
 use super::{Context, Session};
 use crate::catalog::{Change, Oid, Relation, Schema, Table};
 use crate::sql::statement::RelationName;
-use crate::types::{Error, Result, SqlState};
+use crate::types::{Error, Privilege, Result, SqlState};
 
 /// What each session calls its own temporary schema.
 const TEMPORARY: &str = "pg_temp";
@@ -40,6 +41,11 @@ impl Context {
             .find(|schema| schema.name == name || (schema.temporary && name == TEMPORARY))
     }
 
+    fn usable_schema(&self, name: &str) -> Option<&Arc<Schema>> {
+        self.schema(name)
+            .filter(|schema| self.allows(Privilege::Usage, schema.oid))
+    }
+
     /// The schemas in which a bare name is looked up, in order.
     pub(super) fn searched_schemas(&self) -> impl Iterator<Item = &Arc<Schema>> {
         let listed = self.search_path.iter().map(String::as_str);
@@ -47,7 +53,7 @@ impl Context {
         implied
             .into_iter()
             .chain(listed)
-            .filter_map(|name| self.schema(name))
+            .filter_map(|name| self.usable_schema(name))
     }
 
     /// The user's table or view that a name stands for.
@@ -59,13 +65,19 @@ impl Context {
         }
     }
 
-    /// As [`Self::find`], for a statement that cannot do without it.
-    pub(super) fn require(&self, name: &RelationName) -> Result<Relation<'_>> {
+    /// As [`Self::find`], for a statement that cannot do without it and has this `need` of it.
+    pub(super) fn require(
+        &self,
+        name: &RelationName,
+        need: impl Into<Need>,
+    ) -> Result<Relation<'_>> {
         let found = self.find(name.schema.as_deref(), &name.name);
-        found.ok_or_else(|| match &name.schema {
+        let found = found.ok_or_else(|| match &name.schema {
             Some(schema) if self.schema(schema).is_none() => unusable_schema(schema),
             _ => undefined_relation(name),
-        })
+        })?;
+        self.check_schema(found.schema())?;
+        self.check(need, found.oid()).map(|()| found)
     }
 
     pub(super) fn table(&self, oid: Oid) -> Result<&Arc<Table>> {
@@ -83,17 +95,25 @@ impl Context {
         }
     }
 
-    /// Appends bytes that are equal for two contexts only if every name means the same in both.
+    /// Appends bytes that are equal for two contexts only if every name means the same in both, and
+    /// gives the same rows.
     pub(super) fn write_names_key(&self, key: &mut Vec<u8>) {
         let private = self
             .temporary_schema
             .map(|own| self.snapshot.private_definitions(own));
         key.extend(self.snapshot.definitions().to_le_bytes());
         key.extend(private.unwrap_or(0).to_le_bytes());
-        key.extend((self.search_path.len() as u32).to_le_bytes());
-        for name in self.search_path.iter() {
-            key.extend((name.len() as u32).to_le_bytes());
-            key.extend_from_slice(name.as_bytes());
+        // `$user` seldom names a schema, and then logins of the same standing share their plans.
+        let exists =
+            |name: &&String| *name == TEMPORARY || is_built_in(name) || self.schema(name).is_some();
+        let names = self.search_path.iter().filter(exists).map(String::as_bytes);
+        for part in [&self.actor.standing[..]]
+            .into_iter()
+            .chain(names)
+            .chain([&[][..]])
+        {
+            key.extend((part.len() as u32).to_le_bytes());
+            key.extend_from_slice(part);
         }
     }
 }
@@ -102,7 +122,7 @@ impl Session {
     /// The schema for a new table or view. The session's temporary one is made on first use.
     pub(super) fn schema_for(&mut self, name: &RelationName, temporary: bool) -> Result<Oid> {
         let context = self.context();
-        let exists = |name: &&String| *name == TEMPORARY || context.schema(name).is_some();
+        let exists = |name: &&String| *name == TEMPORARY || context.usable_schema(name).is_some();
         let chosen = match &name.schema {
             Some(schema) => schema,
             None if temporary => TEMPORARY,
@@ -115,8 +135,14 @@ impl Session {
                 Err(SqlState::INVALID_TABLE_DEFINITION
                     .error("cannot create temporary relation in non-temporary schema"))
             }
-            Some(schema) => Ok(schema.oid),
+            Some(schema) if !schema.temporary => context
+                .check(Privilege::Create, schema.oid)
+                .map(|()| schema.oid),
+            Some(schema) => context
+                .check(Privilege::Temporary, Oid::DATABASE)
+                .map(|()| schema.oid),
             None if chosen == TEMPORARY => {
+                context.check(Privilege::Temporary, Oid::DATABASE)?;
                 let oid = self
                     .temporary_schema
                     .unwrap_or_else(|| self.database.catalog.next_oid());

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
+use datafusion::execution::memory_pool::MemoryReservation;
 use foldhash::HashMap;
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryStreamExt};
 
 use super::cursor::Cursor;
 use super::{Outcome, Prepared, Session, Status};
+use crate::limits::{MAX_PORTALS, UNCHARGED_INPUT_BYTES};
 use crate::sql::statement::Step;
 use crate::types::{Error, Formats, PgType, Result, ResultColumn, SqlState};
 
@@ -21,6 +23,7 @@ pub struct Portal {
     hold: bool,
     /// Its place among the session's portals, or 0 once it has outlived a commit.
     number: u64,
+    _memory: Option<MemoryReservation>,
 }
 
 enum Progress {
@@ -46,24 +49,35 @@ impl Portals {
         formats: Formats,
         progress: Progress,
         hold: bool,
-    ) -> Result<()> {
+    ) -> Result<&mut Portal> {
         if !name.is_empty() && self.by_name.contains_key(name) {
             return Err(
                 SqlState::DUPLICATE_CURSOR.error(format!("cursor \"{name}\" already exists"))
             );
         }
+        if !name.is_empty() && self.by_name.len() >= MAX_PORTALS {
+            return Err(SqlState::LIMIT_EXCEEDED.error(format!(
+                "a session can have at most {MAX_PORTALS} cursors and portals"
+            )));
+        }
         self.made += 1;
-        self.by_name.insert(
-            name.to_owned(),
-            Portal {
-                columns,
-                formats,
-                progress,
-                hold,
-                number: self.made,
-            },
-        );
-        Ok(())
+        let portal = Portal {
+            columns,
+            formats,
+            progress,
+            hold,
+            number: self.made,
+            _memory: None,
+        };
+        Ok(self
+            .by_name
+            .entry(name.to_owned())
+            .insert_entry(portal)
+            .into_mut())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_name.is_empty()
     }
 
     pub fn commit(&mut self) {
@@ -91,14 +105,23 @@ impl Session {
         parameters: Vec<ScalarValue>,
         formats: Formats,
     ) -> Result<()> {
-        let columns = statement.columns().cloned();
-        self.portals.add(
-            name,
-            columns,
-            formats,
-            Progress::Bound(statement, parameters),
-            false,
-        )
+        let (columns, bytes) = (
+            statement.columns().cloned(),
+            ScalarValue::size_of_vec(&parameters),
+        );
+        let memory =
+            (bytes > UNCHARGED_INPUT_BYTES).then(|| self.database.reserve("parameters", bytes));
+        let memory = memory.transpose()?;
+        self.portals
+            .add(
+                name,
+                columns,
+                formats,
+                Progress::Bound(statement, parameters),
+                false,
+            )?
+            ._memory = memory;
+        Ok(())
     }
 
     pub fn portal(&self, name: &str) -> Result<&Portal> {

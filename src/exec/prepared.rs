@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::sql::sqlparser::ast;
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -9,6 +10,7 @@ use itertools::Itertools;
 
 use super::query::QueryText;
 use super::{Outcome, Session};
+use crate::limits::MAX_PREPARED_STATEMENTS;
 use crate::sql::{self, statement::Statement};
 use crate::types::{PgType, Result, ResultColumn, SqlState};
 
@@ -18,6 +20,7 @@ pub struct Prepared {
     pub(super) body: Body,
     pub(super) parameters: Vec<PgType>,
     pub(super) columns: Option<Arc<[ResultColumn]>>,
+    pub(super) _memory: Option<MemoryReservation>,
 }
 
 #[derive(Default)]
@@ -30,6 +33,14 @@ pub(super) enum Body {
 }
 
 impl Prepared {
+    pub(super) fn of(body: Body, memory: Option<MemoryReservation>) -> Self {
+        Self {
+            body,
+            _memory: memory,
+            ..Self::default()
+        }
+    }
+
     pub fn parameters(&self) -> &[PgType] {
         &self.parameters
     }
@@ -79,8 +90,14 @@ impl Session {
         } else if self.statements.contains_key(name) {
             let message = format!("prepared statement \"{name}\" already exists");
             return Err(SqlState::DUPLICATE_STATEMENT.error(message));
+        } else if self.statements.len() >= MAX_PREPARED_STATEMENTS {
+            return Err(SqlState::LIMIT_EXCEEDED
+                .error(format!(
+                    "a session can have at most {MAX_PREPARED_STATEMENTS} prepared statements"
+                ))
+                .hint("DEALLOCATE those that are no longer needed."));
         }
-        let prepared = self.prepare(sql, declared)?;
+        let prepared = self.prepare(sql, declared, !name.is_empty())?;
         self.statements.insert(name.to_owned(), Arc::new(prepared));
         Ok(())
     }

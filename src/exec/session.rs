@@ -9,16 +9,14 @@ use foldhash::HashMap;
 use futures::FutureExt;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::modify::Modification;
+use super::access::{Identity, find_role, first_access};
 use super::portal::Portals;
 use super::prepared::{Body, Prepared};
-use super::query::QueryText;
 use super::settings::{Assignments, Settings, assign};
+use super::split::split;
 use super::transaction::{Isolation, Transaction};
 use super::{Context, DATABASE, Database, Notice, Notifier, Outcome, Status, control, dispatch};
 use crate::catalog::{Change, Oid, Table};
-use crate::limits::MAX_INLINE_SQL_BYTES;
-use crate::sql::statement::{Statement, parse};
 use crate::storage::Staging;
 use crate::types::{Error, PgType, Result, SqlState, Tz};
 
@@ -26,6 +24,10 @@ use crate::types::{Error, PgType, Result, SqlState, Tz};
 pub struct Session {
     pub(super) database: Arc<Database>,
     pub(super) settings: Settings,
+    /// The role that logged in.
+    pub(super) login: Oid,
+    /// The role that statements run as.
+    pub(super) actor: Arc<Identity>,
     /// Made for the first temporary table. A rollback may have taken it away again.
     pub(super) temporary_schema: Option<Oid>,
     pub(super) statements: HashMap<String, Arc<Prepared>>,
@@ -53,9 +55,13 @@ impl Session {
                 .error(format!("database \"{database_name}\" does not exist"))
                 .hint(format!("Connect to the database \"{DATABASE}\".")));
         }
-        Ok(Self {
+        let snapshot = database.snapshot();
+        let role = find_role(&snapshot, user)?;
+        let mut session = Self {
             database,
-            settings: Settings::new(user, options)?,
+            settings: Settings::new(user, role.settings.iter().chain(options))?,
+            login: role.oid,
+            actor: Arc::new(Identity::new(&snapshot, role)),
             temporary_schema: None,
             statements: HashMap::default(),
             portals: Portals::default(),
@@ -64,41 +70,45 @@ impl Session {
             process,
             transaction: None,
             notices: unbounded_channel().0,
-        })
+        };
+        session.identify()?;
+        session.transaction = None;
+        Ok(session)
     }
 
     /// Splits text into statements without planning them, since one may create what the next reads.
     pub fn parse(&mut self, sql: &str) -> Result<Vec<Prepared>> {
-        let bodies = bodies(sql)?;
-        self.has_several_statements = bodies.len() > 1;
-        let unplanned = |body| Prepared {
-            body,
-            ..Prepared::default()
-        };
-        Ok(bodies.into_iter().map(unplanned).collect())
+        let statements = split(&self.database, sql, false)?;
+        self.has_several_statements = statements.len() > 1;
+        Ok(statements)
     }
 
     /// Works out the types of one statement's parameters and result.
-    pub(super) fn prepare(&mut self, sql: &str, declared: &[Option<PgType>]) -> Result<Prepared> {
-        let mut statements = bodies(sql)?;
-        let Some(body) = statements.pop() else {
+    pub(super) fn prepare(
+        &mut self,
+        sql: &str,
+        declared: &[Option<PgType>],
+        is_kept: bool,
+    ) -> Result<Prepared> {
+        let mut statements = split(&self.database, sql, is_kept)?;
+        let Some(prepared) = statements.pop() else {
             return Ok(Prepared::default());
         };
         if !statements.is_empty() {
             return Err(SqlState::SYNTAX_ERROR
                 .error("cannot insert multiple commands into a prepared statement"));
         }
-        self.start_statement(&body)?;
-        let describe = AssertUnwindSafe(|| match &body {
+        self.start_statement(&prepared.body)?;
+        let describe = AssertUnwindSafe(|| match &prepared.body {
             Body::Empty => Ok((Vec::new(), None)),
             Body::Query(query) => query.describe(&self.context(), declared),
             Body::Statement(statement) => dispatch::describe(self, statement, declared),
         });
         let (parameters, columns) = catch_unwind(describe).map_err(Error::from_panic)??;
         Ok(Prepared {
-            body,
             parameters,
             columns,
+            ..prepared
         })
     }
 
@@ -167,12 +177,15 @@ impl Session {
         self.settings.current().statement_timeout
     }
 
-    /// How long the client may now stay silent.
+    /// How long the client may now stay silent: as long as it likes, if it holds no snapshot.
     pub fn idle_timeout(&self) -> Option<Duration> {
-        self.settings
-            .current()
-            .idle_timeout
-            .filter(|_| self.status() != Status::Idle)
+        let holds = self.transaction.is_some() || !self.portals.is_empty();
+        self.settings.current().idle_timeout.filter(|_| holds)
+    }
+
+    /// How long the client may stall in the middle of a message or a result.
+    pub fn client_timeout(&self) -> Option<Duration> {
+        self.settings.current().client_timeout
     }
 
     /// The reported settings that changed since the last call; at first, all of them.
@@ -198,6 +211,7 @@ impl Session {
         Context {
             database: self.database.clone(),
             snapshot,
+            actor: self.actor.clone(),
             zone: settings.zone,
             routing: settings.routing,
             search_path: settings.search_path.clone(),
@@ -237,8 +251,13 @@ impl Session {
 
     /// Adds a change to the transaction. The commit syncs the new files in `staging`.
     pub(crate) fn add_change(&mut self, change: Change, staging: Option<Staging>) -> Result<()> {
+        let actor = self.actor.clone();
         let (transaction, database) = self.transaction_on_database();
-        transaction.add(&database.catalog, change, staging)
+        let access = first_access(&transaction.snapshot, &actor.role, &change);
+        transaction.add(&database.catalog, change, staging)?;
+        access.map_or(Ok(()), |own| {
+            transaction.add(&database.catalog, Change::SetAccess(own), None)
+        })
     }
 
     /// Whether the transaction has anything to commit.
@@ -328,52 +347,31 @@ impl Session {
             Body::Statement(statement) => Some(statement),
             _ => None,
         };
-        if !statement.is_some_and(control::ends_failure) {
-            self.check_not_failed()?;
+        if statement.is_some_and(control::ends_failure) {
+            self.transaction();
+            return Ok(());
         }
+        self.check_not_failed()?;
         let is_new = self.transaction.is_none();
         let follows_commits = self.settings.current().isolation == Isolation::ReadCommitted;
         let is_steady = !follows_commits && !self.settings.current().read_only;
         let (transaction, database) = self.transaction_on_database();
-        if statement.is_none_or(control::needs_snapshot) {
+        let needs_snapshot = statement.is_none_or(control::needs_snapshot);
+        if needs_snapshot {
             transaction.steady = is_steady.then(|| database.steady_writers.clone());
             let is_first = !std::mem::replace(&mut transaction.has_read, true);
             if !is_new && (is_first || follows_commits) {
-                self.refresh()?;
+                transaction.refresh(&database.catalog)?;
             }
         }
-        Ok(())
+        if !is_new {
+            transaction.follow_rights(&database.catalog)?;
+        }
+        // A session whose role is no longer its to use can still take another.
+        self.identify()
+            .or_else(|error| match statement.is_some_and(control::sets_role) {
+                true => Ok(()),
+                false => Err(error),
+            })
     }
-}
-
-fn bodies(sql: &str) -> Result<Vec<Body>> {
-    Ok(match QueryText::of(sql) {
-        Some(query) if !writes(sql) => vec![Body::Query(query)],
-        _ => parse_aside(sql)?.into_iter().map(Body::Statement).collect(),
-    })
-}
-
-/// Parses, keeping long text from holding up the other clients of this thread.
-fn parse_aside(sql: &str) -> Result<Vec<Statement>> {
-    if sql.len() > MAX_INLINE_SQL_BYTES {
-        tokio::task::block_in_place(|| parse(sql))
-    } else {
-        parse(sql)
-    }
-}
-
-/// Whether what starts as a query makes a table or changes rows. Few have one of the words for
-/// that in them, so few are parsed to find out.
-fn writes(sql: &str) -> bool {
-    let mut words = sql
-        .as_bytes()
-        .split(|byte| !byte.is_ascii_alphabetic() && *byte != b'_');
-    let is_sign = |word: &[u8]| {
-        [&b"into"[..], b"update", b"delete"]
-            .iter()
-            .any(|sign| word.eq_ignore_ascii_case(sign))
-    };
-    words.any(is_sign)
-        && matches!(parse_aside(sql).as_deref(), Ok([statement])
-            if matches!(statement, Statement::Define(_)) || Modification::of(statement).is_some())
 }

@@ -12,6 +12,7 @@ use super::settings::Scopes;
 use crate::catalog::{
     Catalog, Change, CommitNumber, Oid, Snapshot, TableFile, serialization_failure,
 };
+use crate::limits::MAX_SAVEPOINTS;
 use crate::storage::Staging;
 use crate::types::{Result, SqlState};
 
@@ -115,6 +116,17 @@ impl Transaction {
                 changes => catalog.rebase(&self.base, &latest, changes)?,
             };
             self.base = latest;
+        }
+        Ok(())
+    }
+
+    /// Takes the latest roles, grants and policies, so that no snapshot outlasts a `REVOKE`.
+    pub fn follow_rights(&mut self, catalog: &Catalog) -> Result<()> {
+        let latest = catalog.snapshot();
+        if latest.rights_version() != self.base.rights_version() {
+            let base = catalog.with_rights(&self.base, &latest, &self.changes)?;
+            self.snapshot = catalog.preview(&base, &self.changes)?;
+            self.base = base;
         }
         Ok(())
     }
@@ -230,6 +242,11 @@ impl Transaction {
     }
 
     pub fn savepoint(&mut self, catalog: &Catalog, name: String, mark: Mark) -> Result<()> {
+        if self.savepoints.len() >= MAX_SAVEPOINTS {
+            return Err(SqlState::LIMIT_EXCEEDED.error(format!(
+                "a transaction can have at most {MAX_SAVEPOINTS} savepoints"
+            )));
+        }
         self.close_writer(catalog)?;
         self.savepoints.push(Savepoint {
             name,

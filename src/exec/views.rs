@@ -11,53 +11,66 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 use foldhash::HashSet;
 
 use super::Context;
+use super::access::{Test, denied};
 use super::origin::{Origin, origin_below, view_qualifier};
-use crate::catalog::{Column, Relation, Use, UsedColumn};
+use crate::catalog::{Actor, Column, Relation, Use, UsedColumn};
 use crate::limits::MAX_INLINED_VIEWS;
 use crate::sql::statement::parse_query;
-use crate::sql::{Planned, Planner, Relations, Typed};
+use crate::sql::{Barrier, Planned, Planner, Relations, Typed};
 use crate::storage::ParquetTable;
-use crate::types::{Result, SqlState};
+use crate::types::{Privilege, Result, SqlState};
 
 impl Context {
     /// Plans the query of a new view, and says what the names in it mean.
     pub(super) fn plan_new_view(&self, query: &str) -> Result<(Planned, Vec<Use>)> {
-        let names = NewNames {
-            context: self,
-            inlined: Cell::new(1),
-            uses: RefCell::default(),
-        };
+        let names = NewNames::new(self);
         let planned = self.plan_with(&names, query, self.zone)?;
-        let references = references(&planned.plan)?;
-        let mut uses = names.uses.into_inner();
-        for Use { oid, columns, .. } in &mut uses {
-            for column in columns {
-                column.read = references.contains(&Reference::To((*oid, column.number)))
-                    || references.contains(&Reference::Named(column.name.clone()));
-            }
-        }
+        let uses = names.into_uses(&planned.plan, None)?;
         Ok((planned, uses))
     }
 
-    /// A relation as the planner takes it. `inlined` counts the views planned for the outermost one.
-    pub(super) fn source(&self, relation: Relation, inlined: &Cell<usize>) -> Result<Typed> {
+    /// A relation as the planner takes it, with the rows that `reader` may see. `inlined` counts
+    /// the views planned for the outermost one.
+    pub(super) fn source(
+        &self,
+        reader: &Actor,
+        relation: Relation,
+        inlined: &Cell<usize>,
+    ) -> Result<Typed> {
+        self.check_for(reader, Privilege::Select.into(), relation.oid())?;
         let view = match relation {
-            Relation::Table(table) => return ParquetTable::new(table.clone(), None).into_plan(),
+            Relation::Table(table) => {
+                let rows = ParquetTable::new(table.clone(), None).into_plan()?;
+                return self.permitted(
+                    reader,
+                    table,
+                    rows,
+                    &[Test::Using(Privilege::Select)],
+                    inlined,
+                );
+            }
             Relation::View(view) => view,
         };
-        if inlined.replace(inlined.get() + 1) > MAX_INLINED_VIEWS {
-            return Err(SqlState::TOO_COMPLEX.error(format!(
-                "a view reads other views more than {MAX_INLINED_VIEWS} times"
-            )));
-        }
+        count_inlined(inlined)?;
+        let owner = match self.temporary_schema == Some(view.schema) {
+            true => &reader.role,
+            false => (self
+                .snapshot
+                .role_by_oid(self.snapshot.access(view.oid).owner))
+            .ok_or_else(|| denied(format!("for view {}, whose owner is gone", view.name)))?,
+        };
         let names = KeptNames {
             context: self,
+            reader: &self.snapshot.actor(owner),
             inlined,
             uses: &view.uses,
         };
-        let plan = self
+        let mut plan = self
             .plan_with(&names, &view.query, view.zone.parse().unwrap_or(self.zone))?
             .plan;
+        if !view.used().all(|used| self.reveals(used)) {
+            plan = Barrier::over(plan);
+        }
         let columns = plan.schema().columns().into_iter().zip(&view.columns);
         let named = columns.map(|(planned, column)| {
             (
@@ -83,11 +96,61 @@ impl Context {
     }
 }
 
-/// Resolves the names in a new view by the session's search path, and notes what they stand for.
-struct NewNames<'a> {
+pub(super) fn count_inlined(inlined: &Cell<usize>) -> Result<()> {
+    if inlined.replace(inlined.get() + 1) > MAX_INLINED_VIEWS {
+        return Err(SqlState::TOO_COMPLEX
+            .error(format!(
+                "a view or row policy reads other ones more than {MAX_INLINED_VIEWS} times"
+            ))
+            .hint("Check that no policy reads its own table."));
+    }
+    Ok(())
+}
+
+/// What a name stands for now.
+pub(super) fn use_of(schema: Option<&str>, name: &str, relation: Relation) -> Use {
+    let column = |column: &Column| UsedColumn {
+        number: column.number,
+        name: column.name.clone(),
+        read: true,
+    };
+    Use {
+        schema: schema.map(str::to_owned),
+        name: name.to_owned(),
+        oid: relation.oid(),
+        columns: relation.columns().iter().map(column).collect(),
+    }
+}
+
+/// Resolves the names in a new view or policy by the session's search path, and notes what they
+/// stand for.
+pub(super) struct NewNames<'a> {
     context: &'a Context,
     inlined: Cell<usize>,
     uses: RefCell<Vec<Use>>,
+}
+
+impl<'a> NewNames<'a> {
+    pub fn new(context: &'a Context) -> Self {
+        Self {
+            context,
+            inlined: Cell::new(1),
+            uses: RefCell::default(),
+        }
+    }
+
+    /// What was noted and then `last`, with the columns marked that `plan` reads.
+    pub fn into_uses(self, plan: &LogicalPlan, last: Option<Use>) -> Result<Vec<Use>> {
+        let (references, mut uses) = (references(plan)?, self.uses.into_inner());
+        uses.extend(last);
+        for Use { oid, columns, .. } in &mut uses {
+            for column in columns {
+                column.read = references.contains(&Reference::To((*oid, column.number)))
+                    || references.contains(&Reference::Named(column.name.clone()));
+            }
+        }
+        Ok(uses)
+    }
 }
 
 impl Relations for NewNames<'_> {
@@ -99,27 +162,20 @@ impl Relations for NewNames<'_> {
         };
         let mut uses = self.uses.borrow_mut();
         if find_use(&uses, schema, name).is_none() {
-            let column = |column: &Column| UsedColumn {
-                number: column.number,
-                name: column.name.clone(),
-                read: true,
-            };
-            uses.push(Use {
-                schema: schema.map(str::to_owned),
-                name: name.to_owned(),
-                oid: relation.oid(),
-                columns: relation.columns().iter().map(column).collect(),
-            });
+            uses.push(use_of(schema, name, relation));
         }
-        context.source(relation, &self.inlined)
+        context.check_schema(relation.schema())?;
+        context.source(&context.actor, relation, &self.inlined)
     }
 }
 
-/// Resolves the names in a stored view as its record says.
-struct KeptNames<'a> {
-    context: &'a Context,
-    inlined: &'a Cell<usize>,
-    uses: &'a [Use],
+/// Resolves the names in a stored view or policy as its record says.
+pub(super) struct KeptNames<'a> {
+    pub context: &'a Context,
+    /// Whose privileges and policies hold.
+    pub reader: &'a Actor,
+    pub inlined: &'a Cell<usize>,
+    pub uses: &'a [Use],
 }
 
 impl Relations for KeptNames<'_> {
@@ -132,10 +188,11 @@ impl Relations for KeptNames<'_> {
             .snapshot
             .relation_by_oid(used.oid)
             .ok_or_else(|| {
-                SqlState::DATA_CORRUPTED.error(format!("a view has lost its relation \"{name}\""))
+                SqlState::DATA_CORRUPTED
+                    .error(format!("a view or policy has lost its relation \"{name}\""))
             })?;
         let (source, now) = (
-            self.context.source(relation, self.inlined)?,
+            self.context.source(self.reader, relation, self.inlined)?,
             relation.columns(),
         );
         let then = used

@@ -1,5 +1,6 @@
 //! The HTTP front end.
 
+mod encrypted;
 mod routes;
 
 pub use routes::serve;

@@ -12,42 +12,9 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{Column as PhysicalColumn, Literal};
 use itertools::Itertools;
 
-use crate::sql::{NOW, parameter_index};
+use super::Parameters;
+use crate::sql::Slot;
 use crate::types::{Result, SqlState};
-
-/// What one execution of a statement gives to its placeholders.
-#[derive(Debug, Default)]
-pub struct Parameters {
-    pub values: Vec<ScalarValue>,
-    /// Microseconds since 1970.
-    pub now: i64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Slot {
-    Now,
-    Value(usize),
-}
-
-impl Slot {
-    fn named(id: &str) -> Result<Self> {
-        if id == NOW {
-            return Ok(Self::Now);
-        }
-        parameter_index(id).map(Self::Value).ok_or_else(|| {
-            SqlState::UNDEFINED_PARAMETER.error(format!("there is no parameter {id}"))
-        })
-    }
-
-    fn value(self, parameters: &Parameters) -> ScalarValue {
-        match self {
-            Self::Now => {
-                ScalarValue::TimestampMicrosecond(Some(parameters.now), Some("UTC".into()))
-            }
-            Self::Value(index) => parameters.values[index].clone(),
-        }
-    }
-}
 
 /// A scalar expression over some columns of a schema.
 #[derive(Clone, Debug)]
@@ -144,7 +111,7 @@ impl Formula {
         let (physical, schema, slots) = match &self.body {
             Body::Input => return Ok(ColumnarValue::Array(column(self.inputs[0])?)),
             Body::Constant(value) => return Ok(ColumnarValue::Scalar(value.clone())),
-            Body::Parameter(slot) => return Ok(ColumnarValue::Scalar(slot.value(parameters))),
+            Body::Parameter(slot) => return Ok(ColumnarValue::Scalar(parameters.value(slot)?)),
             Body::Computed {
                 physical,
                 schema,
@@ -165,9 +132,9 @@ impl Formula {
             let column = node.downcast_ref::<PhysicalColumn>();
             Ok(
                 match column.and_then(|column| column.index().checked_sub(self.inputs.len())) {
-                    Some(slot) => {
-                        Transformed::yes(Arc::new(Literal::new(slots[slot].value(parameters))) as _)
-                    }
+                    Some(slot) => Transformed::yes(Arc::new(Literal::new(
+                        parameters.value(&slots[slot])?,
+                    )) as _),
                     None => Transformed::no(node),
                 },
             )

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod column_name;
+mod lexeme;
 mod optimize;
 mod parameters;
 mod plan;
@@ -13,13 +14,15 @@ mod type_name;
 
 pub use aggregate::{aggregate_text, merge_function, sum_function};
 pub use column_name::column_name;
-pub use optimize::{Runner, has_subquery, physical, plan_subqueries};
-pub use parameters::{NOW, bind, parameter_index};
+pub use optimize::{Barrier, Runner, has_subquery, is_leakproof, physical, plan_subqueries};
+pub use parameters::{
+    NOW, Slot, bind, is_custom_setting, no_parameter, parameter_index, unknown_setting,
+};
 pub use plan::{
     Assignment, Edit, Planned, Planner, Relations, Typed, check_row_width, positional, scan,
 };
 pub use scalar::{
-    Grain, Informant, Inquiry, SERVER_VERSION, TimeFunction, add_interval, arithmetic,
+    Grain, Guarded, Informant, Inquiry, SERVER_VERSION, TimeFunction, add_interval, arithmetic,
     as_arithmetic, as_conversion, as_time_function, bind_inquiries, cast, has_inquiries,
     interval_length, monotone_input, quote_ident,
 };

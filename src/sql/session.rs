@@ -10,7 +10,7 @@ use datafusion::prelude::SessionConfig;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
-use super::optimize::{ForgetConstants, GuardFiltered, PushProjection, SplitDistinct};
+use super::optimize::{ForgetConstants, GuardFiltered, PassBarrier, PushProjection, SplitDistinct};
 
 /// The state that all sessions of a server share.
 pub fn session_state(runtime: Arc<RuntimeEnv>) -> SessionState {
@@ -23,12 +23,10 @@ pub fn session_state(runtime: Arc<RuntimeEnv>) -> SessionState {
 
     let guarded: Arc<dyn OptimizerRule + Send + Sync> = Arc::new(SplitDistinct::default());
     let rules = Optimizer::new().rules.into_iter();
-    let rules = rules.map(|rule| {
-        if rule.name() == guarded.name() {
-            Arc::clone(&guarded)
-        } else {
-            rule
-        }
+    let rules = rules.flat_map(|rule| match rule.name() {
+        name if name == guarded.name() => vec![Arc::clone(&guarded)],
+        "push_down_filter" => vec![rule, Arc::new(PassBarrier)],
+        _ => vec![rule],
     });
     let physical = PhysicalOptimizer::new().rules.into_iter();
     let physical = physical.map(|rule| match rule.name() == PushProjection.name() {

@@ -43,7 +43,8 @@ impl Weighter<Key, Arc<dyn Cached>> for ByBytes {
 }
 
 /// Entries never go out of date, since their keys name versions; idle ones are evicted.
-pub struct Cache(quick_cache::sync::Cache<Key, Arc<dyn Cached>, ByBytes>);
+#[derive(Clone)]
+pub struct Cache(Arc<quick_cache::sync::Cache<Key, Arc<dyn Cached>, ByBytes>>);
 
 impl Cache {
     pub fn new(bytes: usize) -> Result<Self> {
@@ -55,9 +56,13 @@ impl Cache {
             .build()
             .map_err(|error| SqlState::INVALID_PARAMETER_VALUE.error(error.to_string()))?;
         let (hasher, lifecycle) = (DefaultHashBuilder::default(), DefaultLifecycle::default());
-        Ok(Self(quick_cache::sync::Cache::with_options(
-            options, ByBytes, hasher, lifecycle,
-        )))
+        let cache = quick_cache::sync::Cache::with_options(options, ByBytes, hasher, lifecycle);
+        Ok(Self(Arc::new(cache)))
+    }
+
+    /// Evicts what no longer fits.
+    pub(super) fn resize(&self, bytes: usize) {
+        self.0.set_capacity(bytes as u64);
     }
 
     pub fn capacity(&self) -> u64 {

@@ -2,6 +2,7 @@
 
 mod backup;
 mod blocks;
+mod budget;
 mod cache;
 mod checksum;
 mod coded_chunk;
@@ -23,6 +24,7 @@ mod workers;
 
 pub use backup::{Copied, back_up, restore};
 pub use blocks::Blocks;
+pub use budget::Budget;
 pub use cache::{Cache, Cached, Owner};
 pub use coded_chunk::Coded;
 pub use columns::holds;

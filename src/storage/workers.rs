@@ -13,6 +13,7 @@ use crate::types::{Error, Result, SqlState};
 
 pub(super) static WORKERS: LazyLock<ThreadPool> = LazyLock::new(|| {
     let threads = ThreadPoolBuilder::new().thread_name(|at| format!("load-{at}"));
+    let threads = threads.start_handler(|_| crate::priority::step_back());
     threads.build().expect("threads can be started")
 });
 

@@ -7,6 +7,7 @@ mod known;
 mod library_error;
 mod output;
 mod pg_type;
+mod privilege;
 mod reg;
 
 pub use chrono_tz::Tz;
@@ -15,4 +16,5 @@ pub use input::{ColumnParser, array_elements, lists, oid, parse_column, parse_va
 pub use known::Element;
 pub use output::{ColumnPrinter, to_text, write_cells};
 pub use pg_type::{Format, Formats, PgType, ResultColumn};
+pub use privilege::Privilege;
 pub use reg::Reg;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use crate::limits::MAX_SESSIONS;
+use crate::catalog::{Oid, Role};
+use crate::limits::{MAX_SESSIONS, RESERVED_SESSIONS};
 use crate::types::{Result, SqlState};
 
 /// What a client must quote to cancel. Both halves are random.
@@ -18,7 +19,10 @@ pub struct CancelKey {
 
 /// The sessions of one server.
 #[derive(Clone, Default)]
-pub struct Registry(Arc<Mutex<HashMap<CancelKey, mpsc::Sender<()>>>>);
+pub struct Registry(Arc<Mutex<HashMap<CancelKey, Entry>>>);
+
+/// The role that logged in, and where its cancel requests go.
+type Entry = (Oid, mpsc::Sender<()>);
 
 /// A session's place in the registry, given up when dropped.
 pub struct Registration {
@@ -28,20 +32,37 @@ pub struct Registration {
 }
 
 impl Registry {
-    pub fn register(&self) -> Result<Registration> {
-        let mut sessions = self.0.lock();
-        if sessions.len() >= MAX_SESSIONS {
-            let detail = format!("The limit is {MAX_SESSIONS} sessions.");
+    pub fn register(&self, role: &Role) -> Result<Registration> {
+        let (mut sessions, attributes) = (self.0.lock(), role.attributes);
+        let reserved = if attributes.is_superuser {
+            0
+        } else {
+            RESERVED_SESSIONS
+        };
+        if sessions.len() + reserved >= MAX_SESSIONS {
+            return Err(SqlState::TOO_MANY_CONNECTIONS.error("too many clients").detail(format!(
+                "The limit is {MAX_SESSIONS} sessions, of which {RESERVED_SESSIONS} are kept for superusers."
+            )));
+        }
+        if let Some(limit) = attributes
+            .connection_limit
+            .filter(|_| !attributes.is_superuser)
+            && sessions
+                .values()
+                .filter(|(own, _)| *own == role.oid)
+                .count()
+                >= limit as usize
+        {
             return Err(SqlState::TOO_MANY_CONNECTIONS
-                .error("too many clients")
-                .detail(detail));
+                .error(format!("too many connections for role \"{}\"", role.name))
+                .detail(format!("Its CONNECTION LIMIT is {limit}.")));
         }
         let key = CancelKey {
             process: rand::random_range(1..=i32::MAX),
             secret: rand::random(),
         };
         let (sender, requests) = mpsc::channel(1);
-        sessions.insert(key, sender);
+        sessions.insert(key, (role.oid, sender));
         Ok(Registration {
             key,
             requests,
@@ -51,7 +72,7 @@ impl Registry {
 
     /// A wrong key does nothing, and the sender never learns which it was.
     pub fn cancel(&self, key: CancelKey) {
-        if let Some(session) = self.0.lock().get(&key) {
+        if let Some((_, session)) = self.0.lock().get(&key) {
             // A full channel already holds a request.
             let _ = session.try_send(());
         }

@@ -32,9 +32,7 @@ impl Client {
             biased;
             message = self.socket.read(MAX_MESSAGE_BYTES) => message,
             () = self.shutdown.cancelled() => Err(shutting_down()),
-            () = reached(after(patience)) => Err(Failure::Fatal(
-                SqlState::IDLE_IN_TRANSACTION.error("terminating connection due to idle-in-transaction timeout"),
-            )),
+            () = reached(after(patience)) => Err(idle()),
         };
         let _ = self.registration.requests.try_recv();
         message
@@ -45,12 +43,13 @@ impl Client {
     }
 
     /// Reads a message that a running statement waits for.
-    pub async fn read_in_statement(&mut self) -> Step<(u8, BytesMut)> {
+    pub async fn read_in_statement(&mut self, patience: Option<Duration>) -> Step<(u8, BytesMut)> {
         tokio::select! {
             biased;
             message = self.socket.read(MAX_MESSAGE_BYTES) => message,
             Some(()) = self.registration.requests.recv() => Err(canceled()),
             () = reached(self.deadline) => Err(timed_out()),
+            () = reached(after(patience)) => Err(idle()),
             () = self.shutdown.cancelled() => Err(shutting_down()),
         }
     }
@@ -114,6 +113,16 @@ async fn reached(deadline: Option<Instant>) {
         Some(deadline) => sleep_until(deadline).await,
         None => std::future::pending().await,
     }
+}
+
+fn idle() -> Failure {
+    Failure::Fatal(
+        SqlState::IDLE_IN_TRANSACTION
+            .error("terminating connection due to idle-in-transaction timeout")
+            .hint(
+                "The setting idle_in_transaction_session_timeout says how long a session may wait.",
+            ),
+    )
 }
 
 fn timed_out() -> Failure {

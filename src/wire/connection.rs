@@ -31,6 +31,7 @@ impl Connection {
         // After an error in the extended protocol, everything up to Sync is dropped.
         let mut skipping = false;
         loop {
+            self.client.socket.patience = self.session.client_timeout();
             let (tag, body) = self.client.read(self.session.idle_timeout()).await?;
             if skipping && !matches!(tag, b'S' | b'X') {
                 continue;

@@ -18,7 +18,7 @@ pub async fn receive(client: &mut Client, session: &mut Session, mut copy: CopyI
     ));
     client.socket.flush().await?;
     loop {
-        match client.read_in_statement().await? {
+        match client.read_in_statement(session.idle_timeout()).await? {
             (b'd', data) => client.watch(copy.write(data.freeze())).await?,
             (b'c', _) => return client.watch(copy.finish(session)).await,
             (b'f', reason) => {

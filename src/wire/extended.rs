@@ -13,6 +13,7 @@ use super::rows::send_rows;
 use super::socket::{Socket, Step};
 use super::statement::{Started, complete, proceed};
 use crate::exec::Session;
+use crate::limits::MAX_VALUE_BYTES;
 use crate::types::{Formats, PgType, Result, SqlState, parse_value};
 
 /// The type that a client declares to leave a parameter's type open, as it does with zero.
@@ -49,6 +50,9 @@ pub fn bind(socket: &mut Socket, session: &mut Session, mut body: Body) -> Resul
         .zip(types)
         .enumerate()
         .map(|(index, (value, &pg_type))| match value {
+            Some(bytes) if bytes.len() > MAX_VALUE_BYTES => Err(SqlState::LIMIT_EXCEEDED.error(
+                format!("a parameter can have at most {MAX_VALUE_BYTES} bytes"),
+            )),
             Some(bytes) => parse_value(bytes, value_formats.get(index), pg_type, session.zone()),
             None => Ok(ScalarValue::try_from(pg_type.arrow())?),
         });

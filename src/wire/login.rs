@@ -1,24 +1,20 @@
-//! Everything before the first query: negotiation, startup options and SCRAM.
+//! Everything before the first query: encryption, negotiation and startup options.
 
-use std::sync::{Arc, LazyLock};
+use std::net::IpAddr;
 
 use bytes::BytesMut;
-use pgwire::api::auth::sasl::SCRAM_SHA_256_METHOD;
-use pgwire::api::auth::sasl::scram::{
-    SCRAM_ITERATIONS, ScramSecret, ScramServerAuth, gen_salted_password,
-};
-use pgwire::error::PgWireError;
 use pgwire::messages::cancel::CancelRequest;
 use pgwire::messages::startup::{
-    Authentication, BackendKeyData, GssEncRequest, NegotiateProtocolVersion, PasswordMessageFamily,
-    SecretKey, SslRequest, Startup,
+    BackendKeyData, GssEncRequest, NegotiateProtocolVersion, SecretKey, SslRequest, Startup,
 };
 
-use super::cancel::{CancelKey, Registration, Registry};
+use super::cancel::{CancelKey, Registration};
+use super::listener::Door;
 use super::request::Body;
+use super::scram::authenticate;
 use super::socket::{Failure, Socket, Step};
-use crate::exec::{Database, Session};
-use crate::limits::MAX_LOGIN_MESSAGE_BYTES;
+use crate::exec::Session;
+use crate::tls::Tls;
 use crate::types::{Result, SqlState};
 
 /// What a startup packet asks for.
@@ -32,42 +28,58 @@ struct Request {
 /// Opens a session, or serves a cancel request and reports the connection closed.
 pub async fn login(
     socket: &mut Socket,
-    database: &Arc<Database>,
-    registry: &Registry,
+    peer: IpAddr,
+    door: &Door,
 ) -> Step<(Session, Registration)> {
-    let packet = startup_packet(socket, registry).await?;
+    let (packet, tls) = startup_packet(socket, door).await?;
+    if door.encryption.is_required && tls.is_none() {
+        return Err(Failure::Fatal(
+            SqlState::INVALID_AUTHORIZATION
+                .error("the server takes only encrypted connections")
+                .hint("Connect with sslmode=require or stricter."),
+        ));
+    }
     let Request {
         user,
         database: name,
         settings,
     } = negotiate(socket, Body(&packet[4..]))?;
-    authenticate(socket, database, &user).await?;
+    let role = authenticate(socket, door, (peer, tls), &user).await?;
+    door.database.admit(&role)?;
     let name = if name.is_empty() { &user } else { &name };
-    let registration = registry.register()?;
+    let registration = door.registry.register(&role)?;
     let CancelKey { process, secret } = registration.key;
-    let session = Session::new(database.clone(), &user, name, &settings, process)?;
+    let session = Session::new(door.database.clone(), &user, name, &settings, process)?;
     socket.send(BackendKeyData::new(process, SecretKey::I32(secret)));
     Ok((session, registration))
 }
 
-/// Declines encryption until the client sends something else.
-async fn startup_packet(socket: &mut Socket, registry: &Registry) -> Step<BytesMut> {
+/// Answers requests for encryption until the client sends something else. Also gives what was agreed.
+async fn startup_packet<'a>(
+    socket: &mut Socket,
+    door: &'a Door,
+) -> Step<(BytesMut, Option<&'a Tls>)> {
+    let mut agreed = None;
     loop {
         let packet = socket.read_packet().await?;
         if CancelRequest::is_cancel_request_packet(&packet) {
             let mut body = Body(&packet[8..]);
             if let (Ok(process), Ok(secret), Ok(())) = (body.int32(), body.int32(), body.end()) {
-                registry.cancel(CancelKey { process, secret });
+                door.registry.cancel(CancelKey { process, secret });
             }
             return Err(Failure::Closed);
         }
-        if !SslRequest::is_ssl_request_packet(&packet)
-            && !GssEncRequest::is_gss_enc_request_packet(&packet)
-        {
-            return Ok(packet);
+        let wants_tls = SslRequest::is_ssl_request_packet(&packet);
+        if !wants_tls && !GssEncRequest::is_gss_enc_request_packet(&packet) {
+            return Ok((packet, agreed));
         }
-        socket.decline();
-        socket.flush().await?;
+        let offered = door
+            .encryption
+            .tls
+            .as_ref()
+            .filter(|_| wants_tls && agreed.is_none());
+        socket.encrypt(offered.map(|tls| &tls.acceptor)).await?;
+        agreed = agreed.or(offered);
     }
 }
 
@@ -147,76 +159,6 @@ fn command_line(options: &str) -> Result<Vec<(String, String)>> {
         settings.push((name.replace('-', "_"), value.to_owned()));
     }
     Ok(settings)
-}
-
-async fn authenticate(socket: &mut Socket, database: &Database, user: &str) -> Step {
-    let refuse = |error| match error {
-        PgWireError::InvalidPassword(_) => Failure::Fatal(SqlState::INVALID_PASSWORD.error(
-            format!("password authentication failed for user \"{user}\""),
-        )),
-        other => Failure::Fatal(
-            SqlState::PROTOCOL_VIOLATION
-                .error("malformed SCRAM message")
-                .detail(other.to_string()),
-        ),
-    };
-    let first = challenge(
-        socket,
-        Authentication::SASL(vec![SCRAM_SHA_256_METHOD.to_owned()]),
-    )
-    .await?;
-    let first = PasswordMessageFamily::Raw(first)
-        .into_sasl_initial_response()
-        .map_err(refuse)?;
-    if first.auth_method != SCRAM_SHA_256_METHOD {
-        return Err(Failure::violation(
-            "client selected an invalid SASL mechanism",
-        ));
-    }
-    let (reply, exchange) = ScramServerAuth::new()
-        .on_client_first_message_with_secret(
-            &first.data.unwrap_or_default(),
-            secret(database, user),
-        )
-        .map_err(refuse)?;
-    let proof = challenge(socket, Authentication::SASLContinue(reply.into())).await?;
-    let signature = exchange.on_client_final_message(&proof).map_err(refuse)?;
-    socket.send(Authentication::SASLFinal(signature.into()));
-    socket.send(Authentication::Ok);
-    Ok(())
-}
-
-async fn challenge(socket: &mut Socket, message: Authentication) -> Step<BytesMut> {
-    socket.send(message);
-    socket.flush().await?;
-    match socket.read(MAX_LOGIN_MESSAGE_BYTES).await? {
-        (b'p', body) => Ok(body),
-        (b'X', _) => Err(Failure::Closed),
-        (tag, _) => Err(Failure::violation(format!(
-            "expected a SASL response, got message type {tag:#04x}"
-        ))),
-    }
-}
-
-/// An unknown user gets a steady salt and keys that no password matches, so that the exchange
-/// does not tell which users exist.
-fn secret(database: &Database, user: &str) -> ScramSecret {
-    static DECOY_KEY: LazyLock<[u8; 32]> = LazyLock::new(rand::random);
-    let decoy_salt = gen_salted_password(user, &*DECOY_KEY, 1)[..16].to_vec();
-    match database.verifier(user) {
-        Some(verifier) => ScramSecret::Verifier {
-            salt: verifier.salt,
-            iterations: verifier.iterations as usize,
-            stored_key: verifier.stored_key,
-            server_key: verifier.server_key,
-        },
-        None => ScramSecret::Verifier {
-            salt: decoy_salt,
-            iterations: SCRAM_ITERATIONS,
-            stored_key: rand::random::<[u8; 32]>().to_vec(),
-            server_key: Vec::new(),
-        },
-    }
 }
 
 #[cfg(test)]

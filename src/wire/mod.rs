@@ -14,7 +14,9 @@ mod login;
 mod reply;
 mod request;
 mod rows;
+mod scram;
 mod socket;
 mod statement;
+mod throttle;
 
-pub use listener::serve;
+pub use listener::{Encryption, serve};

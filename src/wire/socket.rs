@@ -1,11 +1,16 @@
 //! Splits a connection's input into messages, and buffers its output.
 
-use bytes::{Buf, BufMut, BytesMut};
-use pgwire::messages::Message;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use std::time::Duration;
 
-use crate::limits::{MAX_LOGIN_MESSAGE_BYTES, SOCKET_BUFFER_BYTES};
+use bytes::{Buf, BufMut, BytesMut};
+use datafusion::execution::memory_pool::MemoryReservation;
+use pgwire::messages::Message;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+
+use crate::limits::{MAX_LOGIN_MESSAGE_BYTES, SOCKET_BUFFER_BYTES, UNCHARGED_INPUT_BYTES};
 use crate::types::{Error, SqlState};
 
 /// Why handling a message stopped.
@@ -34,8 +39,16 @@ impl Failure {
     }
 }
 
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+
 pub struct Socket {
-    stream: TcpStream,
+    stream: Box<dyn Stream>,
+    /// How long the client may stall in the middle of a message or a result.
+    pub patience: Option<Duration>,
+    /// For a long message, from its first bytes until the next is asked for.
+    memory: MemoryReservation,
     input: BytesMut,
     output: Vec<u8>,
     /// The length of the whole messages in `output`. A panic can leave part of another after them.
@@ -45,9 +58,11 @@ pub struct Socket {
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream) -> Self {
+    pub fn new(stream: TcpStream, memory: MemoryReservation) -> Self {
         Self {
-            stream,
+            stream: Box::new(stream),
+            patience: None,
+            memory,
             input: BytesMut::new(),
             output: Vec::new(),
             complete: 0,
@@ -69,6 +84,9 @@ impl Socket {
     }
 
     async fn read_frame(&mut self, tag_bytes: usize, limit: usize) -> Step<BytesMut> {
+        if self.input.len() <= UNCHARGED_INPUT_BYTES {
+            self.memory.free();
+        }
         loop {
             if let Some(mut header) = self.input.get(tag_bytes..tag_bytes + 4) {
                 let length = header.get_u32() as usize;
@@ -89,7 +107,17 @@ impl Socket {
                     return Ok(frame);
                 }
             }
-            self.fill().await?;
+            if self.input.len() > UNCHARGED_INPUT_BYTES {
+                let charged = self
+                    .memory
+                    .try_resize(self.input.len() + self.input.len() / 2);
+                charged.map_err(|error| Failure::Fatal(error.into()))?;
+            }
+            within(
+                self.patience.filter(|_| !self.input.is_empty()),
+                self.fill(),
+            )
+            .await??;
         }
     }
 
@@ -124,10 +152,23 @@ impl Socket {
         self.complete = self.output.len();
     }
 
-    /// Queues the one byte that turns down a request for encryption.
-    pub fn decline(&mut self) {
-        self.output.push(b'N');
+    /// Answers a request for encryption, and takes it up if there is an `acceptor`.
+    pub async fn encrypt(&mut self, acceptor: Option<&TlsAcceptor>) -> Step {
+        // Anyone on the way could have added it, and it would pass for encrypted.
+        if acceptor.is_some() && !self.input.is_empty() {
+            return Err(Failure::violation(
+                "received unencrypted data after SSL request",
+            ));
+        }
+        self.output
+            .push(if acceptor.is_some() { b'S' } else { b'N' });
         self.complete = self.output.len();
+        self.flush().await?;
+        if let Some(acceptor) = acceptor {
+            let plain = std::mem::replace(&mut self.stream, Box::new(tokio::io::empty()));
+            self.stream = Box::new(acceptor.accept(plain).await.map_err(|_| Failure::Closed)?);
+        }
+        Ok(())
     }
 
     /// Queues a message whose body `write` appends.
@@ -150,12 +191,27 @@ impl Socket {
         self.complete >= SOCKET_BUFFER_BYTES
     }
 
-    /// Writes everything queued, waiting for a slow client.
+    /// Writes everything queued, waiting for a client that is slow but has not stopped.
     pub async fn flush(&mut self) -> Step {
-        let written = self.stream.write_all(&self.output[..self.complete]).await;
-        self.complete = 0;
+        let complete = std::mem::take(&mut self.complete);
+        for piece in self.output[..complete].chunks(4 * SOCKET_BUFFER_BYTES) {
+            let write = async {
+                self.stream.write_all(piece).await?;
+                self.stream.flush().await
+            };
+            within(self.patience, write)
+                .await?
+                .map_err(|_| Failure::Closed)?;
+        }
         self.output.clear();
         self.output.shrink_to(4 * SOCKET_BUFFER_BYTES);
-        written.map_err(|_| Failure::Closed)
+        Ok(())
+    }
+}
+
+async fn within<T>(patience: Option<Duration>, work: impl Future<Output = T>) -> Step<T> {
+    match patience {
+        Some(patience) => timeout(patience, work).await.map_err(|_| Failure::Closed),
+        None => Ok(work.await),
     }
 }

@@ -3,6 +3,7 @@
 mod harness;
 mod raw;
 
+mod access;
 mod changes;
 mod copy;
 mod copy_files;
@@ -11,7 +12,9 @@ mod demo;
 mod durability;
 mod export;
 mod external_tables;
+mod fuzzed;
 mod generate;
+mod limits;
 mod locks;
 mod login;
 mod parameters;
@@ -22,6 +25,7 @@ mod serve;
 mod sketches;
 mod tables;
 mod text_tables;
+mod tls;
 mod transactions;
 mod types;
 mod upkeep;

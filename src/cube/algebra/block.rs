@@ -10,6 +10,7 @@ use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, LogicalPlanBui
 
 use super::{factored, is_null_without};
 use crate::catalog::Table;
+use crate::sql::{Barrier, is_leakproof};
 use crate::storage::ParquetTable;
 
 fn qualifier(relation: usize) -> TableReference {
@@ -140,6 +141,10 @@ impl Relation {
 pub struct Block {
     pub relations: Vec<Relation>,
     pub conditions: Vec<Expr>,
+    /// If it has been through a barrier: those of the conditions that were behind one.
+    pub guards: Option<Vec<Expr>>,
+    /// Whether the guards come from barriers side by side, of which a user may have made one.
+    pub has_rival_guards: bool,
 }
 
 impl Block {
@@ -184,6 +189,8 @@ impl Block {
         Ok(Self {
             relations: relations.collect::<Result<_>>()?,
             conditions: all(&self.conditions)?,
+            guards: self.guards.as_ref().map(all).transpose()?,
+            has_rival_guards: self.has_rival_guards,
         })
     }
 
@@ -192,6 +199,7 @@ impl Block {
             return Ok(self.add_relation(plan));
         }
         match plan {
+            _ if let Some(hidden) = Barrier::behind(plan) => self.add_guarded(plan, hidden),
             LogicalPlan::SubqueryAlias(alias) => self.add(&alias.input),
             LogicalPlan::Sort(sort) if sort.fetch.is_none() => self.add(&sort.input),
             LogicalPlan::Projection(projection) => {
@@ -219,6 +227,33 @@ impl Block {
             }
             _ => Ok(self.add_relation(plan)),
         }
+    }
+
+    /// A block has one rank of guards. So a barrier is not looked behind if it has a condition there
+    /// which must itself be kept from the rows behind another.
+    fn add_guarded(&mut self, barrier: &LogicalPlan, hidden: &LogicalPlan) -> Result<Vec<Expr>> {
+        let (relations, conditions) = (self.relations.len(), self.conditions.len());
+        let earlier = self.guards.take();
+        let columns = self.add(hidden)?;
+        let (added, schema) = (&self.conditions[conditions..], self.schema()?);
+        if added.iter().any(|own| self.must_wait(own, &schema)) {
+            self.relations.truncate(relations);
+            self.conditions.truncate(conditions);
+            self.guards = earlier;
+            return Ok(self.add_relation(barrier));
+        }
+        self.has_rival_guards |= earlier.is_some();
+        self.guards = Some([&earlier.unwrap_or_default(), added].concat());
+        Ok(columns)
+    }
+
+    pub fn is_guard(&self, condition: &Expr) -> bool {
+        self.guards.iter().flatten().any(|guard| guard == condition)
+    }
+
+    /// Whether `condition` may be applied only to rows that have passed the guards.
+    pub fn must_wait(&self, condition: &Expr, schema: &DFSchema) -> bool {
+        self.guards.is_some() && !self.is_guard(condition) && !is_leakproof(condition, schema)
     }
 
     fn add_join(&mut self, join: &Join) -> Result<Vec<Expr>> {

@@ -52,7 +52,7 @@ pub(super) fn bind_new(
     let mut record = Cube {
         oid,
         name: definition.name.clone(),
-        statement: definition.to_string(),
+        statement: definition.stored_text()?,
         tables: tables.iter().map(|table| table.oid).collect(),
         cuboids: Vec::new(),
         stored_dimensions: Vec::new(),

@@ -7,6 +7,7 @@
 //! | `match_joins` | The query reads the fact table, joins lookups as the cube does, and implies the cube's `WHERE`. |
 //! | `cover_expression` | Every key and condition is a function of dimensions, and of tables outside the cube. |
 //! | `cover_period` | A function of a time has one value throughout each stored period. |
+//! | `keep_hidden` | No condition that can fail meets a row that a policy hides. |
 //! | `split_aggregate` | Every aggregate can be merged from stored states. |
 //! | `bound_values` | A sum that is taken apart has no NULL and no overflow in any row. |
 //! | `choose_cuboid` | One cuboid has all the dimensions that are used. |
@@ -21,6 +22,7 @@ mod choose_cuboid;
 mod cover_expression;
 mod cover_period;
 mod grouping;
+mod keep_hidden;
 mod match_joins;
 mod merge_partials;
 mod needs;
@@ -43,5 +45,5 @@ pub use needs::{Inside, Needs};
 pub use probe::{Probed, groupings, probe};
 pub use propose_cube::free_names;
 pub use report::{FactRead, Route};
-pub use routed::Routed;
+pub use routed::{HIDDEN_REASON, Routed};
 pub use router::Router;

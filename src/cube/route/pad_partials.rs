@@ -14,12 +14,12 @@ use std::sync::Arc;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::functions_aggregate::count::count_all;
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlanBuilder, lit, when};
+use datafusion::logical_expr::{Expr, ExprSchemable, lit, when};
 use itertools::Itertools;
 
 use super::Router;
-use super::assemble_joins::assemble;
 use super::grouping::{Grouping, lift_keys};
+use super::keep_hidden::{assemble_guarded, check_early};
 use super::merge_partials::{partial, partial_rows};
 use super::read_cube::CubeRead;
 use super::refusal::Refusal;
@@ -102,12 +102,15 @@ impl Router<'_> {
         edition: &Arc<Edition>,
     ) -> Result<CubeRead, Refusal> {
         let mut inner_keys = Vec::new();
+        // The outer block's guards are lifted as its conditions are, so they are still found there.
+        let mut outer = grouping.block.clone();
         let mut lift = |exprs: &[Expr]| -> Result<Vec<_>, _> {
             let (is_key, column) = (|e: &Expr| padded.is_key(e), |at| padded.column(at));
             let lift = |expr| lift_keys(expr, &mut inner_keys, is_key, column);
             exprs.iter().map(lift).collect()
         };
         let (keys, conditions) = (lift(&grouping.keys)?, lift(&grouping.block.conditions)?);
+        outer.guards = outer.guards.as_deref().map(&mut lift).transpose()?;
         let (mut block, mut relations) = (padded.block.clone(), grouping.block.relations.clone());
         for relation in &mut relations {
             let Some(on) = &mut relation.left_on else {
@@ -128,6 +131,7 @@ impl Router<'_> {
                 shared.extend(lift(std::slice::from_ref(expr))?);
             }
         }
+        check_early(&grouping.block, &aggregates)?;
         aggregates.push(count_all().unalias());
         let inner = Grouping {
             block,
@@ -153,9 +157,10 @@ impl Router<'_> {
         place.table = None;
         read.outside
             .extend(relations.iter().filter_map(|r| r.table.clone()));
+        outer.relations.clone_from(&relations);
         let first = relations.iter().position(|r| r.left_on.is_none());
         let first = relations.remove(first.expect("an outer join keeps one side"));
-        let rows: LogicalPlanBuilder = assemble(first.named()?, relations, conditions)?;
+        let rows = assemble_guarded(&outer, first.named()?, relations, conditions.iter())?;
 
         let (schema, count) = (
             rows.schema().clone(),

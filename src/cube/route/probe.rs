@@ -58,7 +58,7 @@ pub fn probe(
             && let Err(refusal) = router.attempt(grouping, padded, fact, edition)
             && let Some(found) = refusal
                 .demand
-                .map(Probed::Reads)
+                .map(|demand| Probed::Reads(*demand))
                 .or(refusal.cure.map(Probed::Lacks))
         {
             probed = found;

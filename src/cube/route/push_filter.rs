@@ -15,6 +15,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan};
 
 use crate::cube::algebra::{conjuncts, has_subquery, substitute};
+use crate::sql::Barrier;
 
 /// Applies the rule if `plan` is a filter.
 pub fn push_filter(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
@@ -41,6 +42,12 @@ fn push(condition: &Expr, plan: &LogicalPlan) -> Result<Option<LogicalPlan>> {
     let lowered = |columns: &[Expr]| substitute(condition, plan.schema(), columns);
     let input = match plan {
         LogicalPlan::Filter(filter) => push(condition, &filter.input)?,
+        _ if let Some(hidden) = Barrier::behind(plan) => {
+            match Barrier::lets_pass(condition, hidden) {
+                true => push(condition, hidden)?,
+                false => None,
+            }
+        }
         LogicalPlan::Projection(projection) => {
             push(&lowered(&projection.expr)?, &projection.input)?
         }

@@ -13,6 +13,7 @@ use super::assemble_joins::assemble;
 use super::choose_cuboid::choose_cuboid;
 use super::cover_expression::Cover;
 use super::grouping::{Grouping, lift_keys};
+use super::keep_hidden::{assemble_guarded, behind_barrier};
 use super::match_joins::Matched;
 use super::merge_partials::{count_in_scan, key, merge, partial_rows, project, raw_partials};
 use super::read_raw::uncounted_facts;
@@ -142,7 +143,7 @@ impl Router<'_> {
         let mut keys = renumbered(&grouping.keys)?;
         let correlation = lift_correlation(&matched.conditions, &mut keys)?;
         let cube_keys = covered(&keys)?;
-        let placed = cover.place(matched.conditions.iter().filter(|c| !c.contains_outer()))?;
+        let (placed, late) = cover.place_guarded(matched)?;
         let mut outside = Vec::new();
         for relation in matched.outside(cover.model) {
             outside.push(Relation {
@@ -160,13 +161,17 @@ impl Router<'_> {
         let joins = outside
             .iter()
             .flat_map(|relation| relation.left_on.iter().flatten());
-        let used = cube_keys.iter().chain(&placed.after).chain(joins);
+        let used = cube_keys
+            .iter()
+            .chain(&placed.after)
+            .chain(joins)
+            .chain(late.iter().flatten());
         let mut readings = Reading::all_in(used.chain(&partials));
         let grouped = readings.iter().filter_map(|r| r.dimension()).collect_vec();
         let demand = placed.demand(&grouped, cover.model.declared());
         let Some(parameters) = self.parameters.clone() else {
             return Err(Refusal {
-                demand: Some(demand),
+                demand: Some(Box::new(demand)),
                 ..Refusal::new(Stage::Cuboid, "")
             });
         };
@@ -179,7 +184,7 @@ impl Router<'_> {
         let gives_groups = grouping.is_plain()
             && correlation.is_none()
             && outside.is_empty()
-            && (placed.after.is_empty() || !keys.is_empty())
+            && ((placed.after.is_empty() && late.is_none()) || !keys.is_empty())
             && grouped.iter().all(is_key)
             && splits.iter().all(|split| split.kind.is_some());
         readings.extend(
@@ -212,7 +217,8 @@ impl Router<'_> {
 
         let tables = outside.iter().filter_map(|r| r.table.clone()).collect();
         let scan = CuboidRead::new(bound.clone())?.into_plan()?;
-        let (mut rows, mut whole_keys) = (assemble(scan, outside, placed.after)?, None);
+        let rows = assemble(scan, outside, placed.after)?;
+        let (mut rows, mut whole_keys) = (behind_barrier(rows, late)?, None);
         if gives_groups && bound.is_complete() {
             whole_keys = Some(cube_keys);
         } else {
@@ -258,10 +264,14 @@ fn is_correlated(relation: &Relation) -> bool {
 }
 
 /// The query's rows, made of the facts that the scan does not count.
-fn raw_rows(matched: &Matched, bound: &BoundScan) -> Result<LogicalPlanBuilder> {
+fn raw_rows(matched: &Matched, bound: &BoundScan) -> Result<LogicalPlanBuilder, Refusal> {
     let block = &matched.block;
     let others = block.relations.iter().filter(|other| other.number != 0);
     let conditions = block.conditions.iter().filter(|c| !c.contains_outer());
-    let (others, conditions) = (others.cloned().collect(), conditions.cloned().collect());
-    Ok(assemble(uncounted_facts(bound)?, others, conditions)?)
+    assemble_guarded(
+        block,
+        uncounted_facts(bound)?,
+        others.cloned().collect(),
+        conditions,
+    )
 }

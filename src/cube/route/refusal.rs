@@ -31,7 +31,7 @@ pub struct Refusal {
     /// What follows `ALTER CUBE name` to add the dimension or measure that is lacking.
     pub cure: Option<String>,
     /// What the query would read, if the router was only asked for that.
-    pub demand: Option<Demand>,
+    pub demand: Option<Box<Demand>>,
 }
 
 impl Refusal {

@@ -14,12 +14,18 @@ use super::refusal::{Refusal, Stage};
 use super::report::FactRead;
 use crate::catalog::{Cube, Snapshot, Table};
 use crate::cube::scan::CuboidRead;
+use crate::sql::Barrier;
 use crate::sql::statement::quote;
 use crate::storage::ParquetTable;
 use crate::types::Result;
 
+/// A reason can tell of the times and values of rows.
+pub const HIDDEN_REASON: &str = "the reason is shown to superusers, in orthant.query_log";
+
 pub struct Routed {
     pub plan: LogicalPlan,
+    /// Whether its user may not read all of some table, and so may not learn what the segments hold.
+    pub is_guarded: bool,
     pub(super) refusals: Refusals,
 }
 
@@ -46,6 +52,7 @@ fn address(scan: &LogicalPlan) -> usize {
 impl Routed {
     pub fn unrouted(plan: LogicalPlan) -> Self {
         Self {
+            is_guarded: Barrier::is_in(&plan),
             plan,
             refusals: Refusals::default(),
         }
@@ -94,6 +101,16 @@ impl Routed {
                 Some((cube, refusal)) => FactRead::raw(Some(cube.clone()), refusal.reason.clone()),
                 None => FactRead::raw(Some(cube.name.clone()), otherwise.into()),
             });
+        }
+        Ok(reads)
+    }
+
+    /// [`Self::fact_reads`], as the query's own user may see them.
+    pub fn shown_reads(&self, snapshot: &Snapshot, otherwise: &str) -> Result<Vec<FactRead>> {
+        let mut reads = self.fact_reads(snapshot, otherwise)?;
+        for read in reads.iter_mut().filter(|_| self.is_guarded) {
+            read.segments = None;
+            read.reason = read.reason.as_ref().map(|_| HIDDEN_REASON.into());
         }
         Ok(reads)
     }

@@ -162,6 +162,7 @@ impl<'a> Router<'a> {
     fn refuse_below(&self, relation: &Relation, refusals: &mut Refusals) -> Result<()> {
         let obstacle = match &relation.plan {
             LogicalPlan::Limit(_) | LogicalPlan::Sort(_) => "a LIMIT",
+            LogicalPlan::Extension(_) => "a view with a computed condition over a row policy",
             LogicalPlan::Window(_) => "a window function",
             LogicalPlan::Distinct(Distinct::On(_)) => "DISTINCT ON",
             LogicalPlan::Join(join) if join.join_type == JoinType::Full => "a full join",

@@ -19,6 +19,7 @@ use super::{BoundScan, Reading, Scan};
 use crate::cube::algebra::{has_subquery, substitute};
 use crate::cube::measure::Kind;
 use crate::ops::{Codes, Dictionary, Formula, Rows, SortedValues, bits_for, sort_rows};
+use crate::sql::Barrier;
 use crate::types::{PgType, Result};
 
 /// A tail as expressions over a scan's readings.
@@ -56,6 +57,8 @@ impl TailPlan {
         let is_limited = self.skip > 0 || self.fetch.is_some();
         match node {
             LogicalPlan::SubqueryAlias(_) => {}
+            // A barrier has nothing left to do where the scan itself drops the hidden rows.
+            _ if Barrier::behind(node).is_some() && self.conditions.is_empty() => {}
             LogicalPlan::Projection(projection) => {
                 self.columns = projection.expr.iter().map(lower).try_collect()?
             }

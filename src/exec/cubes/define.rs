@@ -4,23 +4,28 @@ use std::sync::Arc;
 
 use tokio::task::block_in_place;
 
-use super::find;
+use super::{find, find_own};
 use crate::catalog::{Change, Cube, Relation, Snapshot, Table};
 use crate::cube::{self, Model};
+use crate::exec::access::Need;
 use crate::exec::outcome::text_columns;
 use crate::exec::{Context, Outcome, Rows, Session};
 use crate::sql::statement::{Alteration, CreateCube, CubeTable, quote};
-use crate::types::{Result, ResultColumn, SqlState};
+use crate::types::{Privilege, Result, ResultColumn, SqlState};
 
 pub(super) fn define(context: &Context, definition: &CreateCube) -> Result<Cube> {
     let Context { database, zone, .. } = context;
     let tables = definition.tables().map(|named| find_table(context, named));
-    let (tables, oid) = (tables.collect::<Result<_>>()?, database.catalog.next_oid());
+    let (tables, oid) = (
+        tables.collect::<Result<Vec<_>>>()?,
+        database.catalog.next_oid(),
+    );
+    context.check_cube(&tables.iter().map(|table| table.oid).collect::<Vec<_>>())?;
     block_in_place(|| cube::define(definition.clone(), oid, tables, &database.state, *zone))
 }
 
 fn find_table(context: &Context, CubeTable { table: name, .. }: &CubeTable) -> Result<Arc<Table>> {
-    match context.require(name)? {
+    match context.require(name, Privilege::Select)? {
         Relation::View(_) => Err(SqlState::WRONG_OBJECT_TYPE
             .error(format!("\"{name}\" is a view"))
             .hint("Define the cube on the tables behind it; queries on the view will use it.")),
@@ -69,16 +74,19 @@ pub fn alter(
     force: bool,
 ) -> Result<Outcome> {
     session.check_writable("ALTER CUBE")?;
-    let Context {
-        database, snapshot, ..
-    } = session.context();
-    let old = find(&snapshot, name)?;
+    let context = session.context();
+    let (
+        Context {
+            database, snapshot, ..
+        },
+        old,
+    ) = (&context, find_own(&context, name)?);
     let mut altered = block_in_place(|| {
-        let model = database.cubes.model(&snapshot, old)?;
+        let model = database.cubes.model(snapshot, old)?;
         cube::alter(&model, &snapshot.built(old.oid), change, &database.state)
     })?;
     if !force && (altered.is_lossy || !altered.keeps_segments) {
-        check_unsealed(&snapshot, old, "Add FORCE to give up what they hold of it.")?;
+        check_unsealed(snapshot, old, "Add FORCE to give up what they hold of it.")?;
     }
     if !altered.keeps_segments {
         session.add_change(Change::Drop(old.oid), None)?;
@@ -98,6 +106,7 @@ pub fn drop(session: &mut Session, name: &str, if_exists: bool, force: bool) -> 
     let snapshot = session.context().snapshot;
     match find(&snapshot, name) {
         Ok(cube) => {
+            session.context().check(Need::Ownership, cube.tables[0])?;
             if !force {
                 check_unsealed(&snapshot, cube, "Add FORCE to drop it all the same.")?;
             }

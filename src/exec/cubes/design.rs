@@ -92,6 +92,9 @@ pub fn advice_columns() -> Arc<[ResultColumn]> {
 }
 
 pub async fn recommend(session: &mut Session) -> Result<Outcome> {
+    session
+        .context()
+        .check_superuser("read the whole query log")?;
     let Context {
         database,
         snapshot,

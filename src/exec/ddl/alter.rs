@@ -12,10 +12,11 @@ use super::keys::{add_key, check_key_name, is_unique, orphans, unused};
 use super::table::{check_columns, column};
 use super::{check_distinct, position_of};
 use crate::catalog::{Change, KeyKind, Oid, Relation, Source, Table, View};
+use crate::exec::access::{Identity, Need, find_role, set_owner};
 use crate::exec::modify::{check_new_key, fill_last_column};
-use crate::exec::{Context, Routing, Session, cubes, jobs};
+use crate::exec::{ADMIN, Context, Routing, Session, cubes, jobs};
 use crate::sql::statement::{Action, Alter, ColumnDef, KeyDef, KeyDefKind, RelationName, quote};
-use crate::types::{Error, Result, SqlState};
+use crate::types::{Error, Result, SqlState, refuse_clauses};
 
 pub(super) async fn alter(session: &mut Session, alter: &Alter) -> Result<()> {
     let RelationName { schema, name } = &alter.name;
@@ -34,7 +35,7 @@ pub(super) async fn alter(session: &mut Session, alter: &Alter) -> Result<()> {
         .await?;
     for action in &alter.actions {
         let context = session.context();
-        match context.require(&alter.name)? {
+        match context.require(&alter.name, Need::Ownership)? {
             Relation::View(view) => alter_view(session, View::clone(view), action)?,
             table if alter.is_view => drop(check_kind(table, "view")?),
             Relation::Table(table) => alter_table(session, Table::clone(table), action).await?,
@@ -46,6 +47,7 @@ pub(super) async fn alter(session: &mut Session, alter: &Alter) -> Result<()> {
 fn alter_view(session: &mut Session, mut view: View, action: &Action) -> Result<()> {
     match action {
         Action::Rename(to) => view.name = new_name(&view.name, to)?,
+        Action::Owner(to) => return set_owner(session, view.oid, to),
         Action::SetSchema(to) => view.schema = new_schema(session, view.schema, to)?,
         Action::RenameColumn { name, to } => {
             check_distinct(view.columns.iter().map(|column| &column.name).chain([to]))?;
@@ -72,6 +74,17 @@ async fn alter_table(session: &mut Session, mut table: Table, action: &Action) -
     match action {
         Action::Rename(to) => table.name = new_name(&table.name, to)?,
         Action::SetSchema(to) => table.schema = new_schema(session, table.schema, to)?,
+        Action::Owner(to) => return set_owner(session, table.oid, to),
+        Action::RowSecurity(is_on) | Action::ForceRowSecurity(is_on) => {
+            let is_temporary = context.temporary_schema == Some(table.schema);
+            refuse_clauses(&[(is_temporary, "row security on a temporary table")])?;
+            let mut access = context.snapshot.access(table.oid).into_owned();
+            match action {
+                Action::RowSecurity(_) => access.row_security = *is_on,
+                _ => access.binds_owner = *is_on,
+            }
+            return session.add_change(Change::SetAccess(access), None);
+        }
         Action::SetOptions(options) => jobs::set_table_options(session, &mut table, options)?,
         Action::ExpireRows(before) => return jobs::expire_rows(session, &table, before).await,
         Action::AddColumn {
@@ -218,6 +231,13 @@ fn shrink(
     removal.keys = orphans(&snapshot, |target, columns| {
         target == table.oid && !is_unique(&table, columns)
     });
+    let before = snapshot
+        .table_by_oid(table.oid)
+        .into_iter()
+        .flat_map(|old| &old.columns);
+    for lost in before.filter(|old| table.columns.iter().all(|kept| kept.number != old.number)) {
+        removal.add_policies(|policy| policy.reads(table.oid, Some(lost.number)));
+    }
     removal.approve(session, &[], what, cascade)?;
     removal.apply(session)?;
     table
@@ -241,6 +261,11 @@ fn change_columns(session: &mut Session, table: Table) -> Result<()> {
 
 async fn check_no_nulls(mut context: Context, table: &Table, column: &str) -> Result<()> {
     context.routing = Routing::Off;
+    // It must hold of the rows that a policy hides from the owner too.
+    context.actor = Arc::new(Identity::new(
+        &context.snapshot,
+        find_role(&context.snapshot, ADMIN)?,
+    ));
     let (from, name) = (context.full_name(table).quoted(), quote(column));
     let mut rows = context.run_query(
         &format!("SELECT 1 FROM {from} WHERE {name} IS NULL LIMIT 1"),

@@ -4,6 +4,7 @@ use super::drop::check_kind;
 use super::{position_of, schema};
 use crate::catalog::{Change, Relation, Table, View};
 use crate::exec::Session;
+use crate::exec::access::Need;
 use crate::sql::statement::Subject;
 use crate::types::Result;
 
@@ -15,13 +16,16 @@ pub(super) fn comment(
     let context = session.context();
     let (relation, column) = match subject {
         Subject::Schema(name) => {
-            let mut schema = schema::lasting(&context, name)?;
+            let mut schema = schema::owned(&context, name)?;
             schema.comment = text;
             return session.add_change(Change::CreateSchema(schema), None);
         }
-        Subject::Relation(kind, name) => (check_kind(context.require(name)?, kind)?, None),
+        Subject::Relation(kind, name) => (
+            check_kind(context.require(name, Need::Ownership)?, kind)?,
+            None,
+        ),
         Subject::Column(name, column) => {
-            let relation = context.require(name)?;
+            let relation = context.require(name, Need::Ownership)?;
             (
                 relation,
                 Some(position_of(relation.columns(), relation.name(), column)?),

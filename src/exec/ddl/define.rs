@@ -3,6 +3,7 @@
 use datafusion::common::ScalarValue;
 
 use super::{alter, comment, schema, table, view};
+use crate::exec::access::set_owner;
 use crate::exec::{Outcome, Session};
 use crate::sql::statement::Definition;
 use crate::types::{PgType, Result};
@@ -15,7 +16,7 @@ pub async fn define(
 ) -> Result<Outcome> {
     let tag = match definition {
         Definition::CreateSchema { .. } => "CREATE SCHEMA",
-        Definition::RenameSchema { .. } => "ALTER SCHEMA",
+        Definition::RenameSchema { .. } | Definition::SchemaOwner { .. } => "ALTER SCHEMA",
         Definition::CreateTable(_) => "CREATE TABLE",
         Definition::CreateView(_) => "CREATE VIEW",
         Definition::Alter(alter) if alter.is_view => "ALTER VIEW",
@@ -27,7 +28,12 @@ pub async fn define(
         Definition::CreateSchema {
             name,
             if_not_exists,
-        } => schema::create(session, name, *if_not_exists)?,
+            owner,
+        } => schema::create(session, name, *if_not_exists, owner.as_ref())?,
+        Definition::SchemaOwner { name, to } => {
+            let schema = schema::owned(&session.context(), name)?;
+            set_owner(session, schema.oid, to)?;
+        }
         Definition::RenameSchema { name, to } => schema::rename(session, name, to)?,
         Definition::CreateTable(create) => {
             return table::create(session, create, declared, parameters).await;

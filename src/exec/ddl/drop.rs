@@ -5,9 +5,10 @@ use itertools::Itertools;
 
 use super::keys::{orphans, remove_key};
 use super::schema;
-use crate::catalog::{Change, Key, Oid, Relation, Snapshot, Table};
+use crate::catalog::{Change, Key, Oid, Policy, Relation, Snapshot, Table};
+use crate::exec::access::Need;
 use crate::exec::dispatch::command_name;
-use crate::exec::{Outcome, Session, cubes};
+use crate::exec::{DATABASE, Outcome, Session, cubes};
 use crate::sql::statement::{RelationName, quote};
 use crate::types::{Result, SqlState, unsupported};
 
@@ -36,10 +37,10 @@ pub fn drop_objects(session: &mut Session, sql: &Sql) -> Result<Outcome> {
         let name = RelationName::of(name)?;
         let found = match object_type {
             ObjectType::Schema => {
-                schema::lasting(&context, &name.to_string()).map(|schema| schema.oid)
+                schema::owned(&context, &name.to_string()).map(|schema| schema.oid)
             }
             _ => context
-                .require(&name)
+                .require(&name, Need::ToDrop)
                 .and_then(|found| Ok(check_kind(found, &kind)?.oid())),
         };
         let missing = format!("{kind} \"{name}\" does not exist");
@@ -54,18 +55,21 @@ pub fn drop_objects(session: &mut Session, sql: &Sql) -> Result<Outcome> {
             },
         }
     }
-    let removal = Removal::of(&context.snapshot, &named);
-    let what = named
-        .iter()
-        .map(|oid| describe(&context.snapshot, *oid))
-        .join(", ");
-    removal.approve(session, &named, &what, *cascade)?;
-    removal.apply(session)?;
+    drop_all(session, &named, *cascade)?;
     Ok(Outcome::Done(tag))
 }
 
+/// Drops these schemas and relations, and if `cascade` what depends on them.
+pub fn drop_all(session: &mut Session, named: &[Oid], cascade: bool) -> Result<()> {
+    let snapshot = session.context().snapshot;
+    let removal = Removal::of(&snapshot, named);
+    let what = named.iter().map(|oid| describe(&snapshot, *oid)).join(", ");
+    removal.approve(session, named, &what, cascade)?;
+    removal.apply(session)
+}
+
 /// The relation, if it is of this kind: `table` or `view`.
-pub(super) fn check_kind<'a>(relation: Relation<'a>, kind: &str) -> Result<Relation<'a>> {
+pub fn check_kind<'a>(relation: Relation<'a>, kind: &str) -> Result<Relation<'a>> {
     if relation.kind() != kind {
         return Err(SqlState::WRONG_OBJECT_TYPE
             .error(format!("\"{}\" is not a {kind}", relation.name()))
@@ -81,6 +85,8 @@ pub(super) struct Removal<'a> {
     objects: Vec<Oid>,
     /// Foreign keys, each with its own table.
     pub keys: Vec<(&'a Table, &'a Key)>,
+    /// Each with its own table.
+    policies: Vec<(Oid, &'a Policy)>,
 }
 
 impl<'a> Removal<'a> {
@@ -100,11 +106,25 @@ impl<'a> Removal<'a> {
             .unique()
             .collect_vec();
         let keys = orphans(snapshot, |table, _| objects.contains(&table));
-        Self {
+        let mut removal = Self {
             snapshot,
-            objects,
+            objects: objects.clone(),
             keys,
-        }
+            policies: Vec::new(),
+        };
+        removal.add_policies(|policy| objects.iter().any(|&oid| policy.reads(oid, None)));
+        removal
+    }
+
+    /// Takes in those policies of the tables that stay for which `is_lost` holds.
+    pub fn add_policies(&mut self, is_lost: impl Fn(&Policy) -> bool) {
+        let staying = self
+            .snapshot
+            .accesses()
+            .filter(|access| !self.objects.contains(&access.object));
+        let all = staying.flat_map(|access| access.policies.iter().map(|own| (access.object, own)));
+        self.policies
+            .extend(all.filter(|(_, policy)| is_lost(policy)));
     }
 
     /// Refuses to take more than was `named` unless `cascade`, and then says what else goes.
@@ -126,6 +146,13 @@ impl<'a> Removal<'a> {
             .clone()
             .map(|oid| describe(self.snapshot, *oid))
             .chain(keys)
+            .chain(self.policies.iter().map(|(table, policy)| {
+                format!(
+                    "policy \"{}\" on {}",
+                    policy.name,
+                    describe(self.snapshot, *table)
+                )
+            }))
             .collect_vec();
         // Dropping a fact table gives up its expired rows with the others. Nothing else does so.
         for cube in objects
@@ -172,13 +199,18 @@ impl<'a> Removal<'a> {
         for (table, key) in &self.keys {
             remove_key(session, table.oid, key.oid)?;
         }
+        for (table, policy) in &self.policies {
+            let mut access = session.context().snapshot.access(*table).into_owned();
+            access.policies.retain(|own| own.oid != policy.oid);
+            session.add_change(Change::SetAccess(access), None)?;
+        }
         self.objects
             .iter()
             .try_for_each(|oid| session.add_change(Change::Drop(*oid), None))
     }
 }
 
-fn kind_and_name(snapshot: &Snapshot, oid: Oid) -> (&'static str, &str) {
+pub fn kind_and_name(snapshot: &Snapshot, oid: Oid) -> (&'static str, &str) {
     let relation = snapshot
         .relation_by_oid(oid)
         .map(|relation| (relation.kind(), relation.name()));
@@ -186,7 +218,10 @@ fn kind_and_name(snapshot: &Snapshot, oid: Oid) -> (&'static str, &str) {
     let schema = snapshot
         .schema_by_oid(oid)
         .map(|schema| ("schema", &*schema.name));
-    relation.or(cube).or(schema).unwrap_or_default()
+    relation
+        .or(cube)
+        .or(schema)
+        .unwrap_or(("database", DATABASE))
 }
 
 fn describe(snapshot: &Snapshot, oid: Oid) -> String {

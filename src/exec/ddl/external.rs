@@ -10,6 +10,7 @@ use tokio::task::block_in_place;
 
 use super::table::{check_distinct, column, new_table, skips_existing};
 use crate::catalog::{Change, Column, Refresh, Relation, Source, TextFormat, TextSource};
+use crate::exec::access::Need;
 use crate::exec::load::local_path;
 use crate::exec::{Context, Notifier, Outcome, Session};
 use crate::sql::interval_length;
@@ -25,6 +26,7 @@ pub fn create_external_table(
     create: &CreateExternalTable,
 ) -> Result<Outcome> {
     session.check_writable("CREATE EXTERNAL TABLE")?;
+    session.context().check_files(false)?;
     let format = match create.format.as_str() {
         "parquet" => FileFormat::Parquet,
         "csv" => FileFormat::Text(TextFormat::Csv),
@@ -91,7 +93,7 @@ pub fn create_external_table(
 
 pub fn refresh_table(session: &mut Session, name: &RelationName) -> Result<Outcome> {
     let context = session.context();
-    match context.require(name)? {
+    match context.require(name, Need::Ownership)? {
         Relation::Table(table) if !matches!(table.source, Source::Managed) => {
             context.database.store.refresh(&context.snapshot, table)?;
             Ok(Outcome::done("REFRESH TABLE"))

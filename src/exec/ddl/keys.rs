@@ -7,7 +7,7 @@ use super::{check_distinct, position_of};
 use crate::catalog::{Change, Key, KeyKind, Oid, Snapshot, Source, Table};
 use crate::exec::{Context, Session};
 use crate::sql::statement::{KeyDef, KeyDefKind, RelationName};
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{PgType, Privilege, Result, SqlState};
 
 pub(super) fn add_key(session: &mut Session, table: Oid, definition: &KeyDef) -> Result<()> {
     let context = session.context();
@@ -106,7 +106,8 @@ fn foreign(
     target: &RelationName,
     names: &[String],
 ) -> Result<KeyKind> {
-    let target = context.table(check_kind(context.require(target)?, "table")?.oid())?;
+    let target = context
+        .table(check_kind(context.require(target, Privilege::References)?, "table")?.oid())?;
     let is_temporary = |table: &Table| context.temporary_schema == Some(table.schema);
     if is_temporary(table) != is_temporary(target) {
         return Err(SqlState::INVALID_TABLE_DEFINITION

@@ -6,6 +6,7 @@ use super::drop::check_kind;
 use super::table::{columns_of, skips_existing};
 use crate::catalog::{Change, Column, Relation, View};
 use crate::exec::Session;
+use crate::exec::access::Need;
 use crate::sql::statement::CreateView;
 use crate::types::{Result, SqlState};
 
@@ -31,6 +32,7 @@ pub(super) fn create(session: &mut Session, create: &CreateView) -> Result<()> {
     }
     let (oid, comment) = match context.snapshot.relation(schema, &name) {
         Some(Relation::View(old)) if create.or_replace => {
+            context.check(Need::Ownership, old.oid)?;
             check_replacement(old, &columns)?;
             columns[..old.columns.len()].clone_from_slice(&old.columns);
             (old.oid, old.comment.clone())

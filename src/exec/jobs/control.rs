@@ -48,7 +48,7 @@ pub(super) fn retry(session: &Session, id: u64) -> Result<()> {
     start_in_background(session, new)
 }
 
-fn find(session: &Session, id: u64) -> Result<Job> {
+pub(super) fn find(session: &Session, id: u64) -> Result<Job> {
     let mut all = session.database.jobs.all(&session.database.catalog);
     all.remove(&id).map(|(job, _)| job).ok_or_else(|| {
         SqlState::UNDEFINED_OBJECT

@@ -6,14 +6,15 @@ use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use tokio::task::block_in_place;
 
 use super::control::{
-    cancel, check_outside_block, in_transaction, retry, start_in_background, wait_for,
+    cancel, check_outside_block, find, in_transaction, retry, start_in_background, wait_for,
 };
 use super::queue::now;
 use super::table_statements::vacuum;
 use crate::catalog::{CubeTask, Task, TimeRange};
 use crate::cube::Model;
+use crate::exec::access::denied;
 use crate::exec::analyze::analyze;
-use crate::exec::{Outcome, Rows, Session, cubes};
+use crate::exec::{Context, Outcome, Rows, Session, cubes};
 use crate::sql::statement::JobStatement;
 use crate::types::{PgType, Result, ResultColumn, SqlState};
 
@@ -40,6 +41,12 @@ pub fn columns(statement: &JobStatement) -> Option<Arc<[ResultColumn]>> {
 pub async fn run(session: &mut Session, statement: &JobStatement) -> Result<Outcome> {
     let tag = statement.tag();
     session.check_writable(tag)?;
+    if let JobStatement::Cancel(id) | JobStatement::Retry(id) = statement
+        && let task = find(session, *id)?.task
+        && !session.context().owns_task(task)
+    {
+        return Err(denied(format!("for job {id}")));
+    }
     let zone = session.zone();
     let between = |model: &Model, range: &Option<_>| {
         range
@@ -123,13 +130,12 @@ fn committed_model(session: &mut Session, command: &str, name: &str) -> Result<A
             "a transaction with uncommitted changes",
         ));
     }
-    let snapshot = session.database.catalog.snapshot();
-    block_in_place(|| {
-        session
-            .database
-            .cubes
-            .model(&snapshot, cubes::find(&snapshot, name)?)
-    })
+    let context = Context {
+        snapshot: session.database.catalog.snapshot(),
+        ..session.context()
+    };
+    let cube = cubes::find_own(&context, name)?;
+    block_in_place(|| context.database.cubes.model(&context.snapshot, cube))
 }
 
 fn check_retained(model: &Model, range: Option<TimeRange>) -> Result<()> {

@@ -8,12 +8,13 @@ use crate::catalog::{Relation, Source, Table, TableTask, Task};
 use crate::cube::{Age, ExpiryColumn};
 use crate::exec::Session;
 use crate::sql::statement::RelationName;
-use crate::types::{Result, SqlState};
+use crate::types::{Privilege, Result, SqlState};
 
 /// `ALTER TABLE ... EXPIRE ROWS BEFORE`.
 pub async fn expire_rows(session: &mut Session, table: &Table, before: &str) -> Result<()> {
     check_outside_block(session, "EXPIRE ROWS")?;
     let context = session.context();
+    (context.snapshot.cubes_on(table.oid)).try_for_each(|cube| context.check_cube(&cube.tables))?;
     let models = block_in_place(|| models(&context.database, &context.snapshot, table))?;
     let before = ExpiryColumn::of(table, &models)?.parse(before, context.zone)?;
     wait_for(
@@ -73,7 +74,7 @@ pub(super) async fn vacuum(session: &mut Session, names: &[RelationName]) -> Res
     let is_lasting = |table: &Table| context.snapshot.temporary_schema_of(table.oid).is_none();
     let mut tables = Vec::new();
     for name in names {
-        match context.require(name)? {
+        match context.require(name, Privilege::Maintain)? {
             Relation::Table(table) if matches!(table.source, Source::Managed) => tables.push(table),
             _ => {
                 return Err(
@@ -84,9 +85,11 @@ pub(super) async fn vacuum(session: &mut Session, names: &[RelationName]) -> Res
     }
     if names.is_empty() {
         let all = context.snapshot.tables();
-        tables.extend(
-            all.filter(|table| is_lasting(table) && context.snapshot.files(table.oid).len() > 1),
-        );
+        tables.extend(all.filter(|table| {
+            is_lasting(table)
+                && context.allows(Privilege::Maintain, table.oid)
+                && context.snapshot.files(table.oid).len() > 1
+        }));
     }
     for table in tables {
         wait_for(

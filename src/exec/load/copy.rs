@@ -17,7 +17,7 @@ use crate::limits::COPY_CHUNK_BYTES;
 use crate::sql::statement::{Copy, CopyRows};
 use crate::storage::DataFile;
 use crate::storage::text::{FileReader, Input, Request, StreamReader, Wanted};
-use crate::types::{Result, Tz, unsupported};
+use crate::types::{Privilege, Result, Tz, unsupported};
 
 /// A load that is under way. Dropping it adds nothing to the table.
 pub struct CopyIn(Box<Load>);
@@ -45,7 +45,13 @@ pub async fn copy_in(session: &mut Session, copy: &Copy) -> Result<Outcome> {
         return Err(unsupported("COPY into a query"));
     };
     let context = session.context();
-    let target = Target::find(&context, table, columns)?;
+    let target = Target::find(&context, table, columns, Privilege::Insert)?;
+    if context.snapshot.restricts(&context.actor, target.table.oid) {
+        return Err(unsupported("COPY FROM with row-level security").hint("Use INSERT."));
+    }
+    if copy.file.is_some() {
+        context.check_files(false)?;
+    }
     session.check_can_change(&target.table, "COPY FROM")?;
     let names: Vec<_> = target.columns().map(|column| &column.name).collect();
     let options = CopyOptions::of(copy, &names)?;

@@ -26,6 +26,9 @@ pub struct CopyOut {
 }
 
 pub async fn copy_out(context: Context, copy: &Copy) -> Result<Outcome> {
+    if copy.file.is_some() {
+        context.check_files(true)?;
+    }
     let rows = match &copy.rows {
         CopyRows::Query(query) => context.run_query(query, &[], &[])?,
         CopyRows::Table(name, columns) => {

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast::{self, SetExpr, Visit};
 use futures::TryStreamExt;
+use tokio::task::coop::consume_budget;
 use tokio::task::{block_in_place, yield_now};
 
 use super::Target;
@@ -16,8 +17,8 @@ use crate::exec::expression::{default_tree, is_default};
 use crate::exec::modify::Inserter;
 use crate::exec::{Context, Outcome, Session, query};
 use crate::sql::Planned;
-use crate::sql::statement::{RelationName, column_of};
-use crate::types::{PgType, Result, SqlState, refuse_clauses, unsupported};
+use crate::sql::statement::{RelationName, column_of, parse_query};
+use crate::types::{PgType, Privilege, Result, SqlState, refuse_clauses, unsupported};
 
 pub fn describe_insert(
     context: &Context,
@@ -52,32 +53,53 @@ pub fn describe_insert(
     Ok(inserter.describe(types))
 }
 
+/// `lots` are the further rows of a long one, as `VALUES` queries.
 pub async fn insert(
     session: &mut Session,
     with: Option<&ast::With>,
-    insert: &ast::Insert,
+    (insert, lots): (&ast::Insert, &[String]),
     declared: &[Option<PgType>],
     parameters: &[ScalarValue],
 ) -> Result<Outcome> {
     session
         .lock_table(&table_name(insert)?, "INSERT", Table::has_enforced_key)
         .await?;
-    if with.is_some() || reads(&insert.source) || reads(&insert.on) || reads(&insert.returning) {
+    let (context, name) = (session.context(), table_name(insert)?);
+    let has_policies = (context.find(name.schema.as_deref(), &name.name))
+        .is_some_and(|table| context.snapshot.restricts(&context.actor, table.oid()));
+    if with.is_some()
+        || !lots.is_empty()
+        || has_policies
+        || reads(&insert.source)
+        || reads(&insert.on)
+        || reads(&insert.returning)
+    {
         session.close_writer()?;
     }
     let (context, source) = (session.context(), source(with, insert));
     let target = resolve(&context, insert, source.as_deref(), declared)?;
     session.check_can_change(&target.table, "INSERT")?;
     let mut inserter = Inserter::plan(&context, &target.table, with, insert, declared)?;
-    let plain = block_in_place(|| match &source {
-        Some(source) => PlainValues::of(source, &target, declared)
-            .map(|values| values.rows(&target, parameters, context.zone)),
-        None => Some(target.complete(&[])),
-    });
-    if let Some(batch) = plain.transpose()? {
-        inserter.add(session, batch, parameters).await?;
-    } else if let Some(source) = &source {
-        let planned = block_in_place(|| plan(&context, source, &target, declared))?;
+    let later = lots
+        .iter()
+        .map(|lot| block_in_place(|| parse_query(lot)).map(|rows| Some(Cow::Owned(rows))));
+    for source in std::iter::once(Ok(source)).chain(later) {
+        let Some(source) = source? else {
+            inserter
+                .add(session, target.complete(&[])?, parameters)
+                .await?;
+            continue;
+        };
+        let plain = block_in_place(|| {
+            PlainValues::of(&source, &target, declared)
+                .map(|values| values.rows(&target, parameters, context.zone))
+        });
+        if let Some(batch) = plain {
+            inserter.add(session, batch?, parameters).await?;
+            consume_budget().await;
+            continue;
+        }
+        let planned = block_in_place(|| plan(&context, &source, &target, declared))?;
         let mut rows = query::run(&context, planned, parameters)?;
         while let Some(batch) = rows.batches.try_next().await? {
             inserter
@@ -132,7 +154,7 @@ fn resolve(
         || !insert.after_columns.is_empty();
     refuse_clauses(&[(is_foreign, "this form of INSERT")])?;
     let columns: Vec<_> = insert.columns.iter().map(column_of).collect();
-    let mut target = Target::find(context, &table_name(insert)?, &columns)?;
+    let mut target = Target::find(context, &table_name(insert)?, &columns, Privilege::Insert)?;
     let Some(source) = source else {
         return target.truncate(context, 0).map(|()| target);
     };

@@ -10,7 +10,7 @@ use datafusion::sql::sqlparser::ast::{self, Expr, SetExpr, UnaryOperator, Value}
 use super::Target;
 use crate::exec::expression::is_default;
 use crate::sql;
-use crate::types::{ColumnParser, PgType, Result, SqlState, Tz, to_text};
+use crate::types::{ColumnParser, PgType, Result, Tz, to_text};
 
 /// Rows whose every cell is plain.
 pub(super) struct PlainValues<'a> {
@@ -73,10 +73,9 @@ impl<'a> PlainValues<'a> {
                     Cell::Text(text) => parser.push_text(text)?,
                     Cell::Negative(digits) => parser.push_text(&format!("-{digits}"))?,
                     Cell::Parameter(index) => {
-                        let value = values.get(index).ok_or_else(|| {
-                            SqlState::UNDEFINED_PARAMETER
-                                .error(format!("there is no parameter ${}", index + 1))
-                        })?;
+                        let value = values
+                            .get(index)
+                            .ok_or_else(|| sql::no_parameter(&format!("${}", index + 1)))?;
                         match to_text(&value.to_array()?, 0, zone)? {
                             Some(text) => parser.push_text(&text)?,
                             None => parser.push_null(),

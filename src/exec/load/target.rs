@@ -8,7 +8,7 @@ use crate::exec::ddl::{check_distinct, position_of};
 use crate::ops::{Formula, Parameters};
 use crate::sql::statement::RelationName;
 use crate::storage::stored_schema;
-use crate::types::{ColumnParser, Error, Result, SqlState, Tz};
+use crate::types::{ColumnParser, Error, Privilege, Result, SqlState, Tz};
 use datafusion::arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::SchemaRef;
@@ -20,8 +20,8 @@ pub struct Target {
     positions: Vec<usize>,
     /// The defaults of the other columns, by position in the table.
     defaults: Vec<(usize, Formula)>,
-    /// What `now()` gives in them.
-    now: i64,
+    /// What `now()` and the like give in them.
+    parameters: Arc<Parameters>,
 }
 
 impl Target {
@@ -30,18 +30,23 @@ impl Target {
             schema: stored_schema(&table),
             positions: (0..table.columns.len()).collect(),
             defaults: Vec::new(),
-            now: 0,
+            parameters: Arc::default(),
             table,
         }
     }
 
     /// The named columns of the named table. No columns means all.
-    pub fn find(context: &Context, name: &RelationName, columns: &[String]) -> Result<Self> {
+    pub fn find(
+        context: &Context,
+        name: &RelationName,
+        columns: &[String],
+        command: Privilege,
+    ) -> Result<Self> {
         let refuse = |kind| {
             SqlState::WRONG_OBJECT_TYPE
                 .error(format!("cannot change the rows of {kind} \"{name}\""))
         };
-        let table = match context.require(name)? {
+        let table = match context.require(name, command)? {
             Relation::Table(table) if matches!(table.source, Source::Managed) => table,
             Relation::Table(_) => {
                 return Err(refuse("external table").hint("Change the files in its folder."));
@@ -59,7 +64,7 @@ impl Target {
     }
 
     fn compile_defaults(&mut self, context: &Context) -> Result<()> {
-        self.now = context.now;
+        self.parameters = context.parameters(Vec::new());
         for (position, column) in self.table.columns.iter().enumerate() {
             if !self.positions.contains(&position)
                 && let Some(default) = context.default_of(column)?
@@ -123,13 +128,9 @@ impl Target {
     }
 
     fn default(&self, position: usize, rows: usize) -> Result<ArrayRef> {
-        let parameters = Parameters {
-            now: self.now,
-            ..Parameters::default()
-        };
         let no_column = |_| Err(SqlState::INTERNAL.error("a default reads a column"));
         match self.defaults.iter().find(|(at, _)| *at == position) {
-            Some((_, default)) => default.evaluate(rows, no_column, &parameters),
+            Some((_, default)) => default.evaluate(rows, no_column, &self.parameters),
             None => Ok(new_null_array(
                 self.schema.field(position).data_type(),
                 rows,

@@ -71,6 +71,9 @@ pub struct Reads {
     pub reason: Option<String>,
     /// Whether a table was read whole.
     pub is_raw: bool,
+    /// Whether `reason` may tell of rows that the user may not read.
+    #[serde(default)]
+    pub is_guarded: bool,
 }
 
 impl Reads {
@@ -112,7 +115,8 @@ impl Reads {
             joined(|read| &read.reason).or_else(no_cube),
         );
         Ok(Some(Self {
-            digest: digest((route, &cubes, &cuboid, &reason)),
+            digest: digest((route, &cubes, &cuboid, &reason, routed.is_guarded)),
+            is_guarded: routed.is_guarded,
             route: route.to_string(),
             is_raw: reads.is_empty() || routes.contains(&Route::Raw),
             cubes,

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, stream};
 
 use super::{Reads, Text};
-use crate::exec::settings::Values;
+use crate::catalog::Role;
 use crate::exec::{Context, Database, Rows};
 
 /// A query that was canceled for its slowness counts too, so this is logged when it is dropped.
 struct Running {
     database: Arc<Database>,
-    settings: Arc<Values>,
+    role: Arc<Role>,
     text: Arc<Text>,
     reads: Arc<Reads>,
     /// Only the time in which someone waits for rows counts, not that of a slow client.
@@ -27,13 +27,7 @@ impl Drop for Running {
             + self
                 .waiting_since
                 .map_or(Duration::ZERO, |since| since.elapsed());
-        (self.database.log).record(
-            &self.text,
-            &self.reads,
-            self.settings.user(),
-            time,
-            self.rows,
-        );
+        (self.database.log).record(&self.text, &self.reads, &self.role.name, time, self.rows);
     }
 }
 
@@ -50,12 +44,12 @@ pub fn logged(
     if let Some(count) = at_hand {
         database
             .log
-            .record(text, &reads, context.settings.user(), time, count as u64);
+            .record(text, &reads, &context.actor.role.name, time, count as u64);
         return rows;
     }
     let mut running = Some(Running {
         database: database.clone(),
-        settings: context.settings.clone(),
+        role: context.actor.role.clone(),
         text: text.clone(),
         reads,
         time,

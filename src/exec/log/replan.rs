@@ -7,11 +7,12 @@ use itertools::Itertools;
 use super::{Example, Totals};
 use crate::catalog::Snapshot;
 use crate::cube::{Asked, Progress};
+use crate::exec::access::Identity;
 use crate::exec::query::QueryText;
 use crate::exec::{ADMIN, Context, DATABASE, Database, Session};
 use crate::types::Result;
 
-/// Those that can still be planned on `snapshot`.
+/// Those that can still be planned on `snapshot`, each under the policies of the role that ran it.
 pub fn asked(
     database: &Arc<Database>,
     snapshot: &Arc<Snapshot>,
@@ -21,6 +22,7 @@ pub fn asked(
     let plan = |totals: &Totals, example: &Example| {
         let context = Context {
             snapshot: snapshot.clone(),
+            actor: Arc::new(Identity::new(snapshot, snapshot.role(&totals.user)?)),
             search_path: example.search_path.as_slice().into(),
             zone: example.zone.parse().ok()?,
             ..base.clone()

@@ -71,7 +71,7 @@ impl QueryLog {
     pub fn open(data: &Path) -> Self {
         let path = data.join(FILE);
         let entries = fs::read(&path).and_then(|json| Ok(serde_json::from_slice(&json)?));
-        let entries: Entries = entries.unwrap_or_else(|error| {
+        let mut entries: Entries = entries.unwrap_or_else(|error| {
             if error.kind() != ErrorKind::NotFound {
                 tracing::warn!(
                     "the query log in {path:?} cannot be read, and starts again: {error}"
@@ -79,6 +79,8 @@ impl QueryLog {
             }
             Entries::default()
         });
+        // The file has no checksum, so what follows from the shapes is worked out again.
+        entries.forget(|_| false);
         Self {
             path,
             saved: Mutex::new(entries.count),
@@ -132,6 +134,13 @@ impl QueryLog {
             let ranks = entries.shapes.values().map(rank).sorted().collect_vec();
             entries.forget(|totals| rank(totals) <= ranks[ranks.len() / 4]);
         }
+    }
+
+    /// Forgets a user's queries, which a later role of that name is not to see.
+    pub fn forget_user(&self, name: &str) {
+        let mut entries = self.entries.lock();
+        entries.forget(|totals| *totals.user == *name);
+        entries.count += 1;
     }
 
     /// A copy of the log as it stands.

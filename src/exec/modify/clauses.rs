@@ -1,5 +1,6 @@
 //! Plans `SET`, `WHERE` and `RETURNING`, over a table's rows or over rows that are at hand.
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
@@ -84,17 +85,45 @@ impl Clauses<'_> {
         table: &Table,
         declared: &[Option<PgType>],
     ) -> Result<EditPlan> {
-        let columns = self.names.iter().flat_map(|_| &table.columns);
-        let types = columns
-            .map(|column| column.pg_type)
-            .chain([PgType::Int8])
-            .collect_vec();
-        let field = |(at, pg_type): (usize, &PgType)| pg_type.field(&format!("c{at}"), true);
-        let schema = Schema::new(types.iter().enumerate().map(field).collect_vec());
-        let none = MemTable::try_new(Arc::new(schema), vec![Vec::new()])?;
-        let plan = sql::scan(EDITED_ROWS.into(), Arc::new(none))?.build()?;
-        self.plan(context, table, &Typed { plan, types }, declared)
+        self.plan(
+            context,
+            table,
+            &given_rows(table, self.names.len())?,
+            declared,
+        )
     }
+
+    /// Whether they have more than constants, and so need the privilege to read the table's rows.
+    pub fn reads(&self) -> bool {
+        let find = |expr: &Expr| match expr {
+            Expr::Value(_)
+            | Expr::TypedString(_)
+            | Expr::Cast { .. }
+            | Expr::UnaryOp { .. }
+            | Expr::Tuple(_) => Continue(()),
+            _ if is_default(expr) => Continue(()),
+            _ => Break(()),
+        };
+        let values = self.assignments.iter().map(|one| &one.value);
+        !self.returning.is_empty()
+            || !self.from.is_empty()
+            || (values.chain(self.selection))
+                .any(|expr| ast::visit_expressions(expr, find).is_break())
+    }
+}
+
+/// What [`EditPlan::run_on`] gives rows to: so many `versions` of a table's columns, and a number.
+pub fn given_rows(table: &Table, versions: usize) -> Result<Typed> {
+    let columns = (0..versions).flat_map(|_| &table.columns);
+    let types = columns
+        .map(|column| column.pg_type)
+        .chain([PgType::Int8])
+        .collect_vec();
+    let field = |(at, pg_type): (usize, &PgType)| pg_type.field(&format!("c{at}"), true);
+    let schema = Schema::new(types.iter().enumerate().map(field).collect_vec());
+    let none = MemTable::try_new(Arc::new(schema), vec![Vec::new()])?;
+    let plan = sql::scan(EDITED_ROWS.into(), Arc::new(none))?.build()?;
+    Ok(Typed { plan, types })
 }
 
 impl EditPlan {

@@ -17,12 +17,14 @@ use tokio::task::block_in_place;
 use super::clauses::{Clauses, EditPlan};
 use super::editor::Editor;
 use super::key_index::{Digest, TableKey};
+use super::row_check::RowCheck;
 use super::row_number::{place_of, read_rows};
 use crate::catalog::Table;
+use crate::exec::access::Test;
 use crate::exec::ddl::position_of;
 use crate::exec::{Context, Session};
 use crate::sql::statement::{column_of, identifier};
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{PgType, Privilege, Result, SqlState};
 
 pub struct Conflict {
     /// The keys whose conflicts it handles.
@@ -70,6 +72,7 @@ impl Conflict {
                     .hint("For example, ON CONFLICT (column_name)."));
             }
             OnConflictAction::DoUpdate(update) => {
+                context.check(Privilege::Update, table.oid)?;
                 clauses.names.push("excluded".into());
                 (clauses.assignments, clauses.selection) =
                     (&update.assignments, update.selection.as_ref());
@@ -115,6 +118,8 @@ impl Conflict {
         let (mut updates, mut edit) = (vec![None; rows.num_rows()], None);
         if !numbers.is_empty() {
             let old = read_rows(&context, table, &numbers).await?;
+            let tests = [Privilege::Update, Privilege::Select].map(Test::Using);
+            RowCheck::new(statement, table, tests)?.check(&old).await?;
             let excluded = take_record_batch(&rows, &UInt32Array::from(places.clone()))?;
             let chosen = plan.run_on(statement, &[&old, &excluded], parameters)?;
             let chosen: Vec<_> = chosen.batches.try_collect().await?;
@@ -140,7 +145,7 @@ impl Conflict {
 
         let mut updated = rows.slice(0, 0);
         if let Some((numbers, old, values)) = edit {
-            let mut editor = Editor::new(&context, table, plan.assigned.clone())?;
+            let mut editor = Editor::new(&context, table, plan.assigned.clone(), true)?;
             updated = editor.updated(&old, &values)?;
             editor.edit(session, &numbers, &values).await?;
             editor.finish(session).await?;

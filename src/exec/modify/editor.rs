@@ -8,13 +8,15 @@ use itertools::Itertools;
 use tokio::task::block_in_place;
 
 use super::rewrite::Rewrite;
+use super::row_check::RowCheck;
 use super::row_number::{first_row, offsets, place_of, take_before};
 use super::touch::{Touches, differing};
 use super::unique::check_new_files;
 use crate::catalog::Table;
+use crate::exec::access::Test;
 use crate::exec::load::Target;
 use crate::exec::{Context, Session};
-use crate::types::{Result, SqlState};
+use crate::types::{Privilege, Result, SqlState};
 
 pub struct Editor {
     /// Has the snapshot that the rows are numbered in.
@@ -26,6 +28,8 @@ pub struct Editor {
     changed: Vec<usize>,
     touches: Touches,
     open: Option<OpenFile>,
+    /// What the new versions of rows must pass.
+    policies: RowCheck,
 }
 
 struct OpenFile {
@@ -38,8 +42,17 @@ struct OpenFile {
 }
 
 impl Editor {
-    pub fn new(context: &Context, table: &Arc<Table>, assigned: Vec<usize>) -> Result<Self> {
+    /// If the statement `reads` the table, the new rows must also stay visible.
+    pub fn new(
+        context: &Context,
+        table: &Arc<Table>,
+        assigned: Vec<usize>,
+        reads: bool,
+    ) -> Result<Self> {
+        let visible = reads.then_some(Test::Using(Privilege::Select));
+        let tests = [Test::Check(Privilege::Update)].into_iter().chain(visible);
         Ok(Self {
+            policies: RowCheck::new(context, table, tests.filter(|_| !assigned.is_empty()))?,
             touches: block_in_place(|| Touches::new(context, table))?,
             context: context.clone(),
             whole: Target::whole(table.clone()),
@@ -88,7 +101,9 @@ impl Editor {
                 _ => batch.num_rows(),
             };
             let values = values.iter().map(|array| array.slice(done, here.len()));
-            let edited = self.edited(&mut file, batch.slice(0, length), here, values.collect())?;
+            let edited = self
+                .edited(&mut file, batch.slice(0, length), here, values.collect())
+                .await?;
             file.rewrite.write(&edited)?;
             file.rest = Some(batch.slice(length, batch.num_rows() - length));
             file.next += length as i64;
@@ -98,7 +113,7 @@ impl Editor {
     }
 
     /// The file's next `batch`, once its `rows` are edited.
-    fn edited(
+    async fn edited(
         &mut self,
         file: &mut OpenFile,
         batch: RecordBatch,
@@ -121,6 +136,7 @@ impl Editor {
             return Ok(filter_record_batch(&batch, &kept)?);
         }
         let new = self.updated(&old, &values)?;
+        self.policies.check(&new).await?;
         for rows in [&old, &new] {
             self.context.check_unexpired(&self.whole.table, rows)?;
         }

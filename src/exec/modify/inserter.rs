@@ -13,13 +13,15 @@ use super::clauses::{Clauses, EditPlan};
 use super::conflict::{Conflict, Resolved};
 use super::key_index::TableKey;
 use super::returned::Returned;
+use super::row_check::RowCheck;
 use super::unique::add_unique;
 use crate::catalog::Table;
+use crate::exec::access::Test;
 use crate::exec::dispatch::Description;
 use crate::exec::{Context, Outcome, Session};
 use crate::limits::KEYED_MEMORY_SHARE;
 use crate::sql::statement::identifier;
-use crate::types::{Error, PgType, Result, SqlState, unsupported};
+use crate::types::{Error, PgType, Privilege, Result, SqlState, unsupported};
 
 pub struct Inserter {
     /// What the statement's subqueries see.
@@ -29,6 +31,7 @@ pub struct Inserter {
     conflict: Option<Conflict>,
     returning: Option<EditPlan>,
     returned: Returned,
+    policies: RowCheck,
     /// Rows are gathered, since each check of a key may read the whole table's.
     gathered: Vec<RecordBatch>,
     gathered_bytes: usize,
@@ -42,6 +45,13 @@ impl Inserter {
         insert: &ast::Insert,
         declared: &[Option<PgType>],
     ) -> Result<Self> {
+        let names_key =
+            matches!(&insert.on, Some(OnInsert::OnConflict(on)) if on.conflict_target.is_some());
+        let mut tests = vec![Test::Check(Privilege::Insert)];
+        if names_key || insert.returning.is_some() {
+            context.check(Privilege::Select, table.oid)?;
+            tests.push(Test::Using(Privilege::Select));
+        }
         let alias = insert.table_alias.as_ref();
         let clauses = |returning| Clauses {
             with,
@@ -60,6 +70,7 @@ impl Inserter {
             context: context.clone(),
             table: table.clone(),
             keys: TableKey::all(table)?,
+            policies: RowCheck::new(context, table, tests)?,
             conflict,
             returned: Returned::new(returning.as_ref().and_then(EditPlan::returned)),
             returning,
@@ -114,6 +125,7 @@ impl Inserter {
             [] => return Ok(()),
             all @ [first, ..] => concat_batches(&first.schema(), all)?,
         };
+        self.policies.check(&rows).await?;
         let Resolved { new, affected } = match &mut self.conflict {
             Some(conflict) => {
                 conflict

@@ -11,6 +11,7 @@ mod key_index;
 mod numbered;
 mod returned;
 mod rewrite;
+mod row_check;
 mod row_number;
 mod statement;
 mod touch;

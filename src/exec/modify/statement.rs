@@ -16,15 +16,17 @@ pub struct Modification<'a> {
 }
 
 enum Kind<'a> {
-    Insert(&'a ast::Insert),
+    Insert(&'a ast::Insert, &'a [String]),
     Update(&'a ast::Update),
     Delete(&'a ast::Delete),
 }
 
 impl<'a> Modification<'a> {
     pub fn of(statement: &'a Statement) -> Option<Self> {
-        let Statement::Standard(sql) = statement else {
-            return None;
+        let (sql, lots) = match statement {
+            Statement::Standard(sql) => (sql, &[][..]),
+            Statement::LongInsert(sql, lots) => (sql, &lots[..]),
+            _ => return None,
         };
         let (with, sql) = match &**sql {
             Sql::Query(query) => match &*query.body {
@@ -36,7 +38,7 @@ impl<'a> Modification<'a> {
             sql => (None, sql),
         };
         let kind = match sql {
-            Sql::Insert(insert) => Kind::Insert(insert),
+            Sql::Insert(insert) => Kind::Insert(insert, lots),
             Sql::Update(update) => Kind::Update(update),
             Sql::Delete(delete) => Kind::Delete(delete),
             _ => return None,
@@ -46,7 +48,7 @@ impl<'a> Modification<'a> {
 
     pub fn describe(&self, context: &Context, declared: &[Option<PgType>]) -> Result<Description> {
         let update = match self.kind {
-            Kind::Insert(insert) => {
+            Kind::Insert(insert, _) => {
                 return load::describe_insert(context, self.with, insert, declared);
             }
             Kind::Update(update) => Update::of(self.with, update),
@@ -62,8 +64,9 @@ impl<'a> Modification<'a> {
         parameters: &[ScalarValue],
     ) -> Result<Outcome> {
         let update = match self.kind {
-            Kind::Insert(insert) => {
-                return load::insert(session, self.with, insert, declared, parameters).await;
+            Kind::Insert(insert, lots) => {
+                return load::insert(session, self.with, (insert, lots), declared, parameters)
+                    .await;
             }
             Kind::Update(update) => Update::of(self.with, update)?,
             Kind::Delete(delete) => Update::of_delete(self.with, delete)?,

@@ -7,7 +7,7 @@ use crate::exec::load::Target;
 use crate::exec::transaction::Isolation;
 use crate::exec::{Outcome, Session, cubes};
 use crate::sql::statement::{RelationName, quote};
-use crate::types::{Result, refuse_clauses};
+use crate::types::{Privilege, Result, refuse_clauses};
 
 /// Foreign keys are not enforced, so they neither stop it nor make `CASCADE` empty other tables.
 pub async fn truncate(session: &mut Session, truncate: &ast::Truncate) -> Result<Outcome> {
@@ -21,7 +21,7 @@ pub async fn truncate(session: &mut Session, truncate: &ast::Truncate) -> Result
             .lock_table(&name, "TRUNCATE TABLE", |_| true)
             .await?;
         let context = session.context();
-        let table = Target::find(&context, &name, &[])?.table;
+        let table = Target::find(&context, &name, &[], Privilege::Truncate)?.table;
         let cascades = truncate.cascade == Some(ast::CascadeOption::Cascade)
             && context.snapshot.referrers(table.oid).next().is_some();
         refuse_clauses(&[(cascades, "TRUNCATE ... CASCADE along a foreign key")])?;

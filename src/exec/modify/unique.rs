@@ -16,7 +16,7 @@ use crate::limits::{KEYED_MEMORY_SHARE, MAX_OPEN_KEYS};
 use crate::sql::quote_ident;
 use crate::sql::statement::RelationName;
 use crate::storage::DataFile;
-use crate::types::{Error, Result, SqlState, to_text};
+use crate::types::{Error, Privilege, Result, SqlState, to_text};
 
 /// A table with an enforced key that `COPY` is filling, and the snapshot from before.
 pub struct Loading(Arc<Table>, Arc<Snapshot>);
@@ -27,7 +27,9 @@ impl Session {
         self.lock_table(name, "COPY FROM", Table::has_enforced_key)
             .await?;
         let context = self.context();
-        let table = context.table(context.require(name)?.oid()).ok();
+        let table = context
+            .table(context.require(name, Privilege::Insert)?.oid())
+            .ok();
         let keyed = table.filter(|table| table.has_enforced_key());
         self.transaction().loading =
             keyed.map(|table| Loading(table.clone(), context.snapshot.clone()));
@@ -218,6 +220,9 @@ fn violation(context: &Context, key: &TableKey, row: &RecordBatch) -> Result<Err
 
 /// Such as `Key (a, b)=(1, x)`.
 fn value_text(context: &Context, key: &TableKey, row: &RecordBatch) -> Result<String> {
+    if !context.reveals(key.table.oid) {
+        return Ok("A key".into());
+    }
     let positions = key.positions.iter();
     let mut names = positions
         .clone()

@@ -1,5 +1,6 @@
 //! `UPDATE`, and `DELETE`, which is an update that assigns nothing.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, BooleanArray};
@@ -14,11 +15,12 @@ use super::editor::Editor;
 use super::numbered::numbered;
 use super::returned::Returned;
 use crate::catalog::Table;
+use crate::exec::access::Test;
 use crate::exec::dispatch::Description;
 use crate::exec::load::Target;
 use crate::exec::{Context, Outcome, Session, query};
 use crate::sql::statement::{RelationName, identifier};
-use crate::types::{PgType, Result, refuse_clauses, unsupported};
+use crate::types::{PgType, Privilege, Result, refuse_clauses, unsupported};
 
 pub struct Update<'a> {
     command: &'static str,
@@ -107,8 +109,20 @@ impl<'a> Update<'a> {
         context: &Context,
         declared: &[Option<PgType>],
     ) -> Result<(Arc<Table>, EditPlan)> {
-        let table = Target::find(context, &self.table, &[])?.table;
+        let command = match self.clauses.assignments {
+            [] => Privilege::Delete,
+            _ => Privilege::Update,
+        };
+        let (table, mut tests) = (
+            Target::find(context, &self.table, &[], command)?.table,
+            vec![Test::Using(command)],
+        );
+        if self.clauses.reads() {
+            context.check(Privilege::Select, table.oid)?;
+            tests.push(Test::Using(Privilege::Select));
+        }
         let rows = numbered(context, &table)?;
+        let rows = context.permitted(&context.actor, &table, rows, &tests, &Cell::new(0))?;
         let plan = self.clauses.plan(context, &table, &rows, declared)?;
         Ok((table, plan))
     }
@@ -131,7 +145,7 @@ impl<'a> Update<'a> {
         let context = session.context();
         let (table, plan) = self.plan(&context, declared)?;
         let (mut returned, width) = (Returned::new(plan.returned()), plan.assigned.len());
-        let mut editor = Editor::new(&context, &table, plan.assigned)?;
+        let mut editor = Editor::new(&context, &table, plan.assigned, self.clauses.reads())?;
         let (mut rows, mut last) = (query::run(&context, plan.planned, parameters)?, None);
         while let Some(batch) = rows.batches.try_next().await? {
             // A row that joins to several others is changed by the first.

@@ -57,9 +57,18 @@ impl Plan {
 #[derive(Clone)]
 pub struct ByText;
 
-impl<V> Weighter<Vec<u8>, V> for ByText {
-    fn weight(&self, key: &Vec<u8>, _: &V) -> u64 {
+/// A parameter takes about as much of a plan as this many bytes of text.
+const PARAMETER_WEIGHT: usize = 16;
+
+impl Weighter<Vec<u8>, Arc<[usize]>> for ByText {
+    fn weight(&self, key: &Vec<u8>, _: &Arc<[usize]>) -> u64 {
         key.len() as u64 + 256
+    }
+}
+
+impl Weighter<Vec<u8>, Arc<Plan>> for ByText {
+    fn weight(&self, key: &Vec<u8>, plan: &Arc<Plan>) -> u64 {
+        (key.len() + 256 + PARAMETER_WEIGHT * plan.planned.parameters.len()) as u64
     }
 }
 

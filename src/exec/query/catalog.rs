@@ -32,11 +32,11 @@ pub fn operators(
     };
     let Some(optimized) = plan
         .on_catalog
-        .get_or_init(|| can_bind_late(analyzed).then(optimize)?)
+        .get_or_init(|| can_bind_late(analyzed, plan.has_inquiries).then(optimize)?)
     else {
         return Ok(None);
     };
-    let bound = sql::bind(optimized.clone(), &parameters.values, parameters.now)?;
+    let bound = parameters.bind(optimized.clone())?;
     block_in_place(|| {
         sql::physical(
             state,
@@ -46,8 +46,8 @@ pub fn operators(
     .map(Some)
 }
 
-/// Whether `plan` reads only system views, and has no part that the optimizer needs values for.
-fn can_bind_late(plan: &LogicalPlan) -> bool {
+/// Whether `plan` asks only about the catalog or the session, and has no part that the optimizer needs values for.
+fn can_bind_late(plan: &LogicalPlan, has_inquiries: bool) -> bool {
     let is_other = |node: &LogicalPlan| {
         let has_subquery =
             node.apply_subqueries(|_| Ok(TreeNodeRecursion::Stop))? == TreeNodeRecursion::Stop;
@@ -57,6 +57,7 @@ fn can_bind_late(plan: &LogicalPlan) -> bool {
                     .expressions()
                     .iter()
                     .any(|count| count.as_literal().is_none()),
+                LogicalPlan::EmptyRelation(_) => !has_inquiries,
                 _ => node.inputs().is_empty() && SystemView::of(node).is_none(),
             })
     };

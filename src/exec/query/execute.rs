@@ -9,10 +9,11 @@ use datafusion::common::ScalarValue;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::sql::sqlparser::ast;
 use futures::stream::{self, BoxStream};
-use futures::{FutureExt, StreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use tokio::task::block_in_place;
 
 use super::cache::Plan;
+use super::heavy::scheduled;
 use super::route::{AsWritten, Ready};
 use crate::cube::cuboid_bytes;
 use crate::exec::log::{Reads, Text, logged};
@@ -108,7 +109,7 @@ pub(super) fn start(
             }),
             Ready::Operators(operators) => {
                 let (cuboid_bytes, batches) =
-                    (cuboid_bytes(&operators), stream(context, operators)?);
+                    (cuboid_bytes(&operators), stream(context, operators));
                 let (context, plan, parameters) =
                     (context.clone(), plan.clone(), parameters.clone());
                 let batches = batches.into_future().map(move |(first, rest)| match first {
@@ -150,12 +151,13 @@ fn is_new_damage(context: &Context, known: u64, error: &Error) -> bool {
 pub(super) fn stream(
     context: &Context,
     plan: Arc<dyn ExecutionPlan>,
-) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+) -> BoxStream<'static, Result<RecordBatch>> {
     let held = (context.snapshot.clone(), context.awaited.clone());
-    let batches = execute_stream(plan, context.database.tasks.clone())?;
+    let (tasks, operators) = (context.database.tasks.clone(), plan.clone());
+    let batches = stream::once(async { execute_stream(operators, tasks) }).try_flatten();
     let batches = AssertUnwindSafe(batches).catch_unwind().map(move |batch| {
         let _held = &held;
         Ok(batch.map_err(Error::from_panic)??)
     });
-    Ok(batches.boxed())
+    scheduled(&plan, batches.boxed())
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use datafusion::common::ScalarValue;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use datafusion::sql::sqlparser::ast::{self, Statement as Sql};
 use futures::TryStreamExt;
@@ -14,6 +15,7 @@ use super::route::{operators, route_bound};
 use crate::cube::CuboidRead;
 use crate::exec::outcome::text_columns;
 use crate::exec::{Context, Rows};
+use crate::sql::Barrier;
 use crate::sql::statement::identifier;
 use crate::types::{PgType, Result, ResultColumn, unsupported};
 
@@ -71,6 +73,7 @@ impl<'a> Explain<'a> {
         parameters: &[ScalarValue],
     ) -> Result<Rows> {
         let planned = plan(context, self.query.clone(), declared)?;
+        let is_guarded = Barrier::is_in(&planned.plan);
         let physical = block_in_place(|| {
             let routed = route_bound(
                 context,
@@ -82,18 +85,36 @@ impl<'a> Explain<'a> {
                 None => operators(context, routed.plan),
             }
         })?;
-        let text = if self.analyze {
-            let start = Instant::now();
-            let mut batches = stream(context, physical.clone())?;
+        let mut text = match is_guarded {
+            true => outline(&physical, 0),
+            false => DisplayableExecutionPlan::new(&*physical)
+                .indent(self.verbose)
+                .to_string(),
+        };
+        if self.analyze {
+            let (start, mut batches) = (Instant::now(), stream(context, physical.clone()));
             while batches.try_next().await?.is_some() {}
             let milliseconds = start.elapsed().as_secs_f64() * 1000.0;
-            let shown = DisplayableExecutionPlan::with_metrics(&*physical);
-            let shown = shown.indent(self.verbose);
-            format!("{shown}Execution Time: {milliseconds:.3} ms")
-        } else {
-            let shown = DisplayableExecutionPlan::new(&*physical);
-            shown.indent(self.verbose).to_string()
-        };
+            if !is_guarded {
+                let shown = DisplayableExecutionPlan::with_metrics(&*physical);
+                text = shown.indent(self.verbose).to_string();
+            }
+            text += &format!("Execution Time: {milliseconds:.3} ms");
+        }
         Rows::of_text("EXPLAIN", Self::columns(), [text.lines()])
     }
+}
+
+/// The operators' names alone. Their details and counts would tell of hidden rows.
+fn outline(plan: &Arc<dyn ExecutionPlan>, depth: usize) -> String {
+    let inputs = plan
+        .children()
+        .into_iter()
+        .map(|input| outline(input, depth + 1));
+    format!(
+        "{}{}\n{}",
+        "  ".repeat(depth),
+        plan.name(),
+        inputs.collect::<String>()
+    )
 }

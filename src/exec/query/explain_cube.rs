@@ -31,7 +31,7 @@ pub fn explain_cube(
             planned.plan,
             &context.parameters(parameters.to_vec()),
         )?;
-        let reads = routed.fact_reads(&context.snapshot, why_unrouted(context))?;
+        let reads = routed.shown_reads(&context.snapshot, why_unrouted(context))?;
         if reads.is_empty() {
             routed.reads_without_cubes(&context.snapshot)
         } else {

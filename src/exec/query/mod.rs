@@ -5,6 +5,7 @@ mod catalog;
 mod execute;
 mod explain;
 mod explain_cube;
+mod heavy;
 mod results;
 mod route;
 mod text;

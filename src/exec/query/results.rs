@@ -1,7 +1,7 @@
 //! Keeps the results of queries that are costly to run again.
 //!
 //! A result is found by its plan, which stands for the definitions and the settings, and by the
-//! user, the parameters and the versions of the tables' files. So none is ever stale.
+//! role, the parameters, the custom settings and the versions of the tables' files. So none is ever stale.
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -27,8 +27,9 @@ use crate::storage::{Cached, Owner, ParquetTable};
 use crate::types::Result;
 
 struct Kept {
-    /// Their hashes alone do not tell all values apart.
-    values: Vec<ScalarValue>,
+    /// Hashes alone do not tell all of these apart.
+    plan: u64,
+    parameters: Arc<Parameters>,
     batches: Vec<RecordBatch>,
     reads: Option<Arc<Reads>>,
     bytes: usize,
@@ -65,19 +66,19 @@ pub fn sources(plan: &LogicalPlan) -> Option<Vec<Arc<Table>>> {
         .then(|| tables.into_iter().unique_by(|table| table.oid).collect())
 }
 
+/// What a result may depend on, but for the time.
+fn identity(parameters: &Parameters) -> impl Hash + Eq {
+    let role = parameters.role.as_ref().map(|role| &role.name);
+    (role, &parameters.settings, &parameters.values)
+}
+
 fn key(context: &Context, plan: &Plan, parameters: &Parameters) -> Option<Owner> {
     let tables = plan
         .sources
         .as_ref()
         .filter(|_| context.settings.keeps_results)?;
     let mut digest = Xxh3Default::new();
-    (
-        plan.id,
-        context.routing,
-        context.settings.user(),
-        &parameters.values,
-    )
-        .hash(&mut digest);
+    (plan.id, context.routing, identity(parameters)).hash(&mut digest);
     for table in tables {
         context
             .database
@@ -104,7 +105,7 @@ pub fn kept_or(
     if let Some(kept) = cubes
         .cache
         .find::<Kept>(key, 0)
-        .filter(|kept| kept.values == parameters.values)
+        .filter(|kept| kept.plan == plan.id && identity(&kept.parameters) == identity(parameters))
     {
         let batches = stream::iter(kept.batches.clone()).map(Ok).boxed();
         return Ok(Started {
@@ -124,6 +125,7 @@ pub fn kept_or(
         return Ok(started);
     }
     let (cubes, parameters, reads) = (cubes.clone(), parameters.clone(), started.reads.clone());
+    let plan = plan.id;
     let (mut batches, mut read) = (started.rows.batches, Some((Vec::new(), 0)));
     let keeping = stream::poll_fn(move |task| {
         let next = std::task::ready!(batches.poll_next_unpin(task));
@@ -136,13 +138,16 @@ pub fn kept_or(
             (None, Some((batches, bytes)))
                 if cuboid_bytes.is_none() || began.elapsed() >= CACHED_RESULT_TIME =>
             {
-                let values = parameters.values.clone();
-                let bytes = bytes + ScalarValue::size_of_vec(&values);
+                let settings = parameters.settings.iter().flat_map(|all| all.values());
+                let bytes = bytes
+                    + ScalarValue::size_of_vec(&parameters.values)
+                    + settings.map(String::len).sum::<usize>();
                 cubes.cache.put(
                     key,
                     0,
                     Kept {
-                        values,
+                        plan,
+                        parameters: parameters.clone(),
                         batches,
                         reads: reads.clone(),
                         bytes,

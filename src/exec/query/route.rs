@@ -69,7 +69,8 @@ impl Ready {
                 .rebind(context, parameters)?
                 .map(|ready| (ready, reads.clone())))
         };
-        if let Some(ready) = kept.map(rebind).transpose()?.flatten() {
+        // An error here may quote a hidden row. Routing meets it again, and knows what may be told.
+        if let Some(Ok(Some(ready))) = kept.map(rebind) {
             return Ok(ready);
         }
         block_in_place(|| {
@@ -89,7 +90,7 @@ impl Ready {
             if is_refused && !plan.planned.parameters.is_empty() {
                 routed = route_bound(context, plan.planned.plan.clone(), parameters)?;
             } else {
-                routed.plan = sql::bind(routed.plan, &parameters.values, parameters.now)?;
+                routed.plan = parameters.bind(routed.plan)?;
             }
             Self::once(context, routed)
         })
@@ -179,7 +180,7 @@ pub fn route_bound(
     plan: LogicalPlan,
     parameters: &Arc<Parameters>,
 ) -> Result<Routed> {
-    let plan = sql::bind(plan, &parameters.values, parameters.now)?;
+    let plan = parameters.bind(plan)?;
     route(context, context.answer_inquiries(plan)?, parameters)
 }
 
@@ -189,7 +190,7 @@ fn with_raw_reasons(error: Error, context: &Context, routed: &Routed) -> Error {
         return error;
     }
     let reads = routed
-        .fact_reads(&context.snapshot, NOT_AGGREGATED)
+        .shown_reads(&context.snapshot, NOT_AGGREGATED)
         .unwrap_or_default();
     let raw = reads.into_iter().filter(|read| read.route == Route::Raw);
     // No statement that a reason goes on to propose could bring the rows back.
@@ -201,7 +202,7 @@ fn with_raw_reasons(error: Error, context: &Context, routed: &Routed) -> Error {
 }
 
 fn require_cubes(context: &Context, routed: &Routed) -> Result<()> {
-    let reads = routed.fact_reads(&context.snapshot, NOT_AGGREGATED)?;
+    let reads = routed.shown_reads(&context.snapshot, NOT_AGGREGATED)?;
     let Some(raw) = reads.into_iter().find(|read| read.route == Route::Raw) else {
         return Ok(());
     };
@@ -262,7 +263,7 @@ pub fn with_rows(context: &Context, plan: LogicalPlan) -> Result<LogicalPlan> {
             match sources.entry(table.oid) {
                 Entry::Occupied(known) => Arc::clone(known.get()),
                 Entry::Vacant(new) => {
-                    let files = context.database.store.list(&context.snapshot, &table)?;
+                    let files = context.files_of(&table)?;
                     let guard = context.expiry_guard(&table);
                     let provider = ParquetTable::new(table, Some(files)).guarded(guard);
                     new.insert(provider_as_source(Arc::new(provider))).clone()

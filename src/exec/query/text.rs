@@ -14,10 +14,10 @@ use super::execute::{plan, start};
 use super::results::kept_or;
 use crate::exec::dispatch::Description;
 use crate::exec::log::Text;
-use crate::exec::{Context, Routing, Rows};
-use crate::sql::parameter_index;
+use crate::exec::{Context, Database, Routing, Rows};
 use crate::sql::shape::{Shape, lift_literals};
 use crate::sql::statement::parse_query;
+use crate::sql::{no_parameter, parameter_index};
 use crate::types::{Format, PgType, Result, parse_value};
 
 pub struct QueryText {
@@ -32,6 +32,11 @@ impl QueryText {
             sql: sql.into(),
             shape: shape.into_owned(),
         })
+    }
+
+    /// Whether text of this shape has been seen to parse.
+    pub fn is_known(&self, database: &Database) -> bool {
+        database.plans.lifted.contains_key(&self.shape.key)
     }
 
     pub fn describe(&self, context: &Context, declared: &[Option<PgType>]) -> Result<Description> {
@@ -53,8 +58,7 @@ impl QueryText {
         let (plan, lifted) = self.plan(context, declared)?;
         let types = &plan.planned.parameters;
         if values.len() + lifted.len() < types.len() {
-            let message = format!("there is no parameter ${}", types.len() - lifted.len());
-            return Err(crate::types::SqlState::UNDEFINED_PARAMETER.error(message));
+            return Err(no_parameter(&format!("${}", types.len() - lifted.len())));
         }
         for (&literal, &pg_type) in lifted.iter().zip(&types[values.len()..]) {
             let text = self.shape.literals[literal].text.as_bytes();
@@ -148,7 +152,13 @@ impl QueryText {
     fn key(&self, context: &Context, declared: &[Option<PgType>], lifted: &[usize]) -> Vec<u8> {
         let mut key = Vec::with_capacity(self.shape.key.len() + 128);
         context.write_names_key(&mut key);
-        key.push(u8::from(context.routing == Routing::Off));
+        key.extend(
+            [
+                context.routing == Routing::Off,
+                context.settings.row_security,
+            ]
+            .map(u8::from),
+        );
         key.extend((declared.len() as u32).to_le_bytes());
         for pg_type in declared {
             key.extend(pg_type.map_or(0, PgType::oid).to_le_bytes());

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use chrono_tz::TZ_VARIANTS;
 
-use crate::exec::ADMIN;
+use crate::limits::MAX_SETTING_BYTES;
 use crate::sql::statement::name_list;
+use crate::sql::unknown_setting;
 use crate::types::{Error, Result, SqlState, Tz};
 
 pub(super) const TIME_ZONE: &str = "TimeZone";
@@ -21,7 +22,10 @@ pub(super) const RESULT_CACHE: &str = "orthant.result_cache";
 pub(super) const LOCK_TIMEOUT: &str = "lock_timeout";
 pub(super) const STATEMENT_TIMEOUT: &str = "statement_timeout";
 pub(super) const IDLE_TIMEOUT: &str = "idle_in_transaction_session_timeout";
+pub(super) const CLIENT_TIMEOUT: &str = "orthant.client_timeout";
 pub(super) const ROLE: &str = "role";
+pub(super) const ROW_SECURITY: &str = "row_security";
+pub(super) const SUPERUSER: &str = "is_superuser";
 
 pub(super) struct Setting {
     pub name: &'static str,
@@ -88,11 +92,11 @@ pub(super) const SETTINGS: &[Setting] = &[
     reported(DEFAULT_READ_ONLY, "off", OneOf(&[ON, OFF])),
     // Any positive value asks for the shortest digits that read back exactly.
     quiet("extra_float_digits", "1", OneOf(&[&["1"], &["2"], &["3"]])),
-    quiet(IDLE_TIMEOUT, "0", Accepts::Duration),
+    quiet(IDLE_TIMEOUT, "10min", Accepts::Duration),
     reported("in_hot_standby", "off", Nothing),
     reported("integer_datetimes", "on", Nothing),
     reported("IntervalStyle", "postgres", OneOf(&[&["postgres"]])),
-    reported("is_superuser", "on", Nothing),
+    reported(SUPERUSER, "off", Nothing),
     quiet("jit", "off", OneOf(&[OFF])),
     quiet("lc_collate", "C", Nothing),
     quiet("lc_ctype", "C", Nothing),
@@ -103,11 +107,12 @@ pub(super) const SETTINGS: &[Setting] = &[
     quiet(LOCK_TIMEOUT, "0", Accepts::Duration),
     quiet("max_identifier_length", "63", Nothing),
     quiet("max_index_keys", "32", Nothing),
+    quiet(CLIENT_TIMEOUT, "1min", Accepts::Duration),
     quiet(RESULT_CACHE, "on", OneOf(&[ON, OFF])),
     quiet(ROUTING, "auto", OneOf(&[&["auto"], &["off"], &["required"]])),
-    quiet(ROLE, "none", OneOf(&[&["none"], &[ADMIN]])),
-    // No table has a row policy.
-    quiet("row_security", "on", OneOf(&[ON, OFF])),
+    quiet("password_encryption", "scram-sha-256", OneOf(&[&["scram-sha-256"]])),
+    quiet(ROLE, "none", Anything),
+    quiet(ROW_SECURITY, "on", OneOf(&[ON, OFF])),
     reported(SEARCH_PATH, "\"$user\", public", Accepts::SearchPath),
     reported("server_encoding", "UTF8", Nothing),
     reported("server_version", crate::sql::SERVER_VERSION, Nothing),
@@ -141,16 +146,24 @@ const fn reported(name: &'static str, default: &'static str, accepts: Accepts) -
 /// A setting's place in [`SETTINGS`].
 pub(super) fn position(name: &str) -> Result<usize> {
     let is_named = |setting: &Setting| setting.name.eq_ignore_ascii_case(name);
-    SETTINGS.iter().position(is_named).ok_or_else(|| {
-        SqlState::UNDEFINED_OBJECT
-            .error(format!("unrecognized configuration parameter \"{name}\""))
-            .hint("SHOW ALL lists the parameters.")
-    })
+    let found = SETTINGS.iter().position(is_named);
+    found.ok_or_else(|| unknown_setting(name).hint("SHOW ALL lists the parameters."))
+}
+
+/// Refuses so many `bytes` of settings.
+pub(super) fn check_size(bytes: usize) -> Result<()> {
+    match bytes > MAX_SETTING_BYTES {
+        true => Err(SqlState::LIMIT_EXCEEDED.error(format!(
+            "settings can hold at most {MAX_SETTING_BYTES} bytes"
+        ))),
+        false => Ok(()),
+    }
 }
 
 impl Setting {
     /// A value in the spelling that is shown.
     pub fn accept(&self, value: &str) -> Result<String> {
+        check_size(value.len())?;
         match self.accepts {
             Nothing => Err(SqlState::CANNOT_CHANGE_SETTING
                 .error(format!("parameter \"{}\" cannot be changed", self.name))),

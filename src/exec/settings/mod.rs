@@ -4,6 +4,6 @@ mod known;
 mod statements;
 mod values;
 
-pub(super) use statements::{assign, reset, set, set_modes, show, show_columns};
+pub(super) use statements::{assign, joined_values, reset, set, set_modes, show, show_columns};
 pub use values::Routing;
 pub(super) use values::{Assignments, Scopes, Settings, Values};

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::known::{self, SETTINGS, position};
 use crate::exec::outcome::text_columns;
 use crate::exec::{Outcome, Rows, Session};
+use crate::sql::is_custom_setting;
 use crate::sql::statement::{identifier, quote};
 use crate::types::{Result, ResultColumn, SqlState, unsupported};
 
@@ -33,11 +34,11 @@ pub fn set(session: &mut Session, set: &Set) -> Result<Outcome> {
         } => {
             let local = *scope == Some(ContextModifier::Local);
             let name = dotted(variable);
-            let value = value_text(values, name == known::SEARCH_PATH)?;
+            let value = value_text(values, &name)?;
             assign(session, &name, value.as_deref(), local)?;
         }
         Set::SetTimeZone { local, value } => {
-            let value = value_text(std::slice::from_ref(value), false)?;
+            let value = value_text(std::slice::from_ref(value), known::TIME_ZONE)?;
             let value = value.filter(|zone| zone != "local");
             assign(session, known::TIME_ZONE, value.as_deref(), *local)?;
         }
@@ -99,7 +100,7 @@ pub fn set_modes(session: &mut Session, modes: &[TransactionMode], as_default: b
 
 pub fn reset(session: &mut Session, reset: &ast::Reset) -> Result<Outcome> {
     match reset {
-        ast::Reset::ALL => session.settings.reset_all()?,
+        ast::Reset::ALL => session.settings.reset_all(true)?,
         ast::Reset::ConfigurationParameter(name) => assign(session, &dotted(name), None, false)?,
     }
     Ok(Outcome::done("RESET"))
@@ -112,7 +113,12 @@ pub fn assign(session: &mut Session, name: &str, value: Option<&str>, local: boo
     };
     let (isolation, read_only) = modes(session);
     let before = session.settings.scopes.clone();
-    session.settings.set(position(name)?, value, local)?;
+    session.settings.set(name, value, local)?;
+    if name.eq_ignore_ascii_case(known::ROLE) {
+        return session
+            .identify()
+            .inspect_err(|_| session.settings.scopes = before);
+    }
     let (new_isolation, new_read_only) = modes(session);
     let is_fixed = new_isolation != isolation || (read_only && !new_read_only);
     if is_fixed && session.transaction().has_read {
@@ -130,7 +136,7 @@ fn dotted(name: &ast::ObjectName) -> String {
 }
 
 /// The text of a value or list of values, or `None` for `DEFAULT`.
-fn value_text(values: &[Expr], as_names: bool) -> Result<Option<String>> {
+fn value_text(values: &[Expr], name: &str) -> Result<Option<String>> {
     if let [Expr::Identifier(word)] = values
         && word.quote_style.is_none()
         && word.value.eq_ignore_ascii_case("default")
@@ -147,43 +153,43 @@ fn value_text(values: &[Expr], as_names: bool) -> Result<Option<String>> {
         _ => Err(SqlState::SYNTAX_ERROR.error(format!("{value} is not a word, string or number"))),
     };
     let texts: Vec<_> = values.iter().map(text).try_collect()?;
-    let written = |text: &String| {
-        if as_names {
-            quote(text).into()
-        } else {
-            text.clone()
-        }
-    };
-    Ok(Some(texts.iter().map(written).join(", ")))
+    Ok(Some(joined_values(name, &texts)))
+}
+
+/// The text that a list of values gives to the setting `name`.
+pub fn joined_values(name: &str, texts: &[String]) -> String {
+    match name == known::SEARCH_PATH {
+        true => texts.iter().map(|text| quote(text)).join(", "),
+        false => texts.join(", "),
+    }
 }
 
 /// The setting that `SHOW` names, or `None` for `ALL`.
-fn shown(words: &[ast::Ident]) -> Result<Option<usize>> {
+fn shown(words: &[ast::Ident]) -> Result<Option<String>> {
     let name = words.iter().map(identifier).join(".");
     let name = match name.as_str() {
         "all" => return Ok(None),
         "time.zone" => known::TIME_ZONE,
         "transaction.isolation.level" => known::ISOLATION,
-        name => name,
+        "session.authorization" => known::USER,
+        custom if is_custom_setting(custom) => custom,
+        name => SETTINGS[position(name)?].name,
     };
-    position(name).map(Some)
+    Ok(Some(name.to_owned()))
 }
 
 pub fn show_columns(words: &[ast::Ident]) -> Result<Arc<[ResultColumn]>> {
     Ok(match shown(words)? {
-        Some(index) => text_columns(&[SETTINGS[index].name]),
+        Some(name) => text_columns(&[&name]),
         None => text_columns(&["name", "setting"]),
     })
 }
 
 pub fn show(session: &Session, words: &[ast::Ident]) -> Result<Outcome> {
-    let texts = &session.settings.current().texts;
+    let current = session.settings.current();
     let values = match shown(words)? {
-        Some(index) => vec![vec![texts[index].as_str()]],
-        None => vec![
-            SETTINGS.iter().map(|setting| setting.name).collect(),
-            texts.iter().map(String::as_str).collect(),
-        ],
+        Some(name) => vec![vec![current.get(&name)?]],
+        None => <[Vec<_>; 2]>::from(current.all().unzip::<_, _, Vec<_>, Vec<_>>()).into(),
     };
     Rows::of_text("SHOW", show_columns(words)?, values).map(Outcome::Rows)
 }

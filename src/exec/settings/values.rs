@@ -1,5 +1,6 @@
 //! The values of a session's settings, and how long each lasts.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use super::known::{self, SETTINGS, position};
 use crate::exec::notice::Severity;
 use crate::exec::transaction::Isolation;
 use crate::sql::statement::name_list;
+use crate::sql::{is_custom_setting, unknown_setting};
 use crate::types::{Result, Tz};
 
 /// Whether queries are answered from cubes.
@@ -28,7 +30,12 @@ pub struct Values {
     pub zone: Tz,
     pub routing: Routing,
     pub keeps_results: bool,
-    user: String,
+    /// The name that `SET ROLE` has given.
+    pub role: Option<String>,
+    pub row_security: bool,
+    shows_superuser: bool,
+    /// An application's own, by their names in lower case.
+    pub custom: Option<Arc<BTreeMap<String, String>>>,
     pub search_path: Arc<[String]>,
     pub isolation: Isolation,
     pub read_only: bool,
@@ -36,6 +43,7 @@ pub struct Values {
     pub statement_timeout: Option<Duration>,
     pub lock_timeout: Option<Duration>,
     pub idle_timeout: Option<Duration>,
+    pub client_timeout: Option<Duration>,
 }
 
 /// Settings to change: each a name, a value unless it is reset, and whether it is local.
@@ -51,35 +59,65 @@ impl Values {
     }
 
     pub fn get(&self, name: &str) -> Result<&str> {
-        Ok(&self.texts[position(name)?])
+        if !is_custom_setting(name) {
+            return Ok(&self.texts[position(name)?]);
+        }
+        let value = (self.custom.as_ref()).and_then(|all| all.get(&name.to_ascii_lowercase()));
+        Ok(value.ok_or_else(|| unknown_setting(name))?)
     }
 
+    /// The user who logged in.
     pub fn user(&self) -> &str {
-        &self.user
+        position(known::USER).map_or("", |user| &self.texts[user])
     }
 
     /// What a setting would show after it is given `value`, or its default.
     pub fn accept(name: &str, value: Option<&str>) -> Result<String> {
+        if is_custom_setting(name) {
+            return Ok(value.unwrap_or_default().to_owned());
+        }
         let setting = &SETTINGS[position(name)?];
         setting.accept(value.unwrap_or(setting.default))
     }
+
+    fn put_custom(&mut self, name: &str, text: &str) -> Result<()> {
+        let (all, name) = (
+            Arc::make_mut(self.custom.get_or_insert_default()),
+            name.to_ascii_lowercase(),
+        );
+        let others = all.iter().filter(|(other, _)| **other != name);
+        let bytes: usize = others.map(|(name, text)| name.len() + text.len()).sum();
+        known::check_size(bytes + name.len() + text.len())?;
+        all.insert(name, text.to_owned());
+        Ok(())
+    }
+
+    fn resolve_search_path(&mut self) {
+        let user = self.role.as_deref().unwrap_or(self.user());
+        let names = name_list(self.get(known::SEARCH_PATH).unwrap_or_default());
+        let resolve = |name: String| {
+            if name == "$user" {
+                user.to_owned()
+            } else {
+                name
+            }
+        };
+        self.search_path = names.into_iter().flatten().map(resolve).collect();
+    }
+
     /// Stores a value that its setting has accepted.
     fn put(&mut self, index: usize, text: &str) {
         self.texts[index] = text.to_owned();
         match (SETTINGS[index].name, text) {
             (known::TIME_ZONE, _) => self.zone = text.parse().unwrap_or_default(),
-            (known::SEARCH_PATH, _) => {
-                let user = position(known::USER).map_or("", |user| &self.texts[user]);
-                let resolve = |name: String| {
-                    if name == "$user" {
-                        user.to_owned()
-                    } else {
-                        name
-                    }
-                };
-                self.search_path = name_list(text).into_iter().flatten().map(resolve).collect();
+            (known::SEARCH_PATH, _) => self.resolve_search_path(),
+            (known::ROLE, _) => {
+                self.role = (text != "none").then(|| text.to_owned());
+                self.resolve_search_path();
             }
-            (known::USER, _) => self.user = text.to_owned(),
+            (known::ROW_SECURITY, _) => self.row_security = text == "on",
+            (known::SUPERUSER, _) => self.shows_superuser = text == "on",
+            (known::CLIENT_TIMEOUT, _) => self.client_timeout = known::timeout(text),
             (known::RESULT_CACHE, _) => self.keeps_results = text == "on",
             (known::ROUTING, "off") => self.routing = Routing::Off,
             (known::ROUTING, "required") => self.routing = Routing::Required,
@@ -128,7 +166,10 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn new(user: &str, options: &[(String, String)]) -> Result<Self> {
+    pub fn new<'a>(
+        user: &str,
+        options: impl Iterator<Item = &'a (String, String)>,
+    ) -> Result<Self> {
         let mut values = Values::default();
         values.texts.resize(SETTINGS.len(), String::new());
         values.put(position(known::USER)?, user);
@@ -138,8 +179,12 @@ impl Settings {
             }
         }
         for (name, value) in options {
-            let index = position(name)?;
-            values.put_lasting(index, &SETTINGS[index].accept(value)?)?;
+            match is_custom_setting(name) {
+                true => values.put_custom(name, value)?,
+                false => {
+                    values.put_lasting(position(name)?, &Values::accept(name, Some(value))?)?
+                }
+            }
         }
         let initial = Arc::new(values);
         Ok(Self {
@@ -157,7 +202,14 @@ impl Settings {
     }
 
     /// Sets a value, or resets it if there is none. A `local` one ends with the transaction.
-    pub(super) fn set(&mut self, index: usize, value: Option<&str>, local: bool) -> Result<()> {
+    pub(super) fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
+        if is_custom_setting(name) {
+            let text = value.or(self.initial.get(name).ok()).unwrap_or_default();
+            let Scopes { current, lasting } = &mut self.scopes;
+            let mut scopes = [current].into_iter().chain((!local).then_some(lasting));
+            return scopes.try_for_each(|values| Arc::make_mut(values).put_custom(name, text));
+        }
+        let index = position(name)?;
         let text = SETTINGS[index].accept(value.unwrap_or(&self.initial.texts[index]))?;
         Arc::make_mut(&mut self.scopes.current).put(index, &text);
         if !local && !is_transaction_mode(index) {
@@ -166,16 +218,29 @@ impl Settings {
         Ok(())
     }
 
-    /// Resets all but the modes of the transaction under way.
-    pub fn reset_all(&mut self) -> Result<()> {
-        let mut current = Values::clone(&self.initial);
-        for index in [position(known::ISOLATION)?, position(known::READ_ONLY)?] {
-            current.put(index, &self.current().texts[index]);
-        }
-        self.scopes = Scopes {
-            lasting: self.initial.clone(),
-            current: Arc::new(current),
+    /// Resets all but the modes of the transaction under way, and the role if `role_stays`.
+    pub fn reset_all(&mut self, role_stays: bool) -> Result<()> {
+        let reset = |old: &Values, kept: &[&str]| {
+            let mut new = Values::clone(&self.initial);
+            for name in kept.iter().chain(role_stays.then_some(&known::ROLE)) {
+                new.put(position(name)?, old.get(name)?);
+            }
+            Result::<_>::Ok(Arc::new(new))
         };
+        self.scopes = Scopes {
+            lasting: reset(&self.scopes.lasting, &[])?,
+            current: reset(self.current(), &[known::ISOLATION, known::READ_ONLY])?,
+        };
+        Ok(())
+    }
+
+    pub fn show_superuser(&mut self, is_superuser: bool) -> Result<()> {
+        if self.current().shows_superuser != is_superuser {
+            let text = if is_superuser { "on" } else { "off" };
+            for values in [&mut self.scopes.current, &mut self.scopes.lasting] {
+                Arc::make_mut(values).put(position(known::SUPERUSER)?, text);
+            }
+        }
         Ok(())
     }
 

@@ -10,13 +10,6 @@ pub const VIEWS: &[Definition] = &[
         Rows::None,
     ),
     Definition(
-        1261,
-        "pg_auth_members",
-        "oid oid, roleid oid, member oid, grantor oid,
-        admin_option bool, inherit_option bool, set_option bool",
-        Rows::None,
-    ),
-    Definition(
         3501,
         "pg_enum",
         "oid oid, enumtypid oid, enumsortorder float4, enumlabel name",
@@ -59,13 +52,6 @@ pub const VIEWS: &[Definition] = &[
         3350,
         "pg_partitioned_table",
         "partrelid oid, partstrat char, partnatts int2, partattrs int2vector",
-        Rows::None,
-    ),
-    Definition(
-        3256,
-        "pg_policy",
-        "oid oid, polname name, polrelid oid, polcmd char,
-        polpermissive bool, polroles _oid, polqual text, polwithcheck text",
         Rows::None,
     ),
     Definition(

@@ -36,7 +36,11 @@ fn of_each_cube(
     rows_of: impl Fn(&Edition) -> Result<Vec<Row>>,
 ) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
-    for cube in context.snapshot.cubes() {
+    for cube in context
+        .snapshot
+        .cubes()
+        .filter(|cube| context.sees_cube(cube))
+    {
         let edition = context.database.cubes.edition(&context.snapshot, cube)?;
         let named = |row: Row| [row![cube_name = cube.name], row].concat();
         rows.extend(rows_of(&edition)?.into_iter().map(named));

@@ -7,11 +7,13 @@ use datafusion::logical_expr::LogicalPlan;
 use itertools::Itertools;
 
 use super::constraints::{index_text, key_text};
-use super::inventory::{Class, Inventory, Kind, OWNER};
+use super::inventory::{Class, Inventory, Kind};
 use super::names::{Names, missing};
-use super::view::is_built_in;
+use super::privileges::has_privilege;
+use super::view::{array, is_built_in};
+use crate::catalog::Oid;
+use crate::exec::Context;
 use crate::exec::settings::Values;
-use crate::exec::{ADMIN, Context};
 use crate::sql::{self, Informant, Inquiry, quote_ident};
 use crate::types::{PgType, Reg, Result};
 
@@ -75,9 +77,18 @@ impl Informant for Answers {
         let (args, context) = (Arguments(args), &self.context);
         let name = args.text(0).unwrap_or_default();
         Ok(match inquiry {
-            Inquiry::CurrentUser => Some(ADMIN.into()),
-            // The one role owns everything.
-            Inquiry::Privilege => Some(true.to_string()),
+            Inquiry::SessionUser => Some(context.settings.user().into()),
+            Inquiry::Privilege(on) => {
+                let [object, list] =
+                    [1, args.0.len() - 1].map(|at| args.text(at).unwrap_or_default());
+                has_privilege(context, name, on, object, list)?.map(|has| has.to_string())
+            }
+            Inquiry::RowSecurity => (args.oid()).map(|table| {
+                context
+                    .snapshot
+                    .restricts(&context.actor, Oid(table))
+                    .to_string()
+            }),
             Inquiry::BackendPid => Some(context.process.to_string()),
             Inquiry::TemporarySchema => {
                 Some(context.temporary_schema.map_or(0, |oid| oid.0).to_string())
@@ -91,13 +102,7 @@ impl Informant for Answers {
                 let implied = temporary
                     .chain(["pg_catalog"])
                     .filter(|name| args.is_true(0) && !self.path().contains(name));
-                let elements = implied
-                    .chain(self.path())
-                    .map(|name| name.replace('\\', "\\\\").replace('"', "\\\""));
-                Some(format!(
-                    "{{{}}}",
-                    elements.map(|name| format!("\"{name}\"")).join(",")
-                ))
+                Some(array(implied.chain(self.path())))
             }
             Inquiry::Setting if args.is_true(1) => context.settings.get(name).ok().map(Into::into),
             Inquiry::Setting => Some(context.settings.get(name)?.into()),
@@ -114,6 +119,7 @@ impl Informant for Answers {
                 None if !or_null => return Err(missing(kind, name)),
                 found => found.map(|oid| Reg::hold(oid, self.names().name(kind, oid).as_deref())),
             },
+            Inquiry::TableSize if self.class(&args).is_some_and(|class| !class.is_revealed) => None,
             Inquiry::TableSize => self.bytes(self.class(&args).into_iter())?,
             Inquiry::DatabaseSize => self.bytes(self.names().all.classes.values())?,
             _ => self.describe(inquiry, &args),
@@ -139,10 +145,13 @@ impl Answers {
         listed.filter(|name| is_built_in(name) || self.context.schema(name).is_some())
     }
 
-    /// The size of the files of those that are tables.
+    /// The size of the files of those that are tables which the role may read whole.
     fn bytes<'a>(&self, classes: impl Iterator<Item = &'a Class>) -> Result<Option<String>> {
         let mut bytes = 0;
-        for table in classes.filter_map(Class::table) {
+        for table in classes
+            .filter(|class| class.is_revealed)
+            .filter_map(Class::table)
+        {
             let list = self
                 .context
                 .database
@@ -161,8 +170,10 @@ impl Answers {
             Inquiry::Name(kind) => Some(Reg::hold(oid, names.name(kind, oid).as_deref())),
             Inquiry::IsVisible(Reg::Class) => Some(names.is_visible(class?).to_string()),
             Inquiry::IsVisible(kind) => names.name(kind, oid).map(|_| true.to_string()),
-            Inquiry::UserName if oid == OWNER => Some(ADMIN.into()),
-            Inquiry::UserName => Some(format!("unknown (OID={oid})")),
+            Inquiry::UserName => Some(match names.all.roles.get(&Oid(oid)) {
+                Some(role) => role.name.clone(),
+                None => format!("unknown (OID={oid})"),
+            }),
             Inquiry::FormatType => Some(match (PgType::from_oid(oid), args.integer(1)) {
                 (Some(PgType::Bpchar(_)), Some(-1)) => "bpchar".into(),
                 (Some(pg_type), typmod) => pg_type.with_typmod(typmod.unwrap_or(-1)).to_string(),

@@ -10,11 +10,13 @@ pub const VIEWS: &[Definition] = &[
     Definition(
         13_010,
         "schemata",
-        "catalog_name name orthant, schema_name name, schema_owner name admin",
+        "catalog_name name orthant, schema_name name, schema_owner name",
         Kept(|all| {
             all.schemas
-                .values()
-                .map(|(name, _)| row![schema_name = name])
+                .iter()
+                .map(|(&oid, (name, _))| {
+                    row![schema_name = name, schema_owner = all.owner_name(oid)]
+                })
                 .collect()
         }),
     ),
@@ -92,16 +94,19 @@ fn yes(truth: bool) -> &'static str {
 fn tables(all: &Inventory) -> Vec<Row> {
     let rows = all.classes.values().filter_map(|class| {
         let kind = match class.kind {
+            _ if !class.is_granted => return None,
             Kind::Index(..) => return None,
             Kind::Table(..) if class.is_temporary => "LOCAL TEMPORARY",
             Kind::Table(..) => "BASE TABLE",
             Kind::View(..) | Kind::System(_) => "VIEW",
         };
-        let is_managed = matches!(class.kind, Kind::Table(_, Some(_)));
         Some(about(
             all,
             class,
-            row![table_type = kind, is_insertable_into = yes(is_managed)],
+            row![
+                table_type = kind,
+                is_insertable_into = yes(class.is_managed())
+            ],
         ))
     });
     rows.collect()
@@ -109,7 +114,9 @@ fn tables(all: &Inventory) -> Vec<Row> {
 
 fn views(all: &Inventory) -> Vec<Row> {
     let rows = all.classes.values().filter_map(|class| match &class.kind {
-        Kind::View(view, _) => Some(about(all, class, row![view_definition = view.query])),
+        Kind::View(view, _) if class.is_granted => {
+            Some(about(all, class, row![view_definition = view.query]))
+        }
         _ => None,
     });
     rows.collect()
@@ -119,7 +126,7 @@ fn columns(all: &Inventory) -> Vec<Row> {
     use PgType::*;
     let listed = all
         .columns()
-        .filter(|(class, _)| !matches!(class.kind, Kind::Index(..)));
+        .filter(|(class, _)| class.is_granted && !matches!(class.kind, Kind::Index(..)));
     let rows = listed.map(|(class, column)| {
         let (precision, radix, scale) = match column.pg_type {
             Int2 | Int4 | Int8 => (Some(8 * column.pg_type.size()), Some(2), Some(0)),
@@ -147,7 +154,7 @@ fn columns(all: &Inventory) -> Vec<Row> {
             numeric_scale = scale,
             datetime_precision = time_digits,
             udt_name = column.pg_type.internal_name(),
-            is_updatable = yes(matches!(class.kind, Kind::Table(_, Some(_)))),
+            is_updatable = yes(class.is_managed()),
         ];
         about(all, class, cells)
     });

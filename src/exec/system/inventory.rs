@@ -1,5 +1,6 @@
 //! What one session sees of one snapshot, in PostgreSQL's terms.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -7,16 +8,18 @@ use datafusion::arrow::array::RecordBatch;
 use parking_lot::Mutex;
 
 use super::view::{SCHEMAS, SystemView};
-use crate::catalog::{Column, Key, Oid, Relation, Source, Table, View};
+use crate::catalog::{Access, Column, Key, Oid, Relation, Role, Source, Table, View};
 use crate::exec::Context;
-use crate::types::Result;
-
-/// The oid of the one role, which owns everything.
-pub const OWNER: u32 = 10;
+use crate::exec::access::Identity;
+use crate::types::{Privilege, Result};
 
 pub struct Inventory {
-    /// The snapshot's id, and the session's temporary schema.
-    version: (u64, Option<Oid>),
+    /// The snapshot's id, the session's temporary schema, and its role.
+    version: (u64, Option<Oid>, Oid),
+    pub actor: Arc<Identity>,
+    pub roles: BTreeMap<Oid, Arc<Role>>,
+    /// Of the database, and of each schema and relation that has a record.
+    accesses: BTreeMap<u32, Access>,
     /// Each one's name and comment.
     pub schemas: BTreeMap<u32, (String, Option<String>)>,
     pub classes: BTreeMap<u32, Class>,
@@ -31,11 +34,15 @@ pub struct Class {
     pub schema: u32,
     pub name: String,
     pub is_temporary: bool,
+    /// Whether the role has any privilege on it.
+    pub is_granted: bool,
+    /// Whether the role may read all of its rows.
+    pub is_revealed: bool,
     pub kind: Kind,
 }
 
 pub enum Kind {
-    /// With its rows, if they are known.
+    /// With its rows, if they are known and revealed.
     Table(Arc<Table>, Option<u64>),
     /// With its columns as clients are told of them.
     View(Arc<View>, Vec<Column>),
@@ -64,6 +71,16 @@ impl Class {
         }
     }
 
+    /// Whether it is a user's table or view.
+    pub fn is_own_relation(&self) -> bool {
+        matches!(self.kind, Kind::Table(..) | Kind::View(..))
+    }
+
+    pub fn is_managed(&self) -> bool {
+        self.table()
+            .is_some_and(|table| matches!(table.source, Source::Managed))
+    }
+
     pub fn keys(&self) -> &[Key] {
         self.table().map_or(&[], |table| &table.keys)
     }
@@ -90,7 +107,11 @@ impl Class {
 
 impl Inventory {
     pub fn of(context: &Context) -> Arc<Self> {
-        let version = (context.snapshot.id(), context.temporary_schema);
+        let version = (
+            context.snapshot.id(),
+            context.temporary_schema,
+            context.actor.role.oid,
+        );
         let mut latest = context.database.inventory.lock();
         latest.take_if(|known| known.version != version);
         latest
@@ -98,7 +119,7 @@ impl Inventory {
             .clone()
     }
 
-    fn take(context: &Context, version: (u64, Option<Oid>)) -> Self {
+    fn take(context: &Context, version: (u64, Option<Oid>, Oid)) -> Self {
         let built_in = SCHEMAS.map(|(oid, name)| (oid, (name.to_owned(), None)));
         let own = context
             .schemas()
@@ -106,6 +127,16 @@ impl Inventory {
         let (mut classes, mut key_tables) = (BTreeMap::new(), BTreeMap::new());
         let mut add = |oid, schema: u32, name: &str, kind| {
             let is_temporary = context.temporary_schema == Some(Oid(schema));
+            let guarded = match &kind {
+                Kind::Index(table, ..) => Some(table.oid),
+                Kind::System(_) => None,
+                _ => Some(Oid(oid)),
+            };
+            let is_granted = |own| {
+                Privilege::OF_RELATION
+                    .iter()
+                    .any(|&any| context.allows(any, own))
+            };
             classes.insert(
                 oid,
                 Class {
@@ -113,6 +144,8 @@ impl Inventory {
                     schema,
                     name: name.to_owned(),
                     is_temporary,
+                    is_granted: guarded.is_none_or(is_granted),
+                    is_revealed: guarded.is_none_or(|own| context.reveals(own)),
                     kind,
                 },
             );
@@ -152,6 +185,7 @@ impl Inventory {
                 Kind::Table(
                     table.clone(),
                     match table.source {
+                        _ if !context.reveals(oid) => None,
                         Source::Managed => Some(rows),
                         _ => table.statistics.values().map(|found| found.rows).max(),
                     },
@@ -173,8 +207,24 @@ impl Inventory {
                 );
             }
         }
+        let mut accesses: BTreeMap<_, _> = context
+            .snapshot
+            .accesses()
+            .map(|own| (own.object.0, own.clone()))
+            .collect();
+        for class in classes.values().filter(|class| class.is_temporary) {
+            let (owner, initial) = (context.actor.role.oid, Access::initial(Oid(class.oid)));
+            accesses.insert(class.oid, Access { owner, ..initial });
+        }
         Self {
             version,
+            actor: context.actor.clone(),
+            roles: context
+                .snapshot
+                .roles()
+                .map(|role| (role.oid, role.clone()))
+                .collect(),
+            accesses,
             schemas: built_in.into_iter().chain(own).collect(),
             classes,
             key_tables,
@@ -194,6 +244,26 @@ impl Inventory {
         let batch = make()?;
         self.batches.lock().insert(view, batch.clone());
         Ok(batch)
+    }
+
+    pub fn access(&self, object: u32) -> Cow<'_, Access> {
+        let object = match self.classes.get(&object).map(|class| &class.kind) {
+            Some(Kind::Index(table, ..)) => table.oid.0,
+            _ => object,
+        };
+        let initial = || Cow::Owned(Access::initial(Oid(object)));
+        self.accesses
+            .get(&object)
+            .map_or_else(initial, Cow::Borrowed)
+    }
+
+    /// That of `PUBLIC` is empty, as in an access list.
+    pub fn role_name(&self, role: Oid) -> &str {
+        self.roles.get(&role).map_or("", |role| &role.name)
+    }
+
+    pub fn owner_name(&self, object: u32) -> &str {
+        self.role_name(self.access(object).owner)
     }
 
     pub fn schema_of(&self, class: &Class) -> &str {

@@ -33,5 +33,9 @@ fn jobs(context: &Context) -> Result<Vec<Row>> {
             finished_at = job.finished_at.and_then(instant),
         ]
     };
-    Ok(all.values().map(row).collect())
+    Ok(all
+        .values()
+        .filter(|(job, _)| context.owns_task(job.task))
+        .map(row)
+        .collect())
 }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::view::{Definition, Row, Rows::Live, instant};
+use crate::cube::HIDDEN_REASON;
 use crate::exec::Context;
 use crate::exec::log::Totals;
 use crate::types::Result;
@@ -24,21 +25,31 @@ pub const VIEWS: &[Definition] = &[
     ),
 ];
 
+/// None for the queries of another role.
 fn described(
+    context: &Context,
     Totals {
         text, reads, user, ..
     }: &Totals,
     mut row: Row,
-) -> Row {
+) -> Option<Row> {
+    let sees_all = context.actor.is_superuser();
+    if !sees_all && **user != context.actor.role.name {
+        return None;
+    }
+    let hides = reads.is_guarded && !sees_all;
     row.extend(row![
         user_name = **user,
         shape = text.shape,
         route = reads.route,
         cube_name = (!reads.cubes.is_empty()).then(|| reads.cubes.join(", ")),
         cuboid = reads.cuboid,
-        reason = reads.reason,
+        reason = reads
+            .reason
+            .as_deref()
+            .map(|own| if hides { HIDDEN_REASON } else { own }),
     ]);
-    row
+    Some(row)
 }
 
 fn milliseconds(micros: u64) -> String {
@@ -47,13 +58,13 @@ fn milliseconds(micros: u64) -> String {
 
 fn executions(context: &Context) -> Result<Vec<Row>> {
     let log = context.database.log.entries();
-    let rows = log.latest.iter().map(|execution| {
+    let rows = log.latest.iter().filter_map(|execution| {
         let row = row![
             started_at = instant(execution.started_at),
             duration_ms = milliseconds(execution.time),
             row_count = execution.rows,
         ];
-        described(&log.shapes[&execution.shape], row)
+        described(context, &log.shapes[&execution.shape], row)
     });
     Ok(rows.collect())
 }
@@ -64,7 +75,7 @@ fn shapes(context: &Context) -> Result<Vec<Row>> {
         .shapes
         .values()
         .sorted_by_key(|totals| totals.last_at)
-        .map(|totals| {
+        .filter_map(|totals| {
             let row = row![
                 last_at = instant(totals.last_at),
                 calls = totals.calls,
@@ -72,7 +83,7 @@ fn shapes(context: &Context) -> Result<Vec<Row>> {
                 mean_ms = milliseconds(totals.time / totals.calls.max(1)),
                 row_count = totals.rows,
             ];
-            described(totals, row)
+            described(context, totals, row)
         });
     Ok(rows.collect())
 }

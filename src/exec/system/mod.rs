@@ -8,6 +8,7 @@ macro_rules! row {
 }
 
 mod absent;
+mod access;
 mod constraints;
 mod cubes;
 mod informant;
@@ -16,6 +17,7 @@ mod inventory;
 mod jobs;
 mod log;
 mod names;
+mod privileges;
 mod relations;
 mod server;
 mod statistics;

@@ -1,8 +1,9 @@
 //! From an object's oid to its name and back, for `regclass` and its kin.
 
-use super::inventory::{Class, Inventory, OWNER};
+use super::inventory::{Class, Inventory};
 use super::types::functions;
-use crate::exec::{ADMIN, Context};
+use crate::catalog::Oid;
+use crate::exec::Context;
 use crate::sql::statement::{parse_name, parse_type};
 use crate::sql::{pg_type, quote_ident};
 use crate::types::{Error, PgType, Reg, Result, SqlState};
@@ -42,7 +43,11 @@ impl Names<'_> {
                 .schemas
                 .get(&oid)
                 .map(|(name, _)| quote_ident(name).into()),
-            Reg::Role => (oid == OWNER).then(|| ADMIN.into()),
+            Reg::Role => self
+                .all
+                .roles
+                .get(&Oid(oid))
+                .map(|role| quote_ident(&role.name).into()),
         }
     }
 
@@ -61,7 +66,11 @@ impl Names<'_> {
                 .find(|function| function.1 == name.name)
                 .map(|function| function.0),
             Reg::Namespace => self.schema(&name.name),
-            _ => (name.name == ADMIN).then_some(OWNER),
+            _ => self
+                .context
+                .snapshot
+                .role(&name.name)
+                .map(|role| role.oid.0),
         })
     }
 

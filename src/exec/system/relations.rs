@@ -1,9 +1,10 @@
 //! The relations of `pg_catalog` that describe schemas, tables, views and their columns.
 
-use super::inventory::{Class, Inventory, Kind, OWNER};
+use super::access::access_list;
+use super::inventory::{Class, Inventory, Kind};
 use super::types::{collation, storage};
 use super::view::{Definition, Row, Rows::Kept};
-use crate::exec::ADMIN;
+use crate::types::Privilege;
 
 const PG_CLASS: u32 = 1259;
 const PG_NAMESPACE: u32 = 2615;
@@ -48,7 +49,14 @@ pub const VIEWS: &[Definition] = &[
 fn namespaces(all: &Inventory) -> Vec<Row> {
     all.schemas
         .iter()
-        .map(|(oid, (name, _))| row![oid = oid, nspname = name])
+        .map(|(oid, (name, _))| {
+            row![
+                oid = oid,
+                nspname = name,
+                nspowner = all.access(*oid).owner,
+                nspacl = access_list(all, *oid, Privilege::OF_SCHEMA)
+            ]
+        })
         .collect()
 }
 
@@ -69,7 +77,10 @@ fn classes(all: &Inventory) -> Vec<Row> {
             oid = class.oid,
             relname = class.name,
             relnamespace = class.schema,
-            relowner = OWNER,
+            relowner = all.access(class.oid).owner,
+            relacl = access_list(all, class.oid, Privilege::OF_RELATION).filter(|_| kind != 'i'),
+            relrowsecurity = kind == 'r' && all.access(class.oid).row_security,
+            relforcerowsecurity = kind == 'r' && all.access(class.oid).binds_owner,
             relam = method,
             reltuples = rows.map_or("-1".into(), |rows| rows.to_string()),
             relhasindex = has_index(class),
@@ -191,7 +202,8 @@ fn tables(all: &Inventory) -> Vec<Row> {
             row![
                 schemaname = all.schema_of(class),
                 tablename = class.name,
-                tableowner = ADMIN,
+                tableowner = all.owner_name(class.oid),
+                rowsecurity = all.access(class.oid).row_security,
                 hasindexes = has_index(class)
             ]
         })
@@ -203,7 +215,7 @@ fn views(all: &Inventory) -> Vec<Row> {
         Kind::View(view, _) => Some(row![
             schemaname = all.schema_of(class),
             viewname = class.name,
-            viewowner = ADMIN,
+            viewowner = all.owner_name(class.oid),
             definition = view.query
         ]),
         _ => None,

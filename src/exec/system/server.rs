@@ -1,14 +1,14 @@
-//! The relations of `pg_catalog` that describe the server: its database, role and settings.
+//! The relations of `pg_catalog` that describe the server: its database and settings.
 
-use super::inventory::OWNER;
+use super::access::access_list;
 use super::view::{
     Definition,
     Rows::{Kept, Live},
 };
-use crate::exec::{ADMIN, DATABASE};
+use crate::catalog::{Access, Oid};
+use crate::exec::DATABASE;
 use crate::sql::statement::reserved_words;
-
-pub const DATABASE_OID: u32 = 5;
+use crate::types::Privilege;
 
 pub const VIEWS: &[Definition] = &[
     Definition(1262, "pg_database",
@@ -16,16 +16,11 @@ pub const VIEWS: &[Definition] = &[
         datistemplate bool, datallowconn bool t, dathasloginevt bool, datconnlimit int4 -1,
         dattablespace oid 1663, datcollate text C, datctype text C, datlocale text, daticulocale text,
         daticurules text, datcollversion text, datacl _text",
-        Kept(|_| vec![row![oid = DATABASE_OID, datname = DATABASE]])),
-    Definition(12_020, "pg_roles",
-        "rolname name, rolsuper bool t, rolinherit bool t, rolcreaterole bool t, rolcreatedb bool t,
-        rolcanlogin bool t, rolreplication bool t, rolconnlimit int4 -1, rolpassword text ********,
-        rolvaliduntil timestamptz, rolbypassrls bool t, rolconfig _text, oid oid",
-        Kept(|_| vec![row![oid = OWNER, rolname = ADMIN]])),
-    Definition(12_021, "pg_user",
-        "usename name, usesysid oid, usecreatedb bool t, usesuper bool t, userepl bool t,
-        usebypassrls bool t, passwd text ********, valuntil timestamptz, useconfig _text",
-        Kept(|_| vec![row![usesysid = OWNER, usename = ADMIN]])),
+        Kept(|all| {
+            let list = access_list(all, Oid::DATABASE.0, Privilege::OF_DATABASE);
+            let is_initial = all.access(Oid::DATABASE.0).grants == Access::initial(Oid::DATABASE).grants;
+            vec![row![oid = Oid::DATABASE, datname = DATABASE, datacl = list.filter(|_| !is_initial)]]
+        })),
     Definition(1213, "pg_tablespace", "oid oid, spcname name, spcowner oid 10, spcacl _text, spcoptions _text",
         Kept(|_| vec![row![oid = 1663, spcname = "pg_default"]])),
     Definition(2601, "pg_am", "oid oid, amname name, amhandler regproc, amtype char",

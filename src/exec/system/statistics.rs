@@ -18,7 +18,7 @@ fn columns(all: &Inventory) -> Vec<Row> {
             .table()?
             .statistics
             .get(&column.number)
-            .filter(|found| found.rows > 0)?;
+            .filter(|found| found.rows > 0 && class.is_revealed)?;
         let share = |count: u64| count as f64 / found.rows as f64;
         // PostgreSQL gives a count that seems to grow with the table as a negative share of its rows.
         let distinct = match share(found.distinct) {

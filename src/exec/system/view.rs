@@ -13,8 +13,8 @@ use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
 
 use super::{
-    Inventory, absent, constraints, cubes, information_schema, jobs, log, relations, server,
-    statistics, types,
+    Inventory, absent, access, constraints, cubes, information_schema, jobs, log, relations,
+    server, statistics, types,
 };
 use crate::catalog::{Column, Oid};
 use crate::exec::Context;
@@ -67,6 +67,8 @@ impl SystemView {
                 (catalog, constraints::VIEWS),
                 (catalog, types::VIEWS),
                 (catalog, server::VIEWS),
+                (catalog, access::VIEWS),
+                (standard, access::STANDARD_VIEWS),
                 (catalog, statistics::VIEWS),
                 (catalog, absent::VIEWS),
                 (standard, information_schema::VIEWS),
@@ -209,6 +211,15 @@ impl TableProvider for Unread {
 /// Microseconds since 1970, as a cell of type `timestamptz`.
 pub fn instant(micros: i64) -> Option<String> {
     chrono::DateTime::from_timestamp_micros(micros).map(|at| at.to_rfc3339())
+}
+
+/// A cell that is an array of text.
+pub fn array(elements: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let escaped = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
+    let mut quoted = elements
+        .into_iter()
+        .map(|own| format!("\"{}\"", escaped(own.as_ref())));
+    format!("{{{}}}", quoted.join(","))
 }
 
 /// A value that has a text form, or is NULL.

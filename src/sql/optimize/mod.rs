@@ -1,5 +1,7 @@
 //! Optimizer rules that keep DataFusion to PostgreSQL's meaning. They run after routing.
 
+mod barrier;
+mod checkpoint;
 mod correlation;
 mod forget_constants;
 mod guard_filtered;
@@ -8,10 +10,12 @@ mod plan_subqueries;
 mod push_projection;
 mod split_distinct;
 
+pub use barrier::{Barrier, PassBarrier, is_leakproof};
+pub use checkpoint::physical;
 pub use correlation::{has_subquery, outer_references, refers_to};
 pub use forget_constants::ForgetConstants;
 pub use guard_filtered::GuardFiltered;
-pub use per_row::{Runner, physical};
+pub use per_row::Runner;
 pub use plan_subqueries::{plan_subqueries, rows_of};
 pub use push_projection::PushProjection;
 pub use split_distinct::SplitDistinct;

@@ -15,7 +15,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, LogicalPlan, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDF,
     ScalarUDFImpl, Signature, Subquery, TypeSignature, Volatility,
 };
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::physical_plan::execute_stream;
 use foldhash::HashMap;
 use futures::TryStreamExt;
 use itertools::Itertools;
@@ -23,6 +23,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
+use super::physical;
 use crate::limits::{MAX_SUBQUERY_BYTES, SUBQUERY_CACHE_BYTES};
 use crate::sql::parameters::put_values;
 use crate::sql::scalar::{Members, Quantifier};
@@ -35,11 +36,6 @@ pub struct Runner {
     pub tasks: Arc<TaskContext>,
     /// Alive for as long as someone waits for the statement's rows.
     pub awaited: Weak<()>,
-}
-
-/// Makes the operators of a plan that has been optimized. Call it where blocking is allowed.
-pub fn physical(state: &SessionState, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
-    Ok(Handle::current().block_on(state.query_planner().create_physical_plan(plan, state))?)
 }
 
 /// What the outer query wants of a subquery's rows.

@@ -4,7 +4,7 @@ use datafusion::logical_expr::lit;
 use datafusion::sql::sqlparser::ast::{self, Value};
 
 use super::scope::Scope;
-use crate::sql::parameters::parameter_index;
+use crate::sql::parameters::{no_parameter, parameter_index};
 use crate::sql::scalar::Term;
 use crate::types::{PgType, Result, SqlState, unsupported};
 
@@ -26,9 +26,7 @@ impl Scope<'_> {
                 })
             }
             Value::Placeholder(id) => {
-                let index = parameter_index(id).ok_or_else(|| {
-                    SqlState::UNDEFINED_PARAMETER.error(format!("there is no parameter {id}"))
-                })?;
+                let index = parameter_index(id).ok_or_else(|| no_parameter(id))?;
                 let statement = self.statement;
                 statement
                     .parameters

@@ -1,6 +1,5 @@
 //! The entry point: plans a query and describes its columns and parameters.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
@@ -14,9 +13,9 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::sql::sqlparser::ast;
 
 use super::edit::Edit;
-use super::relation::Relation;
-use super::scope::{Scope, Statement};
-use crate::sql::parameters::parameter_index;
+use super::relation::{Relation, field};
+use super::scope::{Scope, Statement, Visible};
+use crate::sql::parameters::{no_parameter, parameter_index};
 use crate::sql::scalar::Term;
 use crate::types::{Error, PgType, Result, ResultColumn, SqlState, Tz};
 
@@ -102,6 +101,35 @@ impl Planner<'_> {
         })
     }
 
+    /// Plans a condition on `rows`, which it calls `table`. `names` are for the first columns.
+    pub fn condition(
+        &self,
+        rows: &Typed,
+        table: &str,
+        names: &[Option<&str>],
+        condition: &ast::Expr,
+    ) -> Result<Expr> {
+        let statement = Statement::new(self, &[]);
+        let visible = |(at, name): (usize, &Option<&str>)| {
+            Some(Visible {
+                table: Some(table.into()),
+                schema: None,
+                name: (*name)?.into(),
+                term: Term::new(field(&rows.plan, at), rows.types[at]),
+                merged: false,
+            })
+        };
+        let columns: Vec<_> = names.iter().enumerate().filter_map(visible).collect();
+        let root = Scope::root(&statement);
+        let planned = root
+            .inner(&columns, rows.plan.schema())
+            .condition(condition, "POLICY")?;
+        match statement.parameters.get() {
+            0 => Ok(planned),
+            last => Err(no_parameter(&format!("${last}"))),
+        }
+    }
+
     fn plan(
         &self,
         declared: &[Option<PgType>],
@@ -109,12 +137,7 @@ impl Planner<'_> {
     ) -> Result<Planned> {
         let mut types = declared.to_vec();
         let relation = loop {
-            let statement = Statement {
-                planner: self,
-                declared: &types,
-                parameters: Cell::new(types.len()),
-                relations: Cell::new(0),
-            };
+            let statement = Statement::new(self, &types);
             let relation = build(&Scope::root(&statement))?;
             let count = statement.parameters.get();
             types.resize(count, None);

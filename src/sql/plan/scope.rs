@@ -25,6 +25,17 @@ pub struct Statement<'a> {
     pub relations: Cell<usize>,
 }
 
+impl<'a> Statement<'a> {
+    pub fn new(planner: &'a Planner<'a>, declared: &'a [Option<PgType>]) -> Self {
+        Self {
+            planner,
+            declared,
+            parameters: Cell::new(declared.len()),
+            relations: Cell::new(0),
+        }
+    }
+}
+
 /// A column of a `FROM` clause.
 #[derive(Clone)]
 pub struct Visible {

@@ -9,8 +9,9 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 
 use super::functions::typed;
 use super::kernel::{Kernel, Plain};
+use super::lengthen::spend;
 use super::term::Term;
-use super::text::{as_printed, each_row, spend};
+use super::text::{as_printed, each_row};
 use crate::limits::MAX_PADDED_BYTES;
 use crate::sql::statement::quote;
 use crate::types::PgType::{self, Text};

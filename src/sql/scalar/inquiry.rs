@@ -33,11 +33,12 @@ pub enum Inquiry {
     },
     /// Whether an object is found by its bare name.
     IsVisible(Reg),
-    /// Whether the user has a privilege on an object.
-    Privilege,
+    /// Whether a role has a privilege on an object.
+    Privilege(Guarded),
+    RowSecurity,
     CurrentSchema,
     CurrentSchemas,
-    CurrentUser,
+    SessionUser,
     TemporarySchema,
     BackendPid,
     Setting,
@@ -52,6 +53,15 @@ pub enum Inquiry {
 
     TableSize,
     DatabaseSize,
+}
+
+/// A kind of object that has privileges.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Guarded {
+    Relation,
+    Schema,
+    Database,
+    Role,
 }
 
 /// Answers inquiries for one execution.

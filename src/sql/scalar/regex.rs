@@ -193,7 +193,7 @@ fn replace(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
                     }
                 }
             }
-            super::text::spend(&mut { crate::limits::MAX_PADDED_BYTES }, out.len())?;
+            super::lengthen::spend(&mut { crate::limits::MAX_PADDED_BYTES }, out.len())?;
         }
         Ok(out + &text[copied..])
     })?;

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::Int64Type;
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::lit;
 
 use super::functions::{SERVER_VERSION, typed};
-use super::inquiry::Inquiry;
+use super::inquiry::{Guarded, Inquiry};
 use super::kernel::{Kernel, Plain};
 use super::term::{Term, no_function};
 use super::text::each_row;
+use crate::sql::parameters::{ROLE, is_custom_setting, setting_id};
 use crate::types::PgType::{self, Bool, Int4, Int8, Name, Oid, Text};
 use crate::types::{Reg, Result, Tz};
 
@@ -35,11 +37,15 @@ pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
     let (inquiry, types, optional, result): (_, &[_], _, _) = match (name, args) {
         ("current_schema", _) => (Inquiry::CurrentSchema, &[], 0, Name),
         ("current_schemas", _) => (Inquiry::CurrentSchemas, &[Bool], 0, Name.array()?),
-        ("current_user" | "session_user" | "current_role" | "user", _) => {
-            (Inquiry::CurrentUser, &[], 0, Name)
+        ("current_user" | "current_role" | "user", []) => {
+            return Ok(Some(Term::parameter(ROLE.into(), Some(Name))));
         }
+        ("session_user", _) => (Inquiry::SessionUser, &[], 0, Name),
         ("pg_my_temp_schema", _) => (Inquiry::TemporarySchema, &[], 0, Oid),
         ("pg_backend_pid", _) => (Inquiry::BackendPid, &[], 0, Int4),
+        ("current_setting", _) if let Some(id) = custom_setting(args) => {
+            return Ok(Some(Term::parameter(id, Some(Text))));
+        }
         ("current_setting", _) => (Inquiry::Setting, &[Text, Bool], 1, Text),
         ("set_config", _) => (Inquiry::SetConfig, &[Text, Text, Bool], 0, Text),
         ("to_regclass", _) => find(Reg::Class),
@@ -69,13 +75,13 @@ pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
         }
         ("pg_database_size", _) => (Inquiry::DatabaseSize, &[Oid], 0, Int8),
         ("has_table_privilege" | "has_any_column_privilege", _) => {
-            return privilege(name, args, CLASS, 0);
+            return privilege(name, args, Guarded::Relation, 0);
         }
-        ("has_column_privilege", _) => return privilege(name, args, CLASS, 1),
-        ("has_schema_privilege", _) => {
-            return privilege(name, args, PgType::Reg(Reg::Namespace), 0);
-        }
-        ("has_database_privilege" | "pg_has_role", _) => return privilege(name, args, Text, 0),
+        ("has_column_privilege", _) => return privilege(name, args, Guarded::Relation, 1),
+        ("has_schema_privilege", _) => return privilege(name, args, Guarded::Schema, 0),
+        ("has_database_privilege", _) => return privilege(name, args, Guarded::Database, 0),
+        ("pg_has_role", _) => return privilege(name, args, Guarded::Role, 0),
+        ("row_security_active", _) => (Inquiry::RowSecurity, &[CLASS], 0, Bool),
         _ => return fixed(name, args),
     };
     Ok(Some(
@@ -83,20 +89,35 @@ pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
     ))
 }
 
-/// `has_..._privilege([user,] object, [column,] privilege)`. Naming what does not exist is an error.
-fn privilege(name: &str, args: &[Term], object: PgType, columns: usize) -> Result<Option<Term>> {
-    let all = [PgType::Reg(Reg::Role), object, Text, Text];
-    let types = match args.len().checked_sub(columns) {
-        Some(2) => &all[1..3 + columns],
-        Some(3) => &all[..3 + columns],
-        _ => return Err(no_function(name, args)),
+/// The placeholder for `current_setting` of a custom setting that is named by a constant. A plan
+/// with one is kept whole, which is what lets one login serve many tenants at full speed.
+fn custom_setting(args: &[Term]) -> Option<String> {
+    let name = args.first()?.as_literal()?.try_as_str()??;
+    let or_null = match &args[1..] {
+        [] => false,
+        [flag] if let Some(&ScalarValue::Boolean(Some(flag))) = flag.as_literal() => flag,
+        _ => return None,
     };
-    let args = args
-        .iter()
-        .zip(types)
-        .map(|(arg, to)| arg.clone().cast(*to, Tz::UTC));
+    is_custom_setting(name).then(|| setting_id(name, or_null))
+}
+
+/// `has_..._privilege([user,] object, [column,] privilege)`. Naming what does not exist is an error.
+fn privilege(name: &str, args: &[Term], on: Guarded, columns: usize) -> Result<Option<Term>> {
+    let mut args = args.to_vec();
+    match args.len().checked_sub(columns) {
+        Some(2) => args.insert(0, Term::parameter(ROLE.into(), Some(Name))),
+        Some(3) => {}
+        _ => return Err(no_function(name, &args)),
+    };
+    let object = match on {
+        Guarded::Relation => CLASS,
+        Guarded::Schema => PgType::Reg(Reg::Namespace),
+        Guarded::Database | Guarded::Role => Text,
+    };
+    let args = args.into_iter().zip([Text, object, Text, Text]);
+    let args = args.map(|(arg, to)| arg.cast(to, Tz::UTC));
     Ok(Some(
-        Inquiry::Privilege.call(args.collect::<Result<_>>()?, Bool),
+        Inquiry::Privilege(on).call(args.collect::<Result<_>>()?, Bool),
     ))
 }
 

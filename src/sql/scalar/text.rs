@@ -5,14 +5,14 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, AsArray, StringViewArray};
 use datafusion::arrow::datatypes::Int32Type;
 use datafusion::functions::{crypto, string, unicode};
-use datafusion::logical_expr::{Operator, binary_expr};
+use datafusion::logical_expr::Operator;
 
 use super::cast::out_of_range;
 use super::functions::{builtin, call, typed};
 use super::kernel::{Kernel, Plain};
+use super::lengthen::{CONCAT, CONCAT_WS, Join, REPLACE, pad, repeat};
 use super::rows::strict;
 use super::term::{Term, no_operator};
-use crate::limits::MAX_PADDED_BYTES;
 use crate::types::PgType::{self, Bool, Int4, Int8, Text};
 use crate::types::{Error, Result, SqlState, Tz};
 
@@ -26,18 +26,12 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
             return Err(no_operator(left, name, right));
         }
         ("||", _) => {
-            let text = |at: usize| args[at].clone().cast(Text, zone).map(|text| text.expr);
-            let joined = binary_expr(text(0)?, Operator::StringConcat, text(1)?);
-            return Ok(Some(Term::new(joined, Text)));
+            let texts = args.iter().map(|arg| arg.clone().cast(Text, zone));
+            return Ok(Some(Join.call(texts.collect::<Result<_>>()?, Text)));
         }
-        ("concat" | "concat_ws", [_, ..]) => {
-            let function = if name == "concat" {
-                string::concat()
-            } else {
-                string::concat_ws()
-            };
-            return builtin(function, as_printed(args, zone)?, Text).map(Some);
-        }
+        ("concat", [_, ..]) => return Ok(Some(CONCAT.call(as_printed(args, zone)?, Text))),
+        ("concat_ws", [_, ..]) => return Ok(Some(CONCAT_WS.call(as_printed(args, zone)?, Text))),
+        ("replace", _) => return own(REPLACE, &[Text; 3], 0),
         ("lower", _) => {
             return own(
                 Plain("lower", |args, _| map(args, str::to_ascii_lowercase)),
@@ -86,7 +80,6 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
         ("btrim", _) => (string::btrim(), &[Text; 2], 1, Text),
         ("ltrim", _) => (string::ltrim(), &[Text; 2], 1, Text),
         ("rtrim", _) => (string::rtrim(), &[Text; 2], 1, Text),
-        ("replace", _) => (string::replace(), &[Text; 3], 0, Text),
         ("translate", _) => (unicode::translate(), &[Text; 3], 0, Text),
         ("left", _) => (unicode::left(), &[Text, Int8], 0, Text),
         ("right", _) => (unicode::right(), &[Text, Int8], 0, Text),
@@ -194,50 +187,5 @@ fn substr(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
             Some(..0) => Err(negative_length()),
             Some(count) => Ok(first_chars(rest, (count + skip.min(0)).max(0) as usize)),
         }
-    })
-}
-
-/// Takes `bytes` from what one batch may grow by.
-pub fn spend(budget: &mut usize, bytes: usize) -> Result<()> {
-    let too_large = || SqlState::LIMIT_EXCEEDED.error("requested length too large");
-    *budget = budget.checked_sub(bytes).ok_or_else(too_large)?;
-    Ok(())
-}
-
-fn repeat(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
-    let (texts, counts) = (
-        args[0].as_string_view(),
-        args[1].as_primitive::<Int32Type>(),
-    );
-    let mut budget = MAX_PADDED_BYTES;
-    each_row(args, |row| {
-        let (text, count) = (texts.value(row), counts.value(row).max(0) as usize);
-        spend(&mut budget, text.len() * count).map(|()| text.repeat(count))
-    })
-}
-
-fn pad(args: &[ArrayRef], on_left: bool) -> Result<ArrayRef> {
-    let (texts, widths) = (
-        args[0].as_string_view(),
-        args[1].as_primitive::<Int32Type>(),
-    );
-    let mut budget = MAX_PADDED_BYTES;
-    each_row(args, |row| {
-        let width = widths.value(row).max(0) as usize;
-        spend(&mut budget, width)?;
-        let text = first_chars(texts.value(row), width);
-        let fill = args
-            .get(2)
-            .map_or(" ", |fills| fills.as_string_view().value(row));
-        let fill: String = fill
-            .chars()
-            .cycle()
-            .take(width - text.chars().count())
-            .collect();
-        Ok(if on_left {
-            fill + text
-        } else {
-            text.to_owned() + &fill
-        })
     })
 }

@@ -166,6 +166,10 @@ impl Lifter<'_> {
                 self.constant(left);
                 self.constant(right);
             }
+            // The name of a setting decides how it is read.
+            Expr::Function(function)
+                if crate::sql::statement::column_of(&function.name)
+                    .ends_with("current_setting") => {}
             Expr::Function(function) => {
                 if let Some(argument) = first_of_literals(&mut function.args) {
                     self.constant(argument);

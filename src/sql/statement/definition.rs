@@ -2,12 +2,23 @@
 
 use datafusion::sql::sqlparser::ast;
 
-use super::RelationName;
+use super::{RelationName, RoleName};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Definition {
-    CreateSchema { name: String, if_not_exists: bool },
-    RenameSchema { name: String, to: String },
+    CreateSchema {
+        name: String,
+        if_not_exists: bool,
+        owner: Option<RoleName>,
+    },
+    SchemaOwner {
+        name: String,
+        to: RoleName,
+    },
+    RenameSchema {
+        name: String,
+        to: String,
+    },
     CreateTable(CreateTable),
     CreateView(CreateView),
     Alter(Alter),
@@ -94,6 +105,11 @@ pub struct Alter {
 pub enum Action {
     Rename(String),
     SetSchema(String),
+    Owner(RoleName),
+    /// `ENABLE` or `DISABLE ROW LEVEL SECURITY`.
+    RowSecurity(bool),
+    /// `FORCE` or `NO FORCE ROW LEVEL SECURITY`.
+    ForceRowSecurity(bool),
     SetOptions(Vec<(String, String)>),
     /// Before this time, as written.
     ExpireRows(String),

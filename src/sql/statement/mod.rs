@@ -1,11 +1,14 @@
 //! Statements: PostgreSQL's grammar from `sqlparser`, and Orthant's own for cubes and external tables.
 
+mod access;
 mod bound_depth;
 mod command;
 mod definition;
 mod dialect;
 mod names;
+mod outline;
 mod parse;
+mod parse_access;
 mod parse_command;
 mod parse_cube;
 mod parse_definition;
@@ -18,12 +21,16 @@ mod words;
 #[cfg(test)]
 mod tests;
 
+pub use access::{
+    AccessStatement, PolicyDef, PolicyStatement, RoleChange, RoleName, RoleOption, Securable,
+};
 pub use command::{Command, Copy, CopyRows, CopyValue, Step};
 pub use definition::{
     Action, Alter, ColumnDef, Contents, CreateTable, CreateView, Definition, KeyDef, KeyDefKind,
     Lifetime, Subject,
 };
 pub use names::{RelationName, column_of, identifier, name_list, quote, reserved_words};
+pub use outline::Outline;
 pub use parse::{parse, parse_expr, parse_name, parse_query, parse_type};
 pub use parse_job::JobStatement;
 pub use tree::{

@@ -6,6 +6,8 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::bound_depth::bound_depth;
 use super::names::RelationName;
+use super::outline::check_length;
+use super::parse_access::access;
 use super::parse_command::{command, copy};
 use super::parse_cube::{alteration, create_cube};
 use super::parse_definition::{definition, select_into};
@@ -73,6 +75,7 @@ fn whole<T>(text: &str, read: impl FnOnce(&mut Words) -> Result<T>) -> Result<T>
 }
 
 fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
+    check_length(sql)?;
     let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize_with_location();
     tokens.map_err(|error| syntax_error(error.into()))
 }
@@ -95,6 +98,9 @@ fn whole_statement(tokens: Vec<TokenWithSpan>, text: Text) -> Result<Statement> 
 fn statement(words: &mut Words) -> Result<Statement> {
     if let Some(name) = NOT_SUPPORTED.iter().find(|name| words.at(name)) {
         return Err(unsupported(name));
+    }
+    if let Some(access) = access(words)? {
+        return Ok(Statement::Access(Box::new(access)));
     }
     if let Some(definition) = definition(words)? {
         return Ok(Statement::Define(Box::new(definition)));

@@ -3,8 +3,10 @@
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
+use super::RoleName;
 use super::definition::{Action, Alter, Contents, CreateTable, CreateView, Definition, Subject};
 use super::names::{RelationName, identifier};
+use super::parse_access::role;
 use super::parse_table::{at_constraint, column, constraint, create_table, default};
 use super::words::{Words, syntax_error};
 use crate::types::{Result, SqlState, unsupported};
@@ -13,16 +15,29 @@ use crate::types::{Result, SqlState, unsupported};
 pub(super) fn definition(words: &mut Words) -> Result<Option<Definition>> {
     Ok(Some(if words.take("CREATE SCHEMA") {
         let if_not_exists = words.take("IF NOT EXISTS");
-        words.refuse("CREATE SCHEMA", &["AUTHORIZATION"])?;
-        let name = words.name()?;
-        words.refuse("CREATE SCHEMA", &["AUTHORIZATION", "CREATE", "GRANT"])?;
+        let name = (!words.at("AUTHORIZATION"))
+            .then(|| words.name())
+            .transpose()?;
+        let owner = words
+            .take("AUTHORIZATION")
+            .then(|| role(words))
+            .transpose()?;
+        words.refuse("CREATE SCHEMA", &["CREATE", "GRANT"])?;
         Definition::CreateSchema {
-            name,
+            name: match (name, &owner) {
+                (Some(name), _) => name,
+                (None, Some(RoleName::Named(name))) => name.clone(),
+                (None, _) => return Err(unsupported("a schema with no name")),
+            },
             if_not_exists,
+            owner,
         }
     } else if words.take("ALTER SCHEMA") {
         let name = words.name()?;
-        words.refuse("ALTER SCHEMA", &["OWNER TO"])?;
+        if words.take("OWNER TO") {
+            let to = role(words)?;
+            return Ok(Some(Definition::SchemaOwner { name, to }));
+        }
         words.expect("RENAME TO")?;
         Definition::RenameSchema {
             name,
@@ -211,7 +226,20 @@ fn action(words: &mut Words) -> Result<Action> {
         words.expect("SET")?;
         return words.option_list().map(Action::SetOptions);
     }
-    words.refuse("ALTER TABLE", &["SET DATA TYPE", "OWNER TO"])?;
+    if words.take("OWNER TO") {
+        return role(words).map(Action::Owner);
+    }
+    let switches = [
+        ("ENABLE", Action::RowSecurity(true)),
+        ("DISABLE", Action::RowSecurity(false)),
+        ("FORCE", Action::ForceRowSecurity(true)),
+        ("NO FORCE", Action::ForceRowSecurity(false)),
+    ];
+    let is_next = |(verb, _): &(&str, Action)| words.take(&format!("{verb} ROW LEVEL SECURITY"));
+    if let Some((_, action)) = switches.into_iter().find(is_next) {
+        return Ok(action);
+    }
+    words.refuse("ALTER TABLE", &["SET DATA TYPE"])?;
     unknown(words, "ALTER TABLE ...", "ADD, DROP, ALTER or RENAME")
 }
 

@@ -2,13 +2,19 @@
 
 use datafusion::sql::sqlparser::ast;
 
-use super::{ColumnDef, Command, Copy, Definition, JobStatement, RelationName};
+use super::{
+    AccessStatement, ColumnDef, Command, Copy, Definition, JobStatement, RelationName, parse,
+};
+use crate::types::{Result, unsupported};
 
 /// One statement.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
     /// What `sqlparser` reads as PostgreSQL does.
     Standard(Box<ast::Statement>),
+    /// An `INSERT` with its first rows, and the others as `VALUES` queries that are yet to be parsed.
+    LongInsert(Box<ast::Statement>, Vec<String>),
+    Access(Box<AccessStatement>),
     Define(Box<Definition>),
     Command(Command),
     Copy(Copy),
@@ -74,6 +80,17 @@ pub struct CreateCube {
 }
 
 impl CreateCube {
+    /// The text to store, unless printing would change its meaning.
+    pub fn stored_text(&self) -> Result<String> {
+        let text = self.to_string();
+        match parse(&text).as_deref() {
+            Ok([Statement::CreateCube(again)]) if **again == *self => Ok(text),
+            _ => Err(unsupported("a spelling in this cube's definition")
+                .detail(format!("It would be stored as: {text}"))
+                .hint("Put brackets around the operands of its signs and operators.")),
+        }
+    }
+
     /// The fact table, then each join's lookup.
     pub fn tables(&self) -> impl Iterator<Item = &CubeTable> {
         std::iter::once(&self.fact).chain(self.joins.iter().map(|join| &join.lookup))

@@ -6,6 +6,7 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray, ListArray, UInt32Array}
 use datafusion::arrow::compute::{interleave, take};
 use datafusion::arrow::datatypes::Int32Type;
 
+use crate::limits::MAX_ARRAY_ELEMENTS;
 use crate::sql::scalar::{Kernel, Plain, Term, unify};
 use crate::types::{PgType, Result, SqlState, Tz, lists};
 
@@ -27,10 +28,15 @@ pub fn gather<I: IntoIterator<Item = (usize, usize)>>(
     let mut picked = Vec::new();
     let lengths = (0..rows).map(|row| {
         let before = picked.len();
-        picked.extend(pick(row)?);
+        picked.extend(pick(row)?.into_iter().take(MAX_ARRAY_ELEMENTS + 1 - before));
         Some(picked.len() - before)
     });
     let lengths: Vec<_> = lengths.collect();
+    if picked.len() > MAX_ARRAY_ELEMENTS {
+        return Err(SqlState::LIMIT_EXCEEDED.error(format!(
+            "the arrays of one batch of rows have more than {MAX_ARRAY_ELEMENTS} elements"
+        )));
+    }
     lists(interleave(sources, &picked)?, &lengths)
 }
 
