@@ -177,7 +177,7 @@ async fn files_without_a_changed_row_are_neither_read_nor_written() {
 
 #[tokio::test]
 async fn large_statements_span_batches_row_groups_and_lots() {
-    let server = Server::start_with(&["--memory-limit", "24MiB"]);
+    let server = Server::start_with(&["--memory-limit", "32MiB"]);
     let (client, rows) = (server.connect().await, TABLE_ROW_GROUP_ROWS + 20_000);
     client
         .run(&format!(

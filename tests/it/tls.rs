@@ -57,6 +57,7 @@ fn config(process: &Process) -> Config {
 async fn encrypt(stream: TcpStream, trusted: &CertificateDer<'static>) -> TlsStream<TcpStream> {
     let mut roots = RootCertStore::empty();
     roots.add(trusted.clone()).unwrap();
+    #[expect(deprecated, reason = "it is the one provider that is built")]
     let config = ClientConfig::builder_with_provider(ring::default_provider().into())
         .with_safe_default_protocol_versions()
         .unwrap()

@@ -222,7 +222,8 @@ impl Settings {
     pub fn reset_all(&mut self, role_stays: bool) -> Result<()> {
         let reset = |old: &Values, kept: &[&str]| {
             let mut new = Values::clone(&self.initial);
-            for name in kept.iter().chain(role_stays.then_some(&known::ROLE)) {
+            let role = role_stays.then_some(&known::ROLE);
+            for name in kept.iter().chain(role).chain([&known::SUPERUSER]) {
                 new.put(position(name)?, old.get(name)?);
             }
             Result::<_>::Ok(Arc::new(new))

@@ -110,11 +110,7 @@ async fn writes_stay_within_the_policy() {
     ] {
         ann.denied(sql).await;
     }
-    let error = ann
-        .copy_in("COPY sales (id) FROM STDIN", "9\n")
-        .await
-        .unwrap_err();
-    assert_eq!(error.code().code(), "0A000");
+    ann.fails("0A000", "COPY sales (id) FROM STDIN").await;
     assert_eq!(
         ann.rows("UPDATE sales SET qty = qty * 10 WHERE code::int > 0 RETURNING id")
             .await,

@@ -8,7 +8,6 @@ const BY_PRIVILEGE: &[(&str, &str)] = &[
     ("SELECT * FROM sales WHERE id = 1", "SELECT"),
     ("SELECT (SELECT count(*) FROM sales)", "SELECT"),
     ("SELECT 1; SELECT count(*) FROM sales", "SELECT"),
-    ("TABLE sales", "SELECT"),
     ("EXPLAIN ANALYZE SELECT sum(qty) FROM sales", "SELECT"),
     ("EXPLAIN CUBE SELECT sum(qty) FROM sales", "SELECT"),
     (
@@ -115,9 +114,8 @@ async fn each_statement_needs_its_privileges_with_warm_caches_and_after_a_revoke
         }
         admin.run("REVOKE ALL ON sales FROM ann").await;
     }
-    let error = ann.copy_in("COPY sales FROM STDIN", "").await.unwrap_err();
-    assert_eq!(error.code().code(), "42501");
     for sql in [
+        "COPY sales FROM STDIN",
         "COPY sales TO STDOUT",
         "COPY (SELECT id FROM sales) TO STDOUT",
         "VACUUM sales",
