@@ -6,8 +6,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from psycopg.pq.abc import PGresult
+
 from . import orthant, report
-from .client import Client, rows
+from .client import SUCCESS, Client
 from .server import Server
 from .setup import BenchmarkError, Setup, progress
 
@@ -63,13 +65,20 @@ def check_reply(reply: bytes) -> None:
         raise BenchmarkError(reply.decode(errors="replace"))
 
 
+def check_result(client: Client, result: PGresult) -> None:
+    """When the server hangs up, only the connection has its last message."""
+    if result.status not in SUCCESS:
+        raise BenchmarkError(client.connection.get_error_message())
+
+
 def parameters(count: int) -> Attempt:
     """So many share the mebibytes, less a little for the rest of the message."""
 
     def attempt(server: Server, mebibytes: int) -> None:
         sql = "SELECT " + " + ".join(f"length(${at + 1})" for at in range(count))
         values = [b"x" * (mebibytes * report.MIB // count - 100)] * count
-        rows(server.connect().connection.exec_params(sql.encode(), values), sql)
+        client = server.connect()
+        check_result(client, client.connection.exec_params(sql.encode(), values))
 
     return attempt
 
@@ -85,7 +94,7 @@ def idle(server: Server, milliseconds: int) -> None:
     client = server.connect()
     client.run("SET idle_in_transaction_session_timeout = '1s'; BEGIN")
     time.sleep(milliseconds / 1000)
-    client.run("SELECT 1")
+    check_result(client, client.connection.exec_(b"SELECT 1"))
 
 
 def recursion(steps: int) -> str:
@@ -174,16 +183,19 @@ def run(setup: Setup, _scale: float) -> None:
         client = server.restart("--memory-limit", MEMORY_LIMIT)
         client.run("CREATE TABLE t (n int, day date, amount numeric(8, 2))")
         client.run("CREATE TABLE few AS SELECT generate_series(1, 100) AS n")
-        table = [try_limit(server, limit) for limit in LIMITS]
+        faults: list[str] = []
+        table = [try_limit(server, limit, faults) for limit in LIMITS]
         peak = server.peak_memory()
     report.table(
         ["Limit", "Below", "Seconds", "Above", "Seconds to refuse", "Peak RSS so far, MiB"], table
     )
     if peak > MOST_RESIDENT:
-        raise BenchmarkError(f"the server held {peak / report.MIB:,.0f} MiB")
+        faults.append(f"the server held {peak / report.MIB:,.0f} MiB")
+    if faults:
+        raise BenchmarkError("\n".join(faults))
 
 
-def try_limit(server: Server, limit: Limit) -> list[str]:
+def try_limit(server: Server, limit: Limit, faults: list[str]) -> list[str]:
     progress(f"Trying the limit of: {limit.name}")
     cells = [limit.name]
     for size in [limit.below, limit.above]:
@@ -191,8 +203,8 @@ def try_limit(server: Server, limit: Limit) -> list[str]:
         try:
             limit.attempt(server, size)
         except BenchmarkError as error:
-            refusal = str(error)[:1000]
+            refusal = str(error)[:400]
         cells += [f"{size:,}", f"{time.perf_counter() - start:.2f}"]
         if refusal if size == limit.below else limit.named not in refusal:
-            raise BenchmarkError(f"{limit.name}, at {size}: {refusal or 'not refused'}")
+            faults.append(f"{limit.name}, at {size}: {refusal or 'not refused'}")
     return [*cells, f"{server.peak_memory() / report.MIB:,.0f}"]

@@ -31,6 +31,8 @@ class Load:
         return f"\\set store {self.store}\n\\set offset random(0, 59)\n{sql};\n"
 
     def run(self, seconds: int) -> float:
+        """The time that pgbench is given includes the logins, and its rate does not."""
+        seconds += self.clients // 75
         command = ["pgbench", "--no-vacuum", f"--client={self.clients}", f"--time={seconds}"]
         command += [f"--protocol={self.mode}", "--file=-", self.url]
         environment = {**os.environ, "PGOPTIONS": self.options}

@@ -124,6 +124,6 @@ async fn attend(stream: TcpStream, peer: IpAddr, door: Arc<Door>, shutdown: Canc
     if let Failure::Statement(error) | Failure::Fatal(error) = failure {
         tracing::debug!("closing a connection: {error}");
         socket.send(reply::error("FATAL", error));
-        let _ = timeout(SHUTDOWN_GRACE, socket.flush()).await;
+        let _ = timeout(SHUTDOWN_GRACE, socket.close()).await;
     }
 }

@@ -207,6 +207,18 @@ impl Socket {
         self.output.shrink_to(4 * SOCKET_BUFFER_BYTES);
         Ok(())
     }
+
+    /// Flushes and hangs up. A client that is still sending is heard out, since a reset would
+    /// take the last message from it.
+    pub async fn close(mut self) -> Step {
+        self.flush().await?;
+        let is_sending = !std::mem::take(&mut self.input).is_empty();
+        self.memory.free();
+        if self.stream.shutdown().await.is_ok() && is_sending {
+            let _ = tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await;
+        }
+        Ok(())
+    }
 }
 
 async fn within<T>(patience: Option<Duration>, work: impl Future<Output = T>) -> Step<T> {

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use itertools::Itertools;
-use orthant::limits::{INSERT_LOT_BYTES, MAX_PORTALS, MAX_SETTING_BYTES, MAX_SQL_TOKENS};
+use orthant::limits::{
+    HEAVY_QUERIES_PER_CORE, INSERT_LOT_BYTES, MAX_PORTALS, MAX_SETTING_BYTES, MAX_SQL_TOKENS,
+};
 
 use crate::harness::Server;
 use crate::raw::Raw;
@@ -142,4 +144,32 @@ async fn a_client_that_stalls_loses_its_locks() {
         );
         assert_eq!(update.await.unwrap(), ["1"]);
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cursor_that_times_out_gives_up_its_turn() {
+    let server = Server::start();
+    let client = server.connect().await;
+    client
+        .run("CREATE TABLE t AS SELECT generate_series(1, 1000) AS n")
+        .await;
+    let mut idle = Vec::new();
+    for _ in 0..HEAVY_QUERIES_PER_CORE * std::thread::available_parallelism().unwrap().get() {
+        let other = server.connect().await;
+        other.run("BEGIN; DECLARE c CURSOR FOR SELECT sum(a.n + b.n + c.n + d.n) FROM t a, t b, t c, t d").await;
+        other.run("SET statement_timeout = 100").await;
+        other.fails("57014", "FETCH c").await;
+        idle.push(other);
+    }
+    client.run("SET statement_timeout = '1min'").await;
+    let pairs = "SELECT count(*) FROM t a, t b WHERE a.n < b.n";
+    assert_eq!(client.rows(pairs).await, ["499500"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_that_is_still_sending_gets_the_refusal() {
+    let server = Server::start();
+    let mut raw = Raw::login(&server);
+    raw.write(b"Q\x7f\0\0\0").write(&vec![b' '; 32 << 20]);
+    assert_eq!(raw.replies(), "E(08P01)");
 }
