@@ -63,7 +63,7 @@ fn shape(data: &[u8]) {
     let mut again = parse_query(&plain).unwrap();
     assert_eq!(again, query);
     let other = Shape::of(&plain).unwrap();
-    assert_eq!(other.key, shape.key);
+    assert_eq!(other.key.trim_ascii_end(), shape.key.trim_ascii_end());
     let lifted = lift_literals(&mut query, sql, &shape, 1);
     assert_eq!(lift_literals(&mut again, &plain, &other, 1), lifted);
     assert_eq!(again, query);

@@ -87,9 +87,11 @@ impl<'a> Value<'a> {
                 let padding = " ".repeat(width.saturating_sub(text.chars().count()));
                 Self::Text((text.to_owned() + &padding).into())
             }
-            PgType::Char => {
-                Self::Text(string::fit(&text[..text.ceil_char_boundary(1)], pg_type)?.into())
-            }
+            // It is one byte, and part of a character is not text.
+            PgType::Char => match text.get(..text.len().min(1)) {
+                Some(first) => Self::Text(string::fit(first, pg_type)?.into()),
+                None => return Err(invalid_text(text, pg_type)),
+            },
             PgType::Json => match serde_json::from_str::<serde::de::IgnoredAny>(text) {
                 Ok(_) => Self::Text(text.into()),
                 Err(_) => return Err(invalid_text(text, pg_type)),
