@@ -21,7 +21,11 @@ pub fn dollar_end(bytes: &[u8], at: usize) -> Option<usize> {
     Some(body + memmem::find(&bytes[body..], tag)? + tag.len())
 }
 
+/// None also straight after an operator, since the tokenizer may take it as more of that.
 pub fn comment_end(bytes: &[u8], mut at: usize) -> Option<usize> {
+    if at > 0 && b"+-*/<>=~!@#%^&|`?".contains(&bytes[at - 1]) {
+        return None;
+    }
     if bytes[at] == b'-' {
         return Some(memchr2(b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |length| at + length));
     }

@@ -41,11 +41,7 @@ fn lexeme_end(sql: &str, at: usize) -> Option<usize> {
         }
         [b'"', ..] => quoted_end(bytes, at),
         [b'$', ..] => dollar_end(bytes, at),
-        // The tokenizer may take these as more of an operator.
-        [b'-', b'-', ..] | [b'/', b'*', ..] => {
-            let follows_operator = sql[..at].ends_with(|sign| "+-*/<>=~!@#%^&|`?".contains(sign));
-            comment_end(bytes, at).filter(|_| !follows_operator)
-        }
+        [b'-', b'-', ..] | [b'/', b'*', ..] => comment_end(bytes, at),
         [first, ..] if in_word(first) => {
             let end = at + run(&bytes[at..], in_word);
             (!first.is_ascii_digit() || !bytes[at..end].contains(&b'$')).then_some(end)
