@@ -13,6 +13,9 @@ use tokio_rustls::TlsAcceptor;
 use crate::limits::{MAX_LOGIN_MESSAGE_BYTES, SOCKET_BUFFER_BYTES, UNCHARGED_INPUT_BYTES};
 use crate::types::{Error, SqlState};
 
+/// A refused client that is silent for this long has finished sending.
+const SENDING_PAUSE: Duration = Duration::from_millis(250);
+
 /// Why handling a message stopped.
 pub enum Failure {
     /// The client is told, and the session goes on.
@@ -212,12 +215,12 @@ impl Socket {
     /// take the last message from it.
     pub async fn close(mut self) -> Step {
         self.flush().await?;
-        let is_sending = !std::mem::take(&mut self.input).is_empty();
         self.memory.free();
-        if self.stream.shutdown().await.is_ok() && is_sending {
-            let _ = tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await;
+        while !self.input.is_empty() {
+            self.input.clear();
+            within(Some(SENDING_PAUSE), self.fill()).await??;
         }
-        Ok(())
+        self.stream.shutdown().await.map_err(|_| Failure::Closed)
     }
 }
 
