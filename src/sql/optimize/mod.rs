@@ -3,6 +3,8 @@
 mod barrier;
 mod checkpoint;
 mod correlation;
+mod encode_nulls;
+mod factor_alternatives;
 mod forget_constants;
 mod guard_filtered;
 mod per_row;

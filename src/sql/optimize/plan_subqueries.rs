@@ -23,6 +23,8 @@ use super::correlation::{
     groups_by_outer, has_distinct_names, joins_as_test, joins_as_value, outer_references,
     refers_to, subquery_of,
 };
+use super::encode_nulls::encode_nulls;
+use super::factor_alternatives::factor_alternatives;
 use super::per_row::{PerRow, Runner, Wanted, too_many_rows};
 use crate::sql::scalar::Quantifier;
 use crate::types::{Result, SqlState};
@@ -39,8 +41,10 @@ pub fn rows_of(subquery: Subquery) -> Expr {
         .call(vec![Expr::ScalarSubquery(subquery)])
 }
 
-/// Rewrites a bound plan, and tells whether any subquery now runs for each row.
+/// Readies a bound plan for the optimizer, and tells whether any subquery now runs for each row.
 pub fn plan_subqueries(plan: LogicalPlan, runner: &Runner) -> Result<(LogicalPlan, bool)> {
+    let prepare = |node| factor_alternatives(node).transform_data(encode_nulls);
+    let plan = plan.transform_up_with_subqueries(prepare)?.data;
     let mut runs_per_row = false;
     let planned = plan.transform_up_with_subqueries(|node| {
         let mut has_subquery = false;
