@@ -238,6 +238,21 @@ pub const FILE_CLOCK_TICK: std::time::Duration = std::time::Duration::from_milli
 /// The step of the coarsest file system's times. What changed more recently is listed again.
 pub const COARSEST_FILE_CLOCK: std::time::Duration = std::time::Duration::from_secs(2);
 
+/// Time for which another server may keep silent before a statement that reads from it fails.
+pub const SOURCE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
+
+/// Repeats of a failed request to an object store. With their pauses they take about 3 seconds.
+pub const OBJECT_RETRIES: usize = 5;
+
+/// Files of one table whose footers or rows are fetched at once, to hide an object store's delay.
+pub const FILES_AT_ONCE: usize = 16;
+
+/// Bytes at the end of a remote Parquet file that are fetched in the hope of getting its footer.
+pub const FOOTER_GUESS_BYTES: u64 = 64 << 10;
+
+/// Rows that a scan hands on at once. A few columns of them fit a core's cache.
+pub const SCAN_BATCH_ROWS: usize = 8192;
+
 /// The scale of generated data. Beyond it, the Star Schema Benchmark's order keys outgrow `int4`.
 pub const MAX_GENERATED_SCALE: f64 = 350.0;
 
@@ -314,3 +329,56 @@ pub const SAMPLE_ROWS: usize = 100;
 
 /// Bytes in one row of `COPY` data. Without it, one stray quote would hold a whole file in memory.
 pub const MAX_COPY_ROW_BYTES: usize = 64 << 20;
+
+/// Streams. Each has a few threads, and a connection and a thread for each of its brokers.
+pub const MAX_STREAMS: usize = 64;
+
+/// Partitions of a stream's topic. Each commit writes all of their offsets.
+pub const MAX_STREAM_PARTITIONS: usize = 4096;
+
+/// Bytes in a stream's message: four times what Kafka allows by default. A longer one is rejected.
+pub const MAX_STREAM_MESSAGE_BYTES: usize = 4 << 20;
+
+/// Bytes of the reason for a reject, which may quote a value of any length.
+pub const REJECT_REASON_BYTES: usize = 1000;
+
+/// Time for which a stream gathers messages. Each commit makes a file, and syncs three times.
+pub const STREAM_COMMIT_INTERVAL: std::time::Duration = std::time::Duration::from_millis(200);
+
+/// Bytes of messages from which a stream commits sooner. Its client fetches half as much ahead.
+pub const STREAM_BATCH_BYTES: usize = 32 << 20;
+
+/// A batch also takes no more than the memory limit divided by this.
+pub const STREAM_MEMORY_SHARE: usize = 64;
+
+/// What a message counts for besides its bytes and its row: its place, and a reason to reject it.
+pub const STREAM_MESSAGE_OVERHEAD_BYTES: usize = 128;
+
+/// Copies of a batch that exist as it is parsed, filtered and encoded. All are charged.
+pub const STREAM_COPIES: usize = 4;
+
+/// Bytes of a batch that are charged at once. A stream keeps one step, so it goes on under pressure.
+pub const STREAM_STEP_BYTES: usize = 256 << 10;
+
+/// Messages that one core parses at a time: enough to pay for a hand-over between threads.
+pub const MESSAGES_AT_ONCE: usize = 4096;
+
+/// Time between a stream's questions about its topic, which give its lag and any new partitions.
+pub const STREAM_LOOK_INTERVAL: std::time::Duration = std::time::Duration::from_millis(500);
+
+/// Time for which the brokers may leave such a question open before that counts as an outage.
+pub const BROKER_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
+
+/// Offsets by which a stream first goes back to check a gap. The distance then doubles.
+pub const STREAM_REWIND_OFFSETS: i64 = 1024;
+
+/// The pause before a stream that has failed connects again.
+pub const STREAM_RETRY_DELAY: std::time::Duration = std::time::Duration::from_secs(1);
+
+/// Time that a stream waits for a lock before it says so, and sees whether it is still to run.
+pub const STREAM_LOCK_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
+
+/// Rows from streams, or time since the last refresh, after which a cube takes them in. Until then
+/// each query reads them raw.
+pub const STREAM_FOLD_ROWS: u64 = 1_000_000;
+pub const STREAM_FOLD_TIME: std::time::Duration = std::time::Duration::from_secs(10);

@@ -10,16 +10,20 @@ from . import (
     arrivals,
     chart,
     cold,
+    lake,
     limits,
     loading,
     planner,
+    raw,
     report,
     scale,
     shapes,
     sharing,
     shop,
     ssb,
+    streams,
     targets,
+    tpcds,
     tpch,
 )
 from .server import build
@@ -34,9 +38,14 @@ PARTS = [
     "advisor",
     "planner",
     "tpch",
+    "raw-ssb",
+    "raw-tpch",
+    "tpcds",
+    "lake",
     "shapes",
     "arrivals",
     "loading",
+    "streams",
     "policies",
     "limits",
     "soak",
@@ -74,11 +83,16 @@ def main() -> None:
     if "shop" in parts:
         ratios += shop.run(setup, arguments.scale / 10)
     others = {"cold": cold.run, "scale": scale.run, "advisor": advisor.run, "planner": planner.run}
+    others["raw-ssb"] = raw.ssb
     at_a_tenth = {
         "tpch": tpch.run,
+        "raw-tpch": raw.tpch,
+        "tpcds": tpcds.run,
+        "lake": lake.run,
         "shapes": shapes.run,
         "arrivals": arrivals.run,
         "loading": loading.run,
+        "streams": streams.run,
         "policies": sharing.policies,
         "limits": limits.run,
         "soak": sharing.soak,

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::snapshot::{Objects, unique};
 use super::{
-    Access, CommitNumber, Cube, Job, Oid, Role, Schema, Segment, Snapshot, Table, TableFile,
-    TimeRange, ValueFile, View,
+    Access, CommitNumber, Cube, Job, Oid, Position, Role, Schema, Segment, Snapshot, Stream, Table,
+    TableFile, TimeRange, ValueFile, View,
 };
 
 /// One thing that a transaction does to the catalog.
@@ -46,7 +46,14 @@ pub enum Change {
     CreateView(View),
     /// Creates a cube, or replaces the record of the one with the same oid and keeps its segments.
     CreateCube(Cube),
-    /// Drops an empty schema, or a table, view or cube that nothing depends on.
+    /// Creates a stream, or replaces the record of the one with the same oid and keeps its position.
+    CreateStream(Stream),
+    /// Moves a stream past the messages whose rows the same commit adds.
+    Advance {
+        stream: Oid,
+        position: Position,
+    },
+    /// Drops an empty schema, a stream, or a table, view or cube that nothing depends on.
     Drop(Oid),
     /// Creates a role, or replaces the one with the same name.
     #[serde(alias = "create_user")]
@@ -108,6 +115,7 @@ impl Snapshot {
                 | Change::RemoveFiles { .. }
                 | Change::Touch { .. }
                 | Change::Settle { .. }
+                | Change::Advance { .. }
                 | Change::Job { .. }
         ) {
             match self.confines(&change) {
@@ -176,6 +184,13 @@ impl Snapshot {
                 objects.cube_names.insert(cube.name.clone(), cube.oid);
                 objects.cubes.insert(cube.oid, Arc::new(cube));
             }
+            Change::CreateStream(stream) => {
+                let objects = Arc::make_mut(&mut self.objects);
+                objects.streams.insert(stream.oid, Arc::new(stream));
+            }
+            Change::Advance { stream, position } => {
+                self.positions.insert(stream, Arc::new(position));
+            }
             Change::Drop(oid) => {
                 let objects = Arc::make_mut(&mut self.objects);
                 objects.forget_name(oid);
@@ -186,6 +201,8 @@ impl Snapshot {
                 objects.tables.remove(&oid);
                 objects.views.remove(&oid);
                 objects.cubes.remove(&oid);
+                objects.streams.remove(&oid);
+                self.positions.remove(&oid);
                 self.files.remove(&oid);
                 self.built.remove(&oid);
                 self.touched.remove(&oid);

@@ -1,6 +1,7 @@
 //! What must hold of every snapshot: names are unique, and whatever a record refers to exists.
 
-use super::{Change, Column, Cube, Oid, Relation, Segment, Snapshot, Table, View};
+use super::{Change, Column, Cube, Oid, Relation, Segment, Snapshot, Stream, Table, View};
+use crate::limits::MAX_STREAMS;
 use crate::types::{Error, Result, SqlState};
 
 impl Snapshot {
@@ -17,6 +18,7 @@ impl Snapshot {
             }
             Change::CreateTable(table) => self.check_table(table),
             Change::AddFiles { table: oid, .. }
+            | Change::Advance { stream: oid, .. }
             | Change::Touch { cube: oid, .. }
             | Change::Settle { cube: oid, .. } => self.check_exist(&[*oid]),
             Change::RemoveFiles { table, files } => {
@@ -43,6 +45,7 @@ impl Snapshot {
                 )?;
                 self.check_exist(&cube.tables)
             }
+            Change::CreateStream(stream) => self.check_stream(stream),
             // What another transaction has dropped since can be dropped again.
             Change::Drop(oid) => {
                 let readers = self.dependents(*oid);
@@ -88,8 +91,24 @@ impl Snapshot {
                 self.check_columns(target, numbers.iter().copied())?;
             }
         }
-        if self.table_by_oid(table.oid).is_none() {
+        let Some(old) = self.table_by_oid(table.oid) else {
             return Ok(());
+        };
+        let shape = |column: &Column| (column.number, column.not_null);
+        if let Some(stream) = self.streams().find(|stream| stream.rejects == table.oid)
+            && (table.has_enforced_key()
+                || !old
+                    .columns
+                    .iter()
+                    .map(shape)
+                    .eq(table.columns.iter().map(shape)))
+        {
+            return Err(SqlState::DEPENDENT_OBJECTS
+                .error(format!(
+                    "table \"{}\" holds the rejects of stream \"{}\"",
+                    old.name, stream.name
+                ))
+                .detail("It must keep its columns, and take any row."));
         }
         let lacks = |number| !has(&table.columns, number);
         if let Some(view) = self
@@ -108,6 +127,19 @@ impl Snapshot {
             }
         }
         Ok(())
+    }
+
+    fn check_stream(&self, stream: &Stream) -> Result<()> {
+        let others = || self.streams().filter(|other| other.oid != stream.oid);
+        if others().any(|other| other.name == stream.name) {
+            return Err(SqlState::DUPLICATE_OBJECT
+                .error(format!("stream \"{}\" already exists", stream.name)));
+        }
+        if others().count() >= MAX_STREAMS {
+            return Err(SqlState::LIMIT_EXCEEDED
+                .error(format!("there can be at most {MAX_STREAMS} streams")));
+        }
+        self.check_exist(&[stream.table, stream.rejects])
     }
 
     fn check_view(&self, view: &View) -> Result<()> {
@@ -150,6 +182,7 @@ impl Snapshot {
             self.schema_by_oid(oid).is_some()
                 || self.relation_by_oid(oid).is_some()
                 || self.cube_by_oid(oid).is_some()
+                || self.stream_by_oid(oid).is_some()
         };
         oids.iter().all(exists).then_some(()).ok_or_else(dropped)
     }

@@ -103,6 +103,12 @@ fn rival(base: &Snapshot, latest: &Snapshot, change: &Change) -> Option<&'static
         Change::CreateView(View { oid, .. }) | Change::CreateSchema(Schema { oid, .. }) => {
             is_redefined(*oid).then_some(REDEFINED)
         }
+        Change::CreateStream(stream) => is_redefined(stream.oid).then_some(REDEFINED),
+        // Two commits from one position would land the same messages twice.
+        Change::Advance { stream, .. } => {
+            let has_moved = !Arc::ptr_eq(base.position(*stream), latest.position(*stream));
+            (has_moved || is_redefined(*stream)).then_some("the stream has moved or was altered")
+        }
         // A cube that was free to drop may since have become the only copy of some rows.
         Change::Drop(oid) => has_expired(base.cube_by_oid(*oid)?.tables[0]).then_some(EXPIRED),
         Change::Settle { cube, touches } => {
@@ -145,6 +151,7 @@ fn address(snapshot: &Snapshot, oid: Oid) -> Option<usize> {
     of(objects.tables.get(&oid))
         .or(of(objects.views.get(&oid)))
         .or(of(objects.cubes.get(&oid)))
+        .or(of(objects.streams.get(&oid)))
         .or(of(objects.schemas.get(&oid)))
 }
 

@@ -152,6 +152,8 @@ impl Writes<'_> {
             Change::CreateTable(ref table) => self.put(&definition(table.oid), &change),
             Change::CreateView(ref view) => self.put(&definition(view.oid), &change),
             Change::CreateCube(ref cube) => self.put(&definition(cube.oid), &change),
+            Change::CreateStream(ref stream) => self.put(&definition(stream.oid), &change),
+            Change::Advance { stream, .. } => self.put(&(owner_key(stream) + "position/"), &change),
             Change::CreateRole(ref role) => self.put(&role_key(&role.name), &change),
             Change::DropRole(name) => self.remove(&role_key(&name)),
             Change::SetAccess(ref access) => {

@@ -17,6 +17,8 @@ mod relation;
 mod rights;
 mod role;
 mod snapshot;
+mod source;
+mod stream;
 mod time_range;
 
 pub use access::{Access, Condition, Grant, Policy};
@@ -32,10 +34,12 @@ pub use folder::{CATALOG_FOLDER, FILES_FOLDER, LOCK_FILE, PASSWORD_FILE, create_
 pub use image::Image;
 pub use job::{CubeTask, Job, JobState, TableTask, Task};
 pub use relation::{
-    Column, CommitNumber, Expiry, FileName, Key, KeyKind, Oid, OnCommit, Refresh, Relation, Schema,
-    Source, Statistics, Table, TableFile, TextFormat, TextSource, Use, UsedColumn, View,
+    Column, CommitNumber, Expiry, FileName, Key, KeyKind, Oid, OnCommit, Relation, Schema,
+    Statistics, Table, TableFile, Use, UsedColumn, View,
 };
 pub use rights::Actor;
 pub use role::{Attributes, Role, Verifier};
 pub use snapshot::{Built, Dependent, Snapshot};
+pub use source::*;
+pub use stream::{Offsets, Position, Stream, StreamOptions};
 pub use time_range::TimeRange;

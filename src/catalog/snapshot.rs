@@ -9,8 +9,8 @@ use foldhash::HashMap;
 
 use super::rights::Rights;
 use super::{
-    CommitNumber, Cube, FileName, Job, Oid, Relation, Schema, Segment, Table, TableFile, TimeRange,
-    ValueFile, View,
+    CommitNumber, Cube, FileName, Job, Oid, Position, Relation, Schema, Segment, Stream, Table,
+    TableFile, TimeRange, ValueFile, View,
 };
 
 /// Everything that existed at one commit, with a transaction's own changes if it has any.
@@ -29,6 +29,8 @@ pub struct Snapshot {
     pub(super) built: HashMap<Oid, Arc<Built>>,
     /// For each cube.
     pub(super) touched: HashMap<Oid, Arc<Touched>>,
+    /// For each stream.
+    pub(super) positions: HashMap<Oid, Arc<Position>>,
     pub(super) jobs: Arc<BTreeMap<u64, Arc<Job>>>,
 }
 
@@ -43,6 +45,7 @@ pub(super) struct Objects {
     pub tables: BTreeMap<Oid, Arc<Table>>,
     pub views: BTreeMap<Oid, Arc<View>>,
     pub cubes: BTreeMap<Oid, Arc<Cube>>,
+    pub streams: BTreeMap<Oid, Arc<Stream>>,
     /// For each schema. Tables and views share their names. Cubes have names of their own.
     pub relation_names: HashMap<Oid, HashMap<String, Oid>>,
     /// For each temporary schema, a number that changes with the definitions in it.
@@ -83,11 +86,11 @@ impl Built {
     }
 }
 
-/// A view or cube that reads a table or view.
+/// A view or cube that reads a table or view, or a stream that writes to a table.
 #[derive(Clone, Copy, Debug)]
 pub struct Dependent<'a> {
     pub oid: Oid,
-    /// `view` or `cube`.
+    /// `view`, `cube` or `stream`.
     pub kind: &'static str,
     pub name: &'a str,
 }
@@ -110,6 +113,7 @@ impl Snapshot {
             files: HashMap::default(),
             built: HashMap::default(),
             touched: HashMap::default(),
+            positions: HashMap::default(),
             jobs: Arc::default(),
         }
     }
@@ -126,6 +130,7 @@ impl Snapshot {
             files: self.files.clone(),
             built: self.built.clone(),
             touched: self.touched.clone(),
+            positions: self.positions.clone(),
             jobs: self.jobs.clone(),
         }
     }
@@ -280,7 +285,7 @@ impl Snapshot {
         &self.jobs
     }
 
-    /// The views and cubes that read `oid`, directly or not, each before anything that it reads.
+    /// The views, cubes and streams that use `oid`, directly or not, each before anything that it uses.
     pub fn dependents(&self, oid: Oid) -> Vec<Dependent<'_>> {
         let mut found = Vec::new();
         self.collect_dependents(oid, &mut found);
@@ -293,7 +298,11 @@ impl Snapshot {
             .filter(|view| view.used().any(|oid| oid == used));
         let views = views.map(|view| (view.oid, "view", &view.name));
         let cubes = self.cubes_reading(used);
-        for (oid, kind, name) in views.chain(cubes.map(|cube| (cube.oid, "cube", &cube.name))) {
+        let cubes = cubes.map(|cube| (cube.oid, "cube", &cube.name));
+        let streams = self.streams();
+        let streams = streams.filter(|stream| [stream.table, stream.rejects].contains(&used));
+        let streams = streams.map(|stream| (stream.oid, "stream", &stream.name));
+        for (oid, kind, name) in views.chain(cubes).chain(streams) {
             if found.iter().all(|known| known.oid != oid) {
                 self.collect_dependents(oid, found);
                 found.push(Dependent { oid, kind, name });

@@ -13,6 +13,7 @@ use super::admin::ensure_admin;
 use super::jobs::{self, Jobs};
 use super::log::QueryLog;
 use super::query::PlanCache;
+use super::streams::{self, Streams};
 use crate::catalog::{Catalog, Device, PASSWORD_FILE, Snapshot};
 use crate::cube::Cubes;
 use crate::limits::SWEEP_INTERVAL;
@@ -57,6 +58,7 @@ pub struct Database {
     /// The catalog's relations for the snapshot that last asked for them.
     pub(super) inventory: parking_lot::Mutex<Option<Arc<super::system::Inventory>>>,
     pub(super) jobs: Arc<Jobs>,
+    pub(super) streams: Streams,
     /// Held by each transaction that keeps its snapshot and may write.
     pub(super) steady_writers: Arc<()>,
 }
@@ -76,7 +78,8 @@ impl Database {
         let runtime = runtime(&config.data.join(SPILL_FOLDER), budget)?;
         // Threads take their starter's priority, so those of cuboid scans must start here.
         rayon::current_num_threads();
-        let state = sql::session_state(runtime);
+        let mut state = sql::session_state(runtime);
+        state.config_mut().set_extension(Arc::new(cache.clone()));
         let database = Arc::new(Self {
             cubes: Arc::new(Cubes::new(store.clone(), state.clone(), cache)?),
             plans: PlanCache::new(&state),
@@ -86,12 +89,14 @@ impl Database {
             inventory: Default::default(),
             steady_writers: Arc::default(),
             jobs: Jobs::resume(&catalog.snapshot()),
+            streams: Streams::default(),
             config,
             catalog,
             store,
             state,
         });
         jobs::start(&database)?;
+        streams::start(&database)?;
         let weak = Arc::downgrade(&database);
         let sweeper = std::thread::Builder::new().name("sweep".into());
         sweeper.spawn(move || sweep_while_open(&weak))?;
@@ -118,6 +123,7 @@ impl Database {
     /// Tidies the folder before a clean stop. Commits are durable without it.
     pub fn close(&self) {
         self.jobs.stop();
+        self.streams.stop();
         self.log.save();
         self.sweep();
     }

@@ -9,7 +9,9 @@ use itertools::Itertools;
 use super::analyze::analyze;
 use super::modify::Modification;
 use super::origin::described;
-use super::{Outcome, Session, access, control, cubes, ddl, jobs, load, modify, query, settings};
+use super::{
+    Outcome, Session, access, control, cubes, ddl, jobs, load, modify, query, settings, streams,
+};
 use crate::sql::statement::{Command, Contents, CopyRows, CreateTable, Definition, Statement};
 use crate::types::{PgType, Result, ResultColumn, unsupported};
 
@@ -125,6 +127,7 @@ pub(super) async fn run(
             force,
         } => cubes::alter(session, name, change, *force),
         Statement::Job(job) => Box::pin(jobs::run(session, job)).await,
+        Statement::Stream(stream) => Box::pin(streams::run(session, stream)).await,
         Statement::DropCube {
             name,
             if_exists,

@@ -1,7 +1,8 @@
 //! One write lock for each table.
 //!
 //! Whoever replaces a table's files, or adds rows under an enforced key, holds its lock until the
-//! commit. Readers and other inserts take none.
+//! commit. Readers and other inserts take none. A stream has a lock too, which it holds for each
+//! batch, and by which `ALTER TABLE` keeps it waiting.
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -146,24 +147,31 @@ impl Session {
                 _ => return Ok(()),
             };
             self.check_can_change(&table, command)?;
-            let patience = self
-                .settings
-                .current()
-                .lock_timeout
-                .unwrap_or(Duration::MAX);
-            let (transaction, database) = self.transaction_on_database();
-            let Held { owner, guards } = &mut transaction.locks;
-            if guards.iter().any(|guard| guard.table == table.oid) {
+            if !self.lock(table.oid).await? {
                 return Ok(());
             }
-            let guard =
-                tokio::time::timeout(patience, database.locks.lock(*owner, table.oid)).await;
-            guards.push(guard.map_err(|_| {
-                SqlState::LOCK_NOT_AVAILABLE.error("canceling statement due to lock timeout")
-            })??);
-            if self.settings.current().isolation == Isolation::ReadCommitted {
-                self.refresh()?;
-            }
         }
+    }
+
+    /// Locks a table or stream until the transaction ends, and tells whether that is new.
+    pub(super) async fn lock(&mut self, object: Oid) -> Result<bool> {
+        let patience = self
+            .settings
+            .current()
+            .lock_timeout
+            .unwrap_or(Duration::MAX);
+        let (transaction, database) = self.transaction_on_database();
+        let Held { owner, guards } = &mut transaction.locks;
+        if guards.iter().any(|guard| guard.table == object) {
+            return Ok(false);
+        }
+        let guard = tokio::time::timeout(patience, database.locks.lock(*owner, object)).await;
+        guards.push(guard.map_err(|_| {
+            SqlState::LOCK_NOT_AVAILABLE.error("canceling statement due to lock timeout")
+        })??);
+        if self.settings.current().isolation == Isolation::ReadCommitted {
+            self.refresh()?;
+        }
+        Ok(true)
     }
 }

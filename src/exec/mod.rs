@@ -29,6 +29,7 @@ mod query;
 mod session;
 mod settings;
 mod split;
+mod streams;
 mod system;
 mod transaction;
 mod views;

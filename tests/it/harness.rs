@@ -37,7 +37,23 @@ pub fn orthant_command(dir: &Path) -> Command {
         command.env_remove(name);
     }
     command.current_dir(dir);
+    #[cfg(feature = "kafka")]
+    keep_descriptors_back(&mut command);
     command
+}
+
+/// A child would inherit the connections of mock brokers, and hold them open through an outage.
+#[cfg(feature = "kafka")]
+fn keep_descriptors_back(command: &mut Command) {
+    let mark = || {
+        for descriptor in 3..4096 {
+            // SAFETY: the call takes no pointer, and fails for a descriptor that is not open.
+            unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
+        Ok(())
+    };
+    // SAFETY: `fcntl` may be called between `fork` and `exec`.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, mark) };
 }
 
 /// What a command that must fail prints.

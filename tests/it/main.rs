@@ -14,6 +14,7 @@ mod export;
 mod external_tables;
 mod fuzzed;
 mod generate;
+mod lake;
 mod limits;
 mod locks;
 mod login;
@@ -23,6 +24,9 @@ mod saved_files;
 mod scripts;
 mod serve;
 mod sketches;
+mod star_joins;
+#[cfg_attr(not(feature = "kafka"), path = "streams/absent.rs")]
+mod streams;
 mod tables;
 mod text_tables;
 mod tls;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 
 use super::drop::{Removal, check_kind};
+use super::external::{add_external_column, set_source_options};
 use super::keys::{add_key, check_key_name, is_unique, orphans, unused};
 use super::table::{check_columns, column};
 use super::{check_distinct, position_of};
@@ -28,11 +29,22 @@ pub(super) async fn alter(session: &mut Session, alter: &Alter) -> Result<()> {
     }
     let needs_lock = |_: &Table| {
         let mut actions = alter.actions.iter();
-        actions.any(|action| is_about_rows(action) || matches!(action, Action::AddKey(_)))
+        actions.any(|action| {
+            is_about_rows(action) || matches!(action, Action::AddColumn { .. } | Action::AddKey(_))
+        })
     };
     session
         .lock_table(&alter.name, "ALTER TABLE", needs_lock)
         .await?;
+    // Rows that a stream added meanwhile would keep such a change from ever committing.
+    let context = session.context();
+    if let Relation::Table(table) = context.require(&alter.name, Need::Ownership)?
+        && needs_lock(table)
+    {
+        for stream in context.snapshot.streams_into(table.oid) {
+            session.lock(stream.oid).await?;
+        }
+    }
     for action in &alter.actions {
         let context = session.context();
         match context.require(&alter.name, Need::Ownership)? {
@@ -62,7 +74,7 @@ fn alter_view(session: &mut Session, mut view: View, action: &Action) -> Result<
 fn is_about_rows(action: &Action) -> bool {
     matches!(
         action,
-        Action::AddColumn { .. } | Action::SetDefault { .. } | Action::SetNotNull { .. }
+        Action::SetDefault { .. } | Action::SetNotNull { .. }
     )
 }
 
@@ -85,7 +97,10 @@ async fn alter_table(session: &mut Session, mut table: Table, action: &Action) -
             }
             return session.add_change(Change::SetAccess(access), None);
         }
-        Action::SetOptions(options) => jobs::set_table_options(session, &mut table, options)?,
+        Action::SetOptions(options) => {
+            let others = set_source_options(&context, &mut table.source, options)?;
+            jobs::set_table_options(session, &mut table, &others)?;
+        }
         Action::ExpireRows(before) => return jobs::expire_rows(session, &table, before).await,
         Action::AddColumn {
             column,
@@ -96,6 +111,14 @@ async fn alter_table(session: &mut Session, mut table: Table, action: &Action) -
                 column.name, table.name
             );
             session.notifier().notice(message);
+        }
+        Action::AddColumn { column, .. } if table.source != Source::Managed => {
+            add_external_column(&context, &mut table, column)?;
+            change_columns(session, table.clone())?;
+            return context
+                .database
+                .store
+                .refresh(&session.context().snapshot, &table);
         }
         Action::AddColumn { column, .. } => return add_column(session, table, column).await,
         Action::DropColumn {

@@ -215,11 +215,13 @@ pub fn kind_and_name(snapshot: &Snapshot, oid: Oid) -> (&'static str, &str) {
         .relation_by_oid(oid)
         .map(|relation| (relation.kind(), relation.name()));
     let cube = snapshot.cube_by_oid(oid).map(|cube| ("cube", &*cube.name));
+    let stream = snapshot.stream_by_oid(oid);
     let schema = snapshot
         .schema_by_oid(oid)
         .map(|schema| ("schema", &*schema.name));
     relation
         .or(cube)
+        .or(stream.map(|stream| ("stream", &*stream.name)))
         .or(schema)
         .unwrap_or(("database", DATABASE))
 }

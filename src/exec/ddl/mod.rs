@@ -15,4 +15,4 @@ pub(super) use define::define;
 pub(super) use drop::{check_kind, drop_all, drop_objects, kind_and_name};
 pub(super) use external::{create_external_table, refresh_table};
 pub(super) use schema::lasting_schema;
-pub(super) use table::{check_distinct, check_storable, position_of};
+pub(super) use table::{check_distinct, check_storable, new_table, position_of};

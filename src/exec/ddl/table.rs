@@ -125,7 +125,7 @@ pub(super) fn skips_existing(
 }
 
 /// The record of a managed table.
-pub(super) fn new_table(
+pub fn new_table(
     context: &Context,
     schema: Oid,
     name: &str,

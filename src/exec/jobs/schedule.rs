@@ -12,7 +12,8 @@ use crate::catalog::{Built, Cube, CubeTask, Oid, Snapshot, Table, TableFile, Tab
 use crate::cube::{self, Merging};
 use crate::exec::Database;
 use crate::limits::{
-    CROWDED_TOUCHES, QUIET_TIME, SCHEDULE_RETRY_DELAY, START_DELAY, UNJOINED_FILES,
+    CROWDED_TOUCHES, QUIET_TIME, SCHEDULE_RETRY_DELAY, START_DELAY, STREAM_FOLD_ROWS,
+    STREAM_FOLD_TIME, UNJOINED_FILES,
 };
 use crate::types::Result;
 
@@ -31,6 +32,8 @@ struct CubeWatch {
     refreshed_at: Option<i64>,
     /// The layout that the last refresh built.
     layout: Option<u32>,
+    /// How many rows the streams into its fact table had added by then.
+    streamed: u64,
     /// The segments as they were when nothing more would come due for merging.
     merged: Weak<Built>,
     /// How many ranges of changed rows it had after the idle ones were last forgotten.
@@ -138,7 +141,16 @@ impl CubeWatch {
             };
             let is_altered = self.layout != Some(cube.layout)
                 && built.real().any(|segment| model.is_outdated(segment));
-            if (is_altered || next.is_some_and(|next| next <= now)) && submit(CubeTask::Refresh) {
+            let streams = snapshot.streams_into(cube.tables[0]);
+            let streamed: u64 = streams.map(|own| snapshot.position(own.oid).rows).sum();
+            let waited = now - self.refreshed_at.unwrap_or(seen_at);
+            let is_fed = !options.is_as_built
+                && streamed != self.streamed
+                && (streamed >= self.streamed + STREAM_FOLD_ROWS
+                    || waited >= STREAM_FOLD_TIME.as_micros() as i64);
+            let is_due = is_altered || is_fed || next.is_some_and(|next| next <= now);
+            if is_due && submit(CubeTask::Refresh) {
+                self.streamed = streamed;
                 (self.refreshed_at, self.layout) = (Some(now), Some(cube.layout));
             }
         }

@@ -9,7 +9,8 @@ use crate::ops::{Formula, Parameters};
 use crate::sql::statement::RelationName;
 use crate::storage::stored_schema;
 use crate::types::{ColumnParser, Error, Privilege, Result, SqlState, Tz};
-use datafusion::arrow::array::{ArrayRef, RecordBatch, new_null_array};
+use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::SchemaRef;
 
@@ -127,8 +128,25 @@ impl Target {
         Ok(RecordBatch::try_new(self.schema.clone(), arrays)?)
     }
 
+    /// The `given` values of one of the target's columns, with its default where they are `absent`.
+    pub fn or_default(
+        &self,
+        context: &Context,
+        place: usize,
+        given: &ArrayRef,
+        absent: &BooleanArray,
+    ) -> Result<ArrayRef> {
+        if absent.true_count() > 0
+            && let Some(default) = context.default_of(self.column(place))?
+        {
+            let values =
+                default.evaluate(given.len(), no_column, &context.parameters(Vec::new()))?;
+            return Ok(zip(absent, &values, given)?);
+        }
+        Ok(given.clone())
+    }
+
     fn default(&self, position: usize, rows: usize) -> Result<ArrayRef> {
-        let no_column = |_| Err(SqlState::INTERNAL.error("a default reads a column"));
         match self.defaults.iter().find(|(at, _)| *at == position) {
             Some((_, default)) => default.evaluate(rows, no_column, &self.parameters),
             None => Ok(new_null_array(
@@ -144,4 +162,8 @@ impl Target {
             column.name, self.table.name
         ))
     }
+}
+
+fn no_column(_: usize) -> Result<ArrayRef> {
+    Err(SqlState::INTERNAL.error("a default reads a column"))
 }

@@ -19,12 +19,13 @@ use super::editor::Editor;
 use super::key_index::{Digest, TableKey};
 use super::row_check::RowCheck;
 use super::row_number::{place_of, read_rows};
+use super::unique::violation;
 use crate::catalog::Table;
 use crate::exec::access::Test;
 use crate::exec::ddl::position_of;
 use crate::exec::{Context, Session};
 use crate::sql::statement::{column_of, identifier};
-use crate::types::{PgType, Privilege, Result, SqlState};
+use crate::types::{Error, PgType, Privilege, Result, SqlState};
 
 pub struct Conflict {
     /// The keys whose conflicts it handles.
@@ -100,7 +101,9 @@ impl Conflict {
             all.push(Rivals::find(session, key, &rows, self.update.is_some()).await?);
         }
         let Some(plan) = &self.update else {
-            let new = filter_record_batch(&rows, &unopposed(session, &all, rows.num_rows()))?;
+            let opposed = opposed(session, &all, rows.num_rows());
+            let is_new: BooleanArray = opposed.iter().map(Option::is_none).collect();
+            let new = filter_record_batch(&rows, &is_new)?;
             return Ok(Resolved {
                 affected: new.clone(),
                 new,
@@ -188,19 +191,38 @@ impl Rivals {
     }
 }
 
-/// For each row, whether it conflicts with none of the table's and none that is added before it.
-fn unopposed(session: &mut Session, keys: &[Rivals], rows: usize) -> BooleanArray {
+/// The whole `rows` that `DO NOTHING` would skip, each with the error that a plain `INSERT` gives.
+/// The caller holds the table's lock.
+pub async fn repeated_keys(
+    session: &mut Session,
+    table: &Arc<Table>,
+    rows: &RecordBatch,
+) -> Result<Vec<(usize, Error)>> {
+    let (keys, mut all) = (TableKey::all(table)?, Vec::new());
+    for key in &keys {
+        all.push(Rivals::find(session, key, rows, false).await?);
+    }
+    let (opposed, context) = (opposed(session, &all, rows.num_rows()), session.context());
+    let repeats = opposed.into_iter().enumerate().filter_map(|(row, key)| {
+        Some(violation(&context, &keys[key?], &rows.slice(row, 1)).map(|error| (row, error)))
+    });
+    repeats.collect()
+}
+
+/// For each row, the first key in which it conflicts with one of the table's, or with one that is
+/// added before it.
+fn opposed(session: &mut Session, keys: &[Rivals], rows: usize) -> Vec<Option<usize>> {
     let (open, mut added) = (&session.transaction().open_keys, HashSet::default());
-    let is_added = |row: usize| {
-        let values = keys.iter().filter_map(|key| key.values[row]);
-        let is_free = keys.iter().all(|key| key.rows[row].is_none())
-            && values
-                .clone()
-                .all(|value| !open.contains(&value) && !added.contains(&value));
-        added.extend(values.filter(|_| is_free));
-        is_free
+    let first_key = |row: usize| {
+        let is_taken = |value: Digest| open.contains(&value) || added.contains(&value);
+        let first = (keys.iter())
+            .position(|key| key.rows[row].is_some() || key.values[row].is_some_and(is_taken));
+        if first.is_none() {
+            added.extend(keys.iter().filter_map(|key| key.values[row]));
+        }
+        first
     };
-    (0..rows).map(is_added).collect()
+    (0..rows).map(first_key).collect()
 }
 
 /// Where each affected row is: among the statement's own (0), or among the updated ones (1).

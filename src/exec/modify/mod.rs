@@ -19,6 +19,7 @@ mod truncate;
 mod unique;
 mod update;
 
+pub(super) use conflict::repeated_keys;
 pub(super) use inserter::Inserter;
 pub(super) use key_index::Digest;
 pub(super) use numbered::is_edited_rows;

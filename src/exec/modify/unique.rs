@@ -206,7 +206,7 @@ fn lower(least: &mut Option<i64>, row: i64) {
     *least = Some(least.map_or(row, |known| known.min(row)));
 }
 
-fn violation(context: &Context, key: &TableKey, row: &RecordBatch) -> Result<Error> {
+pub(super) fn violation(context: &Context, key: &TableKey, row: &RecordBatch) -> Result<Error> {
     let name = &key.key.name;
     Ok(SqlState::UNIQUE_VIOLATION
         .error(format!(

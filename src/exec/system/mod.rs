@@ -9,6 +9,7 @@ macro_rules! row {
 
 mod absent;
 mod access;
+mod cache;
 mod constraints;
 mod cubes;
 mod informant;
@@ -21,6 +22,7 @@ mod privileges;
 mod relations;
 mod server;
 mod statistics;
+mod streams;
 mod types;
 mod view;
 

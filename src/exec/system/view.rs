@@ -14,7 +14,7 @@ use itertools::Itertools;
 
 use super::{
     Inventory, absent, access, constraints, cubes, information_schema, jobs, log, relations,
-    server, statistics, types,
+    server, statistics, streams, types,
 };
 use crate::catalog::{Column, Oid};
 use crate::exec::Context;
@@ -74,7 +74,9 @@ impl SystemView {
                 (standard, information_schema::VIEWS),
                 (own, cubes::VIEWS),
                 (own, jobs::VIEWS),
+                (own, super::cache::VIEWS),
                 (own, log::VIEWS),
+                (own, streams::VIEWS),
             ];
             let views = groups.iter().flat_map(|&(schema, views)| {
                 views

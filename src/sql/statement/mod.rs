@@ -1,4 +1,4 @@
-//! Statements: PostgreSQL's grammar from `sqlparser`, and Orthant's own for cubes and external tables.
+//! Statements: PostgreSQL's grammar from `sqlparser`, and Orthant's own for cubes, external tables and streams.
 
 mod access;
 mod bound_depth;
@@ -13,6 +13,7 @@ mod parse_command;
 mod parse_cube;
 mod parse_definition;
 mod parse_job;
+mod parse_stream;
 mod parse_table;
 mod print_cube;
 mod tree;
@@ -33,6 +34,7 @@ pub use names::{RelationName, column_of, identifier, name_list, quote, reserved_
 pub use outline::Outline;
 pub use parse::{parse, parse_expr, parse_name, parse_query, parse_type};
 pub use parse_job::JobStatement;
+pub use parse_stream::{StreamChange, StreamStatement};
 pub use tree::{
     AggregationGroup, Alteration, Analysis, CreateCube, CreateExternalTable, CubeJoin, CubeTable,
     NamedExpr, Statement,

@@ -12,6 +12,7 @@ use super::parse_command::{command, copy};
 use super::parse_cube::{alteration, create_cube};
 use super::parse_definition::{definition, select_into};
 use super::parse_job::{analysis, job, segment_change};
+use super::parse_stream::stream;
 use super::parse_table::{at_constraint, column};
 use super::tree::{Alteration, CreateExternalTable, Statement};
 use super::words::{Text, Words, syntax_error};
@@ -111,6 +112,9 @@ fn statement(words: &mut Words) -> Result<Statement> {
     if let Some(job) = job(words)? {
         return Ok(Statement::Job(job));
     }
+    if let Some(stream) = stream(words)? {
+        return Ok(Statement::Stream(stream));
+    }
     Ok(if words.take("COPY") {
         Statement::Copy(copy(words)?)
     } else if words.take("RESET TIME ZONE") {
@@ -181,6 +185,8 @@ fn create_external_table(words: &mut Words) -> Result<CreateExternalTable> {
             .hint("Add it with ALTER TABLE, as NOT ENFORCED.")),
         false => column(words),
     })?;
+    let partitions = words.take("PARTITIONED BY").then(|| words.list(column));
+    let partitions = partitions.transpose()?.unwrap_or_default();
     words.expect("STORED AS")?;
     let format = words.name()?.to_ascii_lowercase();
     words.expect("LOCATION")?;
@@ -188,6 +194,7 @@ fn create_external_table(words: &mut Words) -> Result<CreateExternalTable> {
         name,
         if_not_exists,
         columns,
+        partitions,
         format,
         location: words.string()?,
         options: words.options()?,

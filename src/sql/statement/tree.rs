@@ -3,7 +3,8 @@
 use datafusion::sql::sqlparser::ast;
 
 use super::{
-    AccessStatement, ColumnDef, Command, Copy, Definition, JobStatement, RelationName, parse,
+    AccessStatement, ColumnDef, Command, Copy, Definition, JobStatement, RelationName,
+    StreamStatement, parse,
 };
 use crate::types::{Result, unsupported};
 
@@ -27,6 +28,7 @@ pub enum Statement {
         force: bool,
     },
     Job(JobStatement),
+    Stream(StreamStatement),
     DropCube {
         name: String,
         if_exists: bool,
@@ -55,6 +57,8 @@ pub struct CreateExternalTable {
     pub if_not_exists: bool,
     /// None means those of the files.
     pub columns: Vec<ColumnDef>,
+    /// The columns whose values are in the names of folders.
+    pub partitions: Vec<ColumnDef>,
     /// In lower case.
     pub format: String,
     pub location: String,

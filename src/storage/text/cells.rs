@@ -33,6 +33,11 @@ pub(super) struct Span {
 impl Span {
     pub const ABSENT: Self = Self::of(0..0, Form::Null);
 
+    /// Whether a JSON object has no such member, not even a `null`.
+    pub fn is_absent(&self) -> bool {
+        self.end == 0 && self.form == Form::Null
+    }
+
     /// A stretch of the chunk.
     #[inline]
     pub const fn of(range: Range<usize>, form: Form) -> Self {
@@ -90,13 +95,28 @@ impl<'a> Cells<'a> {
     }
 
     pub fn column(&self, field: usize) -> impl ExactSizeIterator<Item = (&str, Form)> + Clone {
-        (0..self.starts.len()).map(move |row| self.cell(row, field))
+        self.column_in(field, 0..self.starts.len())
+    }
+
+    pub fn column_in(
+        &self,
+        field: usize,
+        rows: Range<usize>,
+    ) -> impl ExactSizeIterator<Item = (&str, Form)> + Clone {
+        rows.map(move |row| self.cell(row, field))
     }
 
     #[inline]
     pub fn cell(&self, row: usize, field: usize) -> (&str, Form) {
         let span = self.spans[row * self.width + field];
         (self.text(span), span.form)
+    }
+
+    /// Forgets the rows.
+    pub fn clear(&mut self) {
+        self.starts.clear();
+        self.spans.clear();
+        self.rewritten.clear();
     }
 
     pub fn is_full(&self) -> bool {
@@ -152,9 +172,7 @@ impl Syntax {
         let mut cells = Cells::new(text, 0);
         let mut hand_over = |cells: &mut Cells| {
             let taken = take(cells);
-            cells.starts.clear();
-            cells.spans.clear();
-            cells.rewritten.clear();
+            cells.clear();
             taken
         };
         let read = match self {

@@ -47,13 +47,7 @@ impl FileReader {
     pub fn for_table(file: &Arc<DataFile>, source: &TextSource) -> Result<Self> {
         let mut options = Options::parse(source.format, &source.options, Tz::UTC)?;
         options.header.get_or_insert(true);
-        let wanted = |(name, pg_type): &(String, PgType)| Wanted {
-            name: name.clone(),
-            pg_type: *pg_type,
-            on_null: None,
-            force_null: false,
-            force_not_null: false,
-        };
+        let wanted = |(name, pg_type): &(String, PgType)| Wanted::plain(name, *pg_type);
         let request = Request {
             columns: source.columns.iter().map(wanted).collect(),
             subject: format!("File {:?}", file.path),
@@ -76,16 +70,11 @@ impl FileReader {
         let mut source = Source::open(file, &options)?;
         let (columns, mut remarks) = (&request.columns, Vec::new());
         let (syntax, fields, start) = match options.format {
-            TextFormat::Json => {
-                let members = columns
-                    .iter()
-                    .map(|column| (column.name.clone(), column.pg_type == PgType::Json));
-                (
-                    Syntax::Json(Objects::new(members)),
-                    (0..columns.len()).map(Some).collect(),
-                    0,
-                )
-            }
+            TextFormat::Json => (
+                Syntax::Json(Objects::of(columns)),
+                (0..columns.len()).map(Some).collect(),
+                0,
+            ),
             TextFormat::Csv => {
                 let (head, names) = (
                     &source.cutter.rest,

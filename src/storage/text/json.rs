@@ -14,7 +14,11 @@ use serde::de::IgnoredAny;
 use super::cells::{Cells, Fault, Form, Span};
 use super::dialect::bad_format;
 use super::names::find_name;
-use crate::types::{Error, Result};
+use super::parse::Wanted;
+use crate::types::{Error, PgType, Result};
+
+/// What errors call the text of one object in JSON Lines.
+const LINE: &str = "a line";
 
 /// The members to take from each object.
 pub(super) struct Objects {
@@ -25,7 +29,59 @@ pub(super) struct Objects {
     pub seen: Vec<AtomicBool>,
 }
 
+/// Takes objects apart, one after another, and remembers what their keys stand for.
+pub(super) struct ObjectReader<'a> {
+    objects: &'a Objects,
+    /// What errors call the text of one object.
+    unit: &'static str,
+    places: HashMap<&'a str, Option<usize>>,
+    /// The start of the object that last gave each member.
+    given: Vec<usize>,
+}
+
+impl<'a> ObjectReader<'a> {
+    /// Adds a row of spans for the object at this place in the chunk, also if it is refused.
+    pub fn read(&mut self, cells: &mut Cells<'a>, object: Range<usize>) -> Result<()> {
+        let (objects, chunk, start) = (self.objects, cells.chunk, object.start);
+        let first = cells.spans.len();
+        cells.spans.resize(first + cells.width, Span::ABSENT);
+        let take = |key, value: Range<usize>| {
+            let place = match self.places.get(key) {
+                Some(place) => *place,
+                None => *self
+                    .places
+                    .entry(key)
+                    .or_insert(objects.place_of(&string(key)?)?),
+            };
+            let Some(place) = place else { return Ok(()) };
+            if std::mem::replace(&mut self.given[place], start) == start {
+                let name = &objects.names[place];
+                return Err(bad_format(format!("an object has two keys for column \"{name}\""))
+                    .hint("If they differ in case, declare a column for each, with its name in double quotes."));
+            }
+            cells.spans[first + place] =
+                objects.span(place, start + value.start..start + value.end, cells)?;
+            Ok(())
+        };
+        members(&chunk[object], self.unit, take)
+    }
+}
+
 impl Objects {
+    pub fn of(columns: &[Wanted]) -> Self {
+        let member = |column: &Wanted| (column.name.clone(), column.pg_type == PgType::Json);
+        Self::new(columns.iter().map(member))
+    }
+
+    pub fn reader(&self, unit: &'static str) -> ObjectReader<'_> {
+        ObjectReader {
+            objects: self,
+            unit,
+            places: HashMap::default(),
+            given: vec![usize::MAX; self.names.len()],
+        }
+    }
+
     pub fn new(members: impl Iterator<Item = (String, bool)>) -> Self {
         let (names, as_json): (Vec<_>, _) = members.unzip();
         Self {
@@ -35,34 +91,16 @@ impl Objects {
         }
     }
 
-    pub fn read(
-        &self,
-        cells: &mut Cells,
+    pub fn read<'a>(
+        &'a self,
+        cells: &mut Cells<'a>,
         mut hand_over: impl FnMut(&mut Cells) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        let (chunk, mut places) = (cells.chunk, HashMap::default());
-        // The line that last gave each member.
-        let mut given = vec![usize::MAX; self.names.len()];
+        let mut reader = self.reader(LINE);
         cells.width = self.names.len();
-        for (start, line) in lines(chunk) {
-            let first = cells.spans.len();
-            cells.spans.resize(first + cells.width, Span::ABSENT);
-            let take = |key, value: Range<usize>| {
-                let place = match places.get(key) {
-                    Some(place) => *place,
-                    None => *places.entry(key).or_insert(self.place_of(&string(key)?)?),
-                };
-                let Some(place) = place else { return Ok(()) };
-                if std::mem::replace(&mut given[place], start) == start {
-                    let name = &self.names[place];
-                    return Err(bad_format(format!("an object has two keys for column \"{name}\""))
-                        .hint("If they differ in case, declare a column for each, with its name in double quotes."));
-                }
-                cells.spans[first + place] =
-                    self.span(place, start + value.start..start + value.end, cells)?;
-                Ok(())
-            };
-            members(line, take).map_err(|error| Fault::at(start, error))?;
+        for (start, line) in lines(cells.chunk) {
+            let read = reader.read(cells, start..start + line.len());
+            read.map_err(|error| Fault::at(start, error))?;
             cells.starts.push(start);
             if cells.is_full() {
                 hand_over(cells)?;
@@ -79,7 +117,7 @@ impl Objects {
     fn span(&self, place: usize, value: Range<usize>, cells: &mut Cells) -> Result<Span> {
         let written = &cells.chunk[value.clone()];
         if written == "null" {
-            return Ok(Span::ABSENT);
+            return Ok(Span::of(value.end..value.end, Form::Null));
         }
         if self.as_json[place] || !written.starts_with('"') {
             return Ok(Span::of(value, Form::Json));
@@ -105,7 +143,7 @@ pub(super) fn keys(chunk: &str) -> Result<Vec<String>, Fault> {
             }
             Ok(())
         };
-        members(line, take).map_err(|error| Fault::at(start, error))?;
+        members(line, LINE, take).map_err(|error| Fault::at(start, error))?;
     }
     Ok(keys)
 }
@@ -125,9 +163,10 @@ fn lines(chunk: &str) -> impl Iterator<Item = (usize, &str)> {
 /// Passes on each key as it is written, and where its value is in the line.
 fn members<'a>(
     line: &'a str,
+    unit: &str,
     mut take: impl FnMut(&'a str, Range<usize>) -> Result<()>,
 ) -> Result<()> {
-    let invalid = || not_an_object(line);
+    let invalid = || not_an_object(line, unit);
     let after = |rest: &'a str, mark: char| rest.trim_ascii_start().strip_prefix(mark);
     let value = |rest: &'a str| {
         let rest = rest.trim_ascii_start();
@@ -171,7 +210,7 @@ fn string(written: &str) -> Result<Cow<'_, str>> {
     }
 }
 
-fn not_an_object(line: &str) -> Error {
+fn not_an_object(line: &str, unit: &str) -> Error {
     let cause = match serde_json::from_str::<IgnoredAny>(line) {
         _ if line.trim_ascii_start().starts_with('[') => "It starts an array.".to_owned(),
         Ok(_) => "It is another kind of value.".to_owned(),
@@ -180,7 +219,7 @@ fn not_an_object(line: &str) -> Error {
             error.to_string().replace("line 1 column", "byte")
         ),
     };
-    bad_format("a line is not one JSON object")
+    bad_format(format!("{unit} is not one JSON object"))
         .detail(cause)
         .hint("Write JSON Lines: one whole object on each line, with no brackets, commas or comments around them.")
 }

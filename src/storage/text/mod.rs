@@ -6,7 +6,7 @@
 //!
 //! A [`StreamReader`] follows PostgreSQL's rules to the letter. A [`FileReader`] takes files as
 //! people save them: it finds the delimiter and the header, and reads other spellings of numbers
-//! and dates.
+//! and dates. [`Messages`] are read like JSON Lines, but a bad one is set aside.
 
 mod cells;
 mod chunk;
@@ -18,6 +18,7 @@ mod input;
 mod json;
 mod kind;
 mod layout;
+mod messages;
 mod names;
 mod options;
 mod parse;
@@ -29,6 +30,7 @@ pub use dialect::{Dialect, bad_format, mark};
 pub use file::FileReader;
 pub use infer::infer_columns;
 pub use input::Input;
+pub use messages::{Faults, MessageColumns, Messages};
 pub use names::{find_name, missing_column};
 pub use options::{Options, flag};
 pub use parse::{Request, Wanted, located};

@@ -1,5 +1,6 @@
 //! Turns a chunk's cells into typed columns.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, new_null_array};
@@ -22,6 +23,19 @@ pub struct Wanted {
     /// PostgreSQL's options for CSV.
     pub force_null: bool,
     pub force_not_null: bool,
+}
+
+impl Wanted {
+    /// One that takes NULL, with no options.
+    pub fn plain(name: &str, pg_type: PgType) -> Self {
+        Self {
+            name: name.to_owned(),
+            pg_type,
+            on_null: None,
+            force_null: false,
+            force_not_null: false,
+        }
+    }
 }
 
 /// What a reader is to make.
@@ -77,7 +91,7 @@ impl Parser {
             let (mut good_rows, mut fault) = (cells.starts.len(), None);
             for (column, parser) in parsers.iter_mut().enumerate() {
                 if let Err((row, error)) =
-                    self.parse_column(column, cells, good_rows, parser, &mut spellings)
+                    self.parse_column(column, cells, 0..good_rows, parser, &mut spellings)
                 {
                     good_rows = row;
                     fault = Some(Fault {
@@ -110,12 +124,12 @@ impl Parser {
         })
     }
 
-    /// Adds a column's values in the first `rows` rows.
-    fn parse_column(
+    /// Adds a column's values in these rows, up to the first that is refused.
+    pub fn parse_column(
         &self,
         column: usize,
         cells: &Cells,
-        rows: usize,
+        rows: Range<usize>,
         parser: &mut ColumnParser,
         spellings: &mut [String; 2],
     ) -> Result<(), (usize, Box<Error>)> {
@@ -126,28 +140,25 @@ impl Parser {
             Syntax::Lines(lines) if wanted.force_null => Some(lines.dialect.null.as_str()),
             _ => None,
         };
-        let values = cells.column(field).map(|(text, form)| match form {
-            Form::Null if !wanted.force_not_null => None,
-            Form::Quoted if null == Some(text) => None,
-            _ => Some(text),
-        });
+        let values = cells
+            .column_in(field, rows.clone())
+            .map(|(text, form)| match form {
+                Form::Null if !wanted.force_not_null => None,
+                Form::Quoted if null == Some(text) => None,
+                _ => Some(text),
+            });
         let first_null = wanted.on_null.as_ref().and_then(|error| {
-            Some((
-                values
-                    .clone()
-                    .take(rows)
-                    .position(|value| value.is_none())?,
-                error,
-            ))
+            let before = values.clone().position(|value| value.is_none())?;
+            Some((rows.start + before, error))
         });
-        let rows = first_null.map_or(rows, |(row, _)| row);
-        let mut values = values.take(rows);
+        let end = first_null.map_or(rows.end, |(row, _)| row);
+        let mut values = values.take(end - rows.start);
         let has_points = self
             .conventions
             .as_ref()
             .is_none_or(|file| file.allowed(column) == Readings::POINT);
         while let Some(text) = parser.push_plain(&mut values, has_points) {
-            let row = rows - values.len() - 1;
+            let row = end - values.len() - 1;
             let pushed = match &self.conventions {
                 Some(file) if !is_text(wanted.pg_type) => {
                     self.push_spelled(file, column, cells.cell(row, field), parser, spellings)
