@@ -7,6 +7,8 @@
 mod digest;
 #[path = "0001_first_format.rs"]
 mod first_format;
+#[path = "0003_sources.rs"]
+mod sources;
 
 pub use digest::{DIGEST, entry_digest};
 
@@ -14,4 +16,4 @@ pub use digest::{DIGEST, entry_digest};
 type Step = fn(&sled::Db, &mut sled::Batch) -> sled::Result<()>;
 
 /// The step at index `n` leads to format `n + 1`.
-pub const STEPS: &[Step] = &[first_format::migrate, digest::migrate];
+pub const STEPS: &[Step] = &[first_format::migrate, digest::migrate, sources::migrate];

@@ -8,7 +8,7 @@
 //! 3. [`sql::Planner`] gives the query PostgreSQL's meaning, as a DataFusion plan over the tables
 //!    of a [`catalog::Snapshot`].
 //! 4. [`cube::Router`] rewrites each aggregate that a cube can answer into a [`cube::CuboidRead`].
-//!    The rest stays with DataFusion, which scans a [`storage::ParquetTable`].
+//!    The rest stays with DataFusion, which scans a [`ops::RawTable`].
 //! 5. [`cube::Coverage`] says which fact rows the segments hold. Any others are read raw.
 //! 6. [`cube::CuboidRead::run`] takes decoded columns from the [`storage::Cache`], seeks the rows
 //!    that pass, and rolls them up with an [`ops::Grouper`].

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::ring;
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use x509_cert::Certificate;
@@ -42,8 +42,7 @@ impl Tls {
         if !(from.to_system_time()..to.to_system_time()).contains(&SystemTime::now()) {
             return Err(format!("it is valid from {from} to {to}").into());
         }
-        #[expect(deprecated, reason = "the other provider is a large C build")]
-        let config = ServerConfig::builder_with_provider(ring::default_provider().into());
+        let config = ServerConfig::builder_with_provider(provider());
         let config = config
             .with_safe_default_protocol_versions()?
             .with_no_client_auth();
@@ -53,4 +52,9 @@ impl Tls {
             chain: pem.into(),
         })
     }
+}
+
+#[expect(deprecated, reason = "the other provider is a large C build")]
+pub fn provider() -> Arc<CryptoProvider> {
+    ring::default_provider().into()
 }

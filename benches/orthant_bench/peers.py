@@ -29,14 +29,27 @@ def open_duckdb(data: Data, keys: SortKeys) -> Iterator[Engine]:
 
     folder = cached(data.folder / f"duckdb-{duckdb.__version__}", load)
     with duckdb.connect(folder / "tables.duckdb", read_only=True) as connection:
+        yield timed(connection)
 
-        def execute(query: Query) -> Answer:
-            start = time.perf_counter()
-            rows = connection.execute(query.text).fetchall()
-            seconds = time.perf_counter() - start
-            return Answer(query, seconds, [texts(row) for row in rows])
 
-        yield execute
+@contextmanager
+def on_parquet(data: Data) -> Iterator[duckdb.DuckDBPyConnection]:
+    """DuckDB with a view of each Parquet file, whose footer it keeps."""
+    with duckdb.connect() as connection:
+        connection.execute("SET parquet_metadata_cache = true")
+        for name, file in data.tables.items():
+            connection.execute(f"CREATE VIEW {name} AS FROM {quoted(file)}")
+        yield connection
+
+
+def timed(connection: duckdb.DuckDBPyConnection) -> Engine:
+    def execute(query: Query) -> Answer:
+        start = time.perf_counter()
+        rows = connection.execute(query.text).fetchall()
+        seconds = time.perf_counter() - start
+        return Answer(query, seconds, [texts(row) for row in rows])
+
+    return execute
 
 
 def texts(row: tuple[object, ...]) -> tuple[str | None, ...]:

@@ -20,6 +20,7 @@ PASSWORD = secrets.token_hex()
 def build(profile: str) -> Path:
     """Builds this checkout's server and returns where cargo put it."""
     command = ["cargo", "build", "--profile", profile, "--message-format=json-render-diagnostics"]
+    command += ["--features", "full"]
     output = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
     built = (json.loads(line).get("executable") for line in output.splitlines())
     return Path(next(path for path in built if path))

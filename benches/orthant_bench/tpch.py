@@ -7,11 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import duckdb
-
 from . import orthant, report, routes
 from .measure import Rows
-from .setup import BenchmarkError, Data, Setup, cached, quoted
+from .peers import on_parquet
+from .setup import BenchmarkError, Data, Setup, cached
 from .workload import Template
 
 VALUES = [
@@ -79,7 +78,7 @@ def query(number: int, template: str, given: str) -> Template:
 
 
 def queries(values: list[str] = VALUES) -> list[Template]:
-    command = ["cargo", "run", "--quiet", "--example", "tpch_queries"]
+    command = ["cargo", "run", "--quiet", "--features", "full", "--example", "tpch_queries"]
     templates = json.loads(subprocess.check_output(command, cwd=Path(__file__).parent))
     return [
         query(number, template, values[number - 1]) for number, template in enumerate(templates, 1)
@@ -115,9 +114,7 @@ def run(setup: Setup, scale: float) -> None:
     with orthant.serve(setup, data, "tpch-cube") as server:
         report.builds(orthant.build_all(server))
         taken, answers = routes.compare(server, workload, min(setup.rounds, 3))
-    with duckdb.connect() as peer:
-        for name, file in data.tables.items():
-            peer.execute(f"CREATE VIEW {name} AS FROM {quoted(file)}")
+    with on_parquet(data) as peer:
         for template in workload:
             expected = peer.execute(template.sql).fetchall()
             for series in answers:

@@ -1,12 +1,11 @@
 //! The records of schemas, tables and views.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Source;
 use crate::types::PgType;
 
 /// Names a schema, table, key, view or cube for as long as it exists, and is never used again.
@@ -162,56 +161,6 @@ impl Key {
             KeyKind::Primary | KeyKind::Unique => None,
         }
     }
-}
-
-/// Where a table's rows are.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Source {
-    /// In the [`TableFile`]s that the catalog lists.
-    Managed,
-    /// In a Parquet file, or a folder of them, that belongs to someone else.
-    Parquet {
-        location: PathBuf,
-        #[serde(default)]
-        refresh: Refresh,
-    },
-    /// In such files of text.
-    Text {
-        location: PathBuf,
-        refresh: Refresh,
-        text: TextSource,
-    },
-}
-
-/// When an external table's location is looked at again.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Refresh {
-    /// At each statement.
-    #[default]
-    Always,
-    After(Duration),
-    /// At `REFRESH TABLE`.
-    Manual,
-}
-
-/// How an external table reads its text files. Altering the table leaves it alone.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TextSource {
-    pub format: TextFormat,
-    pub options: Vec<(String, String)>,
-    /// By their stored names.
-    pub columns: Vec<(String, PgType)>,
-    pub is_inferred: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TextFormat {
-    Csv,
-    /// JSON Lines.
-    Json,
 }
 
 /// Some rows of a managed table.

@@ -19,7 +19,7 @@ use super::scan::Window;
 use super::schedule::Age;
 use super::time::{Calendar, is_instant, parse_time, time_text, times};
 use super::truncation::Truncation;
-use crate::catalog::{Column, Expiry, Table, TimeRange};
+use crate::catalog::{Column, Expiry, Source, StoredAs, Table, TimeRange};
 use crate::ops::Parameters;
 use crate::storage::table_schema;
 use crate::types::{Error, Result, SqlState, Tz};
@@ -93,6 +93,14 @@ impl<'a> ExpiryColumn<'a> {
                 .detail(why)
                 .hint(hint)
         };
+        let is_delta =
+            matches!(&table.source, Source::Files(files) if files.format == StoredAs::Delta);
+        if is_delta || table.source.is_live() {
+            return Err(refuse(
+                "Rows that have expired could not be told from those that come late.".into(),
+                "Copy the rows into a managed table, and let them expire there.",
+            ));
+        }
         let mut found = None;
         for model in models {
             let name = model.name();

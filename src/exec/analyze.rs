@@ -101,7 +101,7 @@ fn count(
     let mut sketch = HllSketch::new(LOG_REGISTERS, HllType::Hll8).map_err(std::io::Error::other)?;
     let (mut rows, mut nulls, mut bytes) = (0, 0, 0);
     for file in &files.files {
-        file.check_columns(std::slice::from_ref(column))?;
+        file.check_columns(&table.columns)?;
         for batch in TableReader::new(file, table, schema.clone(), None, REWRITE_BATCH_ROWS)? {
             progress.check()?;
             let values = batch?.column(0).clone();

@@ -9,7 +9,7 @@ use datafusion::logical_expr::Expr;
 use super::{Context, Database};
 use crate::catalog::{Key, Table};
 use crate::cube;
-use crate::storage::ScanGuard;
+use crate::ops::ScanGuard;
 use crate::types::{Result, Tz};
 
 struct ExpiryGuard {

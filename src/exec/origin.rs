@@ -6,8 +6,8 @@ use datafusion::common::{Column, TableReference};
 use datafusion::logical_expr::{Distinct, Expr, LogicalPlan};
 
 use crate::catalog::Oid;
+use crate::ops::RawTable;
 use crate::sql::Planned;
-use crate::storage::ParquetTable;
 use crate::types::ResultColumn;
 
 /// A relation, and the number of one of its columns.
@@ -43,7 +43,7 @@ fn origin(plan: &LogicalPlan, at: usize) -> Option<Origin> {
     }
     let expr = match plan {
         LogicalPlan::TableScan(_) => {
-            let table = ParquetTable::unbound(plan)?;
+            let table = RawTable::unbound(plan)?;
             return Some((table.oid, table.column(field.name())?.number));
         }
         LogicalPlan::SubqueryAlias(alias) => return origin(&alias.input, at),

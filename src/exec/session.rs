@@ -343,6 +343,7 @@ impl Session {
     /// Gives a statement the snapshot that the isolation level calls for.
     fn start_statement(&mut self, body: &Body) -> Result<()> {
         self.apply_assignments()?;
+        self.database.store.begin_statement();
         let statement = match body {
             Body::Statement(statement) => Some(statement),
             _ => None,

@@ -15,9 +15,9 @@ use super::access::{Test, denied};
 use super::origin::{Origin, origin_below, view_qualifier};
 use crate::catalog::{Actor, Column, Relation, Use, UsedColumn};
 use crate::limits::MAX_INLINED_VIEWS;
+use crate::ops::RawTable;
 use crate::sql::statement::parse_query;
 use crate::sql::{Barrier, Planned, Planner, Relations, Typed};
-use crate::storage::ParquetTable;
 use crate::types::{Privilege, Result, SqlState};
 
 impl Context {
@@ -40,7 +40,7 @@ impl Context {
         self.check_for(reader, Privilege::Select.into(), relation.oid())?;
         let view = match relation {
             Relation::Table(table) => {
-                let rows = ParquetTable::new(table.clone(), None).into_plan()?;
+                let rows = RawTable::new(table.clone(), None).into_plan()?;
                 return self.permitted(
                     reader,
                     table,

@@ -1,20 +1,24 @@
-//! Operators on integer codes, which builds and cuboid scans share.
+//! Operators that builds, cuboid scans and raw queries share.
 
 mod codes;
 mod dictionary;
 mod formula;
 mod grouper;
 mod id_map;
+mod join;
 mod keys;
 mod lookup;
 mod parameters;
+mod scan;
 mod sort;
 
 pub use codes::{Codes, Rows, bits_for};
 pub use dictionary::{Dictionary, SortedValues, compact};
 pub use formula::Formula;
 pub use grouper::{Grouper, KeyColumn};
+pub use join::{filter_by_keys, order_joins};
 pub use keys::{each_bytes, fingerprints, integers};
 pub use lookup::{Lookup, one_key};
 pub use parameters::Parameters;
+pub use scan::{RawTable, ScanGuard};
 pub use sort::sort_rows;

@@ -14,7 +14,9 @@ mod type_name;
 
 pub use aggregate::{aggregate_text, merge_function, sum_function};
 pub use column_name::column_name;
-pub use optimize::{Barrier, Runner, has_subquery, is_leakproof, physical, plan_subqueries};
+pub use optimize::{
+    Barrier, Runner, encode_nulls, has_subquery, is_leakproof, physical, plan_subqueries,
+};
 pub use parameters::{
     NOW, Slot, bind, is_custom_setting, no_parameter, parameter_index, unknown_setting,
 };

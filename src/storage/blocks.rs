@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, new_empty_array};
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 
 use super::checksum::Checksums;
 use super::damage::Label;
-use super::read::{open, with_text};
-use super::{Cached, ColumnBounds, OpenFile};
+use super::read::{row_group, with_text};
+use super::{Cached, ColumnBounds, Held, OpenFile};
 use crate::types::Result;
 
 /// A file's footer. It holds no descriptor, so any number can be kept.
@@ -20,6 +20,10 @@ pub struct Blocks {
 }
 
 impl Cached for Blocks {
+    fn held(&self) -> Held {
+        Held::Cuboid
+    }
+
     fn bytes(&self) -> usize {
         let checksums = self.checksums.as_ref().map_or(0, |sums| sums.tail.len());
         self.metadata.metadata().memory_size() + checksums
@@ -32,10 +36,17 @@ impl Blocks {
         let metadata =
             ArrowReaderMetadata::try_new(Arc::new(file.footer()?), ArrowReaderOptions::new())?;
         let text = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
+        let fields = metadata.schema().fields().iter();
+        let schema = Schema::new(
+            fields
+                .map(|field| with_text(field, &text))
+                .collect::<Vec<_>>(),
+        );
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(schema));
         Ok(Self {
             label,
             checksums: file.checksums().cloned(),
-            metadata: with_text(&metadata, &text)?,
+            metadata: ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?,
         })
     }
 
@@ -77,15 +88,11 @@ impl Blocks {
             return Ok(None);
         };
         let file = OpenFile::open(self.label.clone(), self.checksums.clone())?;
-        let reader = open(file.clone(), self.metadata.clone(), |column| column == name);
-        let reader = reader.with_row_groups(vec![block]);
-        let batch = reader.with_batch_size(self.rows(block)).build()?.next();
-        Ok(Some(
-            match batch.transpose().map_err(|error| file.explain(error))? {
-                Some(batch) => batch.column(0).clone(),
-                None => new_empty_array(field.data_type()),
-            },
-        ))
+        let batch = row_group(&file, &self.metadata, block, &[name], self.rows(block))?.next();
+        Ok(Some(match batch.transpose()? {
+            Some(batch) => batch.column(0).clone(),
+            None => new_empty_array(field.data_type()),
+        }))
     }
 
     pub fn bounds(&self, name: &str, to: &DataType) -> Result<Option<ColumnBounds>> {

@@ -1,17 +1,33 @@
 //! One bounded cache for whatever is decoded from immutable files.
 
 use std::any::{Any, TypeId};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quick_cache::sync::DefaultLifecycle;
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 use xxhash_rust::xxh3::xxh3_128;
 
+use crate::catalog::Oid;
 use crate::types::{Result, SqlState};
 
 /// Something that the cache can hold.
 pub trait Cached: Any + Send + Sync {
     fn bytes(&self) -> usize;
+
+    fn held(&self) -> Held {
+        Held::Other
+    }
+}
+
+/// What an entry is, for the operator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Held {
+    /// A chunk of a table's column, by its number.
+    Column(Oid, i16),
+    Cuboid,
+    Result,
+    Other,
 }
 
 /// A digest of the name of something that never changes, such as a file.
@@ -67,6 +83,21 @@ impl Cache {
 
     pub fn capacity(&self) -> u64 {
         self.0.capacity()
+    }
+
+    /// The bytes that can be added before anything is evicted.
+    pub(super) fn room(&self) -> u64 {
+        self.0.capacity().saturating_sub(self.0.weight())
+    }
+
+    /// The number of entries of each kind, and their bytes.
+    pub fn contents(&self) -> BTreeMap<Held, (u64, u64)> {
+        let mut all = BTreeMap::<_, (u64, u64)>::new();
+        for (key, value) in self.0.iter() {
+            let (entries, bytes) = all.entry(value.held()).or_default();
+            (*entries, *bytes) = (*entries + 1, *bytes + ByBytes.weight(&key, &value));
+        }
+        all
     }
 
     pub fn find<T: Cached>(&self, owner: Owner, item: u64) -> Option<Arc<T>> {

@@ -1,39 +1,84 @@
-//! Whether an external file's columns can be read as its table's.
+//! A table's columns in Arrow, and whether an external file's can be read as those.
 
-use datafusion::arrow::datatypes::{DataType, Schema};
-use datafusion::parquet::arrow::parquet_to_arrow_schema;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
 use super::DataFile;
-use crate::catalog::Column;
+use super::footer::MAYBE_INSTANT;
+use crate::catalog::{Column, Table};
 use crate::types::{PgType, Result, SqlState};
+
+/// The Arrow schema of a table's rows.
+pub fn table_schema(table: &Table) -> SchemaRef {
+    schema_with(table, |column| &column.name)
+}
+
+/// As [`table_schema`], with the names that the table's files use.
+pub fn stored_schema(table: &Table) -> SchemaRef {
+    schema_with(table, |column| &column.stored)
+}
+
+fn schema_with(table: &Table, name: impl Fn(&Column) -> &String) -> SchemaRef {
+    let columns = table.columns.iter();
+    let fields = columns.map(|column| column.pg_type.field(name(column), !column.not_null));
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}
 
 impl DataFile {
     /// The columns as the file has them.
-    pub fn schema(&self) -> Result<Schema> {
-        let footer = self.footer()?;
-        let file = footer.file_metadata();
-        let schema = parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata());
-        Ok(schema?)
+    pub fn schema(&self) -> Result<&SchemaRef> {
+        Ok(&self.footer()?.schema)
+    }
+
+    /// What the file calls a column, or would if it had it.
+    pub(super) fn name_for<'a>(&'a self, table: &'a Table, field: &'a Field) -> Result<&'a str> {
+        let stored = table
+            .column(field.name())
+            .map_or(field.name(), |column| &column.stored);
+        Ok(self
+            .field_for(stored, &table.columns)?
+            .map_or(stored, |field| field.name()))
+    }
+
+    /// Hive writes names in lower case and Spark does not, so one that no other column has will do.
+    fn field_for(&self, stored: &str, all: &[Column]) -> Result<Option<&Field>> {
+        let mut fields = self.schema()?.fields().iter().map(Arc::as_ref);
+        let is_variant = |field: &&Field| {
+            self.commit.is_none()
+                && field.name().eq_ignore_ascii_case(stored)
+                && all.iter().all(|column| column.stored != *field.name())
+        };
+        let exact = fields.clone().find(|field| field.name() == stored);
+        Ok(exact
+            .or_else(|| fields.find(is_variant))
+            .filter(|_| self.constant(stored).is_none()))
     }
 
     /// Refuses a file whose values would change if they were read as the types of `columns`.
     pub fn check_columns(&self, columns: &[Column]) -> Result<()> {
-        if self.commit.is_some() {
+        if self.commit.is_some() || self.remote_table().is_some() {
             return Ok(());
         }
-        let schema = self.schema()?;
+        let is_numbered = self.schema()?.fields().find("_col0").is_some();
+        let mut has_any = false;
         for Column {
             stored: name,
             pg_type,
             ..
         } in columns
         {
-            let field = schema.field_with_name(name).ok();
+            let field = self.field_for(name, columns)?;
+            has_any |= field.is_some();
             let Some(field) = field.filter(|field| *field.data_type() != DataType::Null) else {
                 continue;
             };
             let (found, as_pg) = (field.data_type(), PgType::of_field(field));
-            let types = [as_pg, PgType::from_arrow(found)];
+            let instant = field
+                .metadata()
+                .get(MAYBE_INSTANT)
+                .map(|_| PgType::Timestamptz);
+            let types = [as_pg, PgType::from_arrow(found), instant];
             if !types
                 .into_iter()
                 .flatten()
@@ -48,6 +93,12 @@ impl DataFile {
                     .detail(format!("The table has it as {pg_type}."))
                     .hint("Write the file with that type, or create the table again."));
             }
+        }
+        if !has_any && (is_numbered || columns.iter().any(|column| column.stored == "_col0")) {
+            return Err(SqlState::UNDEFINED_COLUMN
+                .error(format!("file {:?} has none of the table's columns", self.path))
+                .detail("Files whose columns are named _col0, _col1 and so on cannot be mixed with others.")
+                .hint("Attach each kind as a table of its own, once it has files."));
         }
         Ok(())
     }

@@ -57,7 +57,7 @@ impl Label {
         let (path, detail) = (&self.path, format!("It cannot be read: {why}."));
         let Some(own) = &self.own else {
             return SqlState::DATA_CORRUPTED
-                .error(format!("file {path:?} is not a whole Parquet file"))
+                .error(format!("file {path:?} is damaged, or of another format"))
                 .detail(detail);
         };
         let error = match &own.table {

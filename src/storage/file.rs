@@ -1,25 +1,26 @@
-//! A table's Parquet files, as one statement sees them.
+//! A table's files, as one statement sees them.
 
-use std::fs::{File, Metadata};
+use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use datafusion::parquet::basic::Type;
-use datafusion::parquet::errors::ParquetError;
-use datafusion::parquet::file::metadata::ParquetMetaData;
+use datafusion::common::ScalarValue;
+use roaring::RoaringTreemap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use super::OpenFile;
 use super::checksum::Checksums;
 use super::damage::{Label, Own};
+use super::footer::Footer;
+use super::object::Object;
 use super::staging::Folder;
+use super::{OpenFile, RemoteTable, load_footers};
 use crate::catalog::{CommitNumber, TableFile};
 use crate::types::{Error, Result, SqlState};
 
-/// One version of one Parquet file.
+/// One version of one file. A table of another database counts as a file that never changes.
 #[derive(Debug)]
 pub struct DataFile {
     pub path: PathBuf,
@@ -30,11 +31,23 @@ pub struct DataFile {
     pub origin: u64,
     /// The commit that added a managed file. An external file has none.
     pub commit: Option<CommitNumber>,
-    /// How an external file looked when it was listed.
-    stamp: Option<Stamp>,
-    own: Option<Own>,
+    pub(super) place: Place,
+    pub(super) is_orc: bool,
+    /// What all its rows have in the partition columns, by their stored names.
+    pub(super) constants: Vec<(String, ScalarValue)>,
+    /// The places of the rows that no longer count.
+    pub(super) deleted: RoaringTreemap,
     checksums: OnceLock<Arc<Checksums>>,
-    footer: OnceLock<Arc<ParquetMetaData>>,
+    pub(super) footer: OnceLock<Footer>,
+}
+
+#[derive(Debug)]
+pub(super) enum Place {
+    Own(Own),
+    /// With how it looked when it was listed, unless it is never written again.
+    Local(Option<Stamp>),
+    Object(Object),
+    Database(Arc<RemoteTable>),
 }
 
 /// All the files of a table.
@@ -74,51 +87,93 @@ impl Stamp {
 }
 
 impl DataFile {
+    /// `contents` is whatever tells this version from the others at `path`.
+    pub(super) fn new(path: PathBuf, bytes: u64, place: Place, contents: &[u8]) -> Self {
+        let name = path.as_os_str().as_bytes();
+        Self {
+            version: xxh3_64(&[name, contents].concat()),
+            origin: xxh3_64(name),
+            path,
+            bytes,
+            commit: None,
+            place,
+            is_orc: false,
+            constants: Vec::new(),
+            deleted: RoaringTreemap::new(),
+            checksums: OnceLock::new(),
+            footer: OnceLock::new(),
+        }
+    }
+
     pub(super) fn managed(folder: &Folder, table: &Arc<str>, record: &TableFile) -> Self {
         let Label { path, own } = folder.label(&record.file, Some(table.clone()));
+        let place = own.map_or(Place::Local(None), Place::Own);
         Self {
-            path,
-            bytes: record.bytes,
             version: xxh3_64(record.file.0.as_bytes()),
             origin: xxh3_64(record.file.0.as_bytes()),
             commit: Some(record.commit),
-            stamp: None,
-            own,
-            checksums: OnceLock::new(),
-            footer: OnceLock::new(),
+            ..Self::new(path, record.bytes, place, &[])
         }
     }
 
     pub(super) fn external(path: PathBuf, stamp: Stamp) -> Self {
-        let mut digest = Xxh3::new();
-        digest.update(path.as_os_str().as_bytes());
-        digest.update(&stamp.bytes.to_le_bytes());
-        digest.update(&stamp.inode.to_le_bytes());
-        for (seconds, nanos) in [stamp.modified, stamp.changed] {
-            digest.update(&seconds.to_le_bytes());
-            digest.update(&nanos.to_le_bytes());
-        }
-        Self {
-            origin: xxh3_64(path.as_os_str().as_bytes()),
+        let Stamp {
+            bytes,
+            inode,
+            modified,
+            changed,
+        } = stamp;
+        let fields = [
+            bytes as i64,
+            inode as i64,
+            modified.0,
+            modified.1,
+            changed.0,
+            changed.1,
+        ];
+        let contents = fields.map(i64::to_le_bytes);
+        Self::new(
             path,
-            bytes: stamp.bytes,
-            version: digest.digest(),
-            commit: None,
-            stamp: Some(stamp),
-            own: None,
-            checksums: OnceLock::new(),
-            footer: OnceLock::new(),
+            bytes,
+            Place::Local(Some(stamp)),
+            contents.as_flattened(),
+        )
+    }
+
+    /// The table of another database that this stands for.
+    pub fn remote_table(&self) -> Option<&Arc<RemoteTable>> {
+        match &self.place {
+            Place::Database(table) => Some(table),
+            _ => None,
         }
+    }
+
+    /// Whether reading it waits for the network.
+    pub fn is_object(&self) -> bool {
+        matches!(self.place, Place::Object(_))
+    }
+
+    /// What all its rows have in a column, if its partition says so.
+    pub fn constant(&self, stored: &str) -> Option<&ScalarValue> {
+        let mut constants = self.constants.iter();
+        constants.find_map(|(name, value)| (name == stored).then_some(value))
     }
 
     /// Opens the file, unless it is no longer the version that was listed.
     pub fn open(&self) -> Result<OpenFile> {
-        let label = Label {
+        let label = |own| Label {
             path: self.path.clone(),
-            own: self.own.clone(),
+            own,
         };
-        let file = OpenFile::open(label, self.checksums.get().cloned())?;
-        self.check_unchanged(file.file())?;
+        let file = match &self.place {
+            Place::Own(own) => {
+                OpenFile::open(label(Some(own.clone())), self.checksums.get().cloned())?
+            }
+            Place::Local(_) => OpenFile::open(label(None), None)?,
+            Place::Object(object) => OpenFile::of_object(label(None), object.clone()),
+            Place::Database(_) => return Err(SqlState::INTERNAL.error("a database is not a file")),
+        };
+        self.check_unchanged(&file)?;
         if let Some(checksums) = file.checksums() {
             self.checksums.get_or_init(|| checksums.clone());
         }
@@ -126,24 +181,13 @@ impl DataFile {
     }
 
     /// Fails if someone has written to the open file since it was listed.
-    pub fn check_unchanged(&self, file: &File) -> Result<()> {
-        match self.stamp {
-            Some(listed) if listed != Stamp::of(&file.metadata()?) => {
-                Err(SqlState::SERIALIZATION_FAILURE
-                    .error(format!("file {:?} changed while it was read", self.path))
-                    .hint("Run the statement again, after REFRESH TABLE if the table has the option refresh."))
+    pub fn check_unchanged(&self, open: &OpenFile) -> Result<()> {
+        match (&self.place, open.file()) {
+            (Place::Local(Some(listed)), Some(file)) if *listed != Stamp::of(&file.metadata()?) => {
+                Err(changed(&self.path))
             }
             _ => Ok(()),
         }
-    }
-
-    /// The Parquet metadata, which is read once and kept.
-    pub fn footer(&self) -> Result<Arc<ParquetMetaData>> {
-        if let Some(footer) = self.footer.get() {
-            return Ok(footer.clone());
-        }
-        let footer = without_float_bounds(self.open()?.footer()?)?;
-        Ok(self.footer.get_or_init(|| Arc::new(footer)).clone())
     }
 }
 
@@ -159,12 +203,10 @@ impl FileList {
         })
     }
 
-    /// The rows in all the files, by their footers.
+    /// The rows in all the files.
     pub fn rows(&self) -> Result<u64> {
-        self.files
-            .iter()
-            .map(|file| Ok(file.footer()?.file_metadata().num_rows() as u64))
-            .sum()
+        load_footers(&self.files)?;
+        self.files.iter().map(|file| file.rows()).sum()
     }
 
     /// Makes a list that shares unchanged files, and so their footers, with the `previous` one.
@@ -191,20 +233,10 @@ impl FileList {
     }
 }
 
-/// Parquet's bounds leave out NaN, which is PostgreSQL's greatest float, so pruning would lose it.
-fn without_float_bounds(footer: ParquetMetaData) -> Result<ParquetMetaData, ParquetError> {
-    let mut footer = footer.into_builder();
-    let mut row_groups = footer.take_row_groups();
-    for chunk in row_groups.iter_mut().flat_map(|group| group.columns_mut()) {
-        if matches!(chunk.column_type(), Type::FLOAT | Type::DOUBLE) {
-            let bare = chunk.clone().into_builder().clear_statistics();
-            *chunk = bare
-                .set_column_index_offset(None)
-                .set_column_index_length(None)
-                .build()?;
-        }
-    }
-    Ok(footer.set_row_groups(row_groups).build())
+pub(super) fn changed(path: &Path) -> Error {
+    SqlState::SERIALIZATION_FAILURE
+        .error(format!("file {path:?} changed while it was read"))
+        .hint("Run the statement again, after REFRESH TABLE if the table has the option refresh.")
 }
 
 /// An I/O error that names its file.

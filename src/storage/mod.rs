@@ -1,40 +1,46 @@
-//! The files that hold rows: writing them, listing them, scanning them and removing them.
+//! The files that hold rows: writing them, listing them, reading them and removing them.
 
 mod backup;
 mod blocks;
 mod budget;
 mod cache;
 mod checksum;
+mod chunks;
 mod coded_chunk;
 mod columns;
 mod compression;
-mod copies;
 mod damage;
 mod encode;
-mod external;
 mod file;
+mod footer;
+mod lake;
+mod network;
+mod object;
 mod open;
+mod orc;
 mod paths;
 mod read;
+mod remote;
 mod staging;
 mod store;
-mod table;
 pub mod text;
 mod workers;
 
 pub use backup::{Copied, back_up, restore};
 pub use blocks::Blocks;
 pub use budget::Budget;
-pub use cache::{Cache, Cached, Owner};
+pub use cache::{Cache, Cached, Held, Owner};
+pub use chunks::{CachedReader, RowGroup};
 pub use coded_chunk::Coded;
-pub use columns::holds;
+pub use columns::{holds, stored_schema, table_schema};
 pub use compression::Compression;
 pub use encode::{Chunk, Encoder, table_properties};
-pub use external::FileFormat;
 pub use file::{DataFile, FileList};
+pub use footer::{ColumnBounds, column_bounds, load_footers};
+pub use lake::{FileFormat, Survey};
 pub use open::OpenFile;
 pub use paths::{AllowedPaths, NewFile};
-pub use read::{ColumnBounds, TableReader, cast_exactly, column_bounds};
+pub use read::{TableReader, cast_exactly};
+pub use remote::{Arriving, RemoteRequest, RemoteTable};
 pub use staging::{FileWriter, Staging};
 pub use store::Store;
-pub use table::{ParquetTable, ScanGuard, stored_schema, table_schema};

@@ -1,18 +1,21 @@
-//! An open Parquet file, of which no byte reaches a decoder before its checksum is checked.
+//! An open file, of which no byte reaches a decoder before its checksum is checked.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, OnceLock};
 
 use bytes::{Buf, Bytes};
 use datafusion::parquet::errors::{ParquetError, Result as ParquetResult};
 use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use datafusion::parquet::file::reader::{ChunkReader, Length};
+use parking_lot::Mutex;
 
 use super::checksum::{Checksums, invalid, read_range};
 use super::damage::Label;
-use crate::limits::{CHECKSUM_BLOCK_BYTES, FILE_BUFFER_BYTES};
+use super::object::{Object, REQUEST_BYTES};
+use crate::limits::{CHECKSUM_BLOCK_BYTES, FILE_BUFFER_BYTES, FOOTER_GUESS_BYTES};
 use crate::types::{Error, Result, SqlState};
 
 /// A file to read from. An external one, or one of format 1, has no checksums.
@@ -20,13 +23,19 @@ use crate::types::{Error, Result, SqlState};
 pub struct OpenFile(Arc<Shared>);
 
 struct Shared {
-    file: File,
+    medium: Medium,
     label: Label,
     /// Where the part that can be read by offset ends.
     end: u64,
     checksums: Option<Arc<Checksums>>,
     /// The first failed read. Parquet's decoder hands on only an error's text.
     failure: OnceLock<Error>,
+}
+
+enum Medium {
+    File(File),
+    /// With the pieces that were last fetched ahead, and where each starts.
+    Object(Object, Mutex<Vec<(u64, Bytes)>>),
 }
 
 impl OpenFile {
@@ -48,7 +57,7 @@ impl OpenFile {
         };
         let (file, end, checksums) = open().map_err(|cause| label.failed(cause))?;
         Ok(Self(Arc::new(Shared {
-            file,
+            medium: Medium::File(file),
             label,
             end,
             checksums,
@@ -56,8 +65,21 @@ impl OpenFile {
         })))
     }
 
-    pub(super) fn file(&self) -> &File {
-        &self.0.file
+    pub(super) fn of_object(label: Label, object: Object) -> Self {
+        Self(Arc::new(Shared {
+            end: object.bytes,
+            medium: Medium::Object(object, Mutex::default()),
+            label,
+            checksums: None,
+            failure: OnceLock::new(),
+        }))
+    }
+
+    pub(super) fn file(&self) -> Option<&File> {
+        match &self.0.medium {
+            Medium::File(file) => Some(file),
+            Medium::Object(..) => None,
+        }
     }
 
     pub(super) fn checksums(&self) -> Option<&Arc<Checksums>> {
@@ -65,15 +87,88 @@ impl OpenFile {
     }
 
     pub(super) fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        let Shared { file, label, .. } = &*self.0;
-        let bytes = match self.checksums() {
-            _ if range.start > range.end || range.end > self.0.end => {
-                Err(invalid("it refers to bytes past its end"))
+        self.check_range(&range)?;
+        let bytes = match (&self.0.medium, self.checksums()) {
+            (Medium::File(file), Some(checksums)) => checksums.read(file, range),
+            (Medium::File(file), None) => read_range(file, range),
+            (Medium::Object(object, _), _) => {
+                let length = (range.end - range.start) as usize;
+                return match self.fetched(range.start, length) {
+                    Some(rest) => Ok(rest.slice(..length)),
+                    None => self
+                        .noted(object.fetch(vec![range]))
+                        .map(|mut one| one.swap_remove(0)),
+                };
             }
-            Some(checksums) => checksums.read(file, range),
-            None => read_range(file, range),
         };
-        bytes.map_err(|cause| self.0.failure.get_or_init(|| label.failed(cause)).clone())
+        self.noted(bytes.map_err(|cause| self.0.label.failed(cause)))
+    }
+
+    /// Fetches the parts of an object that are about to be read, in few requests.
+    pub(super) fn fetch_ahead(&self, ranges: Vec<Range<u64>>) -> Result<()> {
+        if let Medium::Object(object, pieces) = &self.0.medium {
+            ranges
+                .iter()
+                .try_for_each(|range| self.check_range(range))?;
+            let fetched = self.noted(object.fetch(ranges.clone()))?;
+            *pieces.lock() = ranges
+                .iter()
+                .map(|range| range.start)
+                .zip(fetched)
+                .collect();
+        }
+        Ok(())
+    }
+
+    /// The same for the end, where both Parquet and ORC have their footers.
+    pub(super) fn fetch_tail(&self) -> Result<()> {
+        let tail = self.0.end.saturating_sub(FOOTER_GUESS_BYTES)..self.0.end;
+        self.fetch_ahead(Vec::from([tail]))
+    }
+
+    /// What was fetched ahead from `start` on, if it is at least so long.
+    fn fetched(&self, start: u64, length: usize) -> Option<Bytes> {
+        let Medium::Object(_, pieces) = &self.0.medium else {
+            return None;
+        };
+        pieces.lock().iter().find_map(|(from, piece)| {
+            let skipped = start.checked_sub(*from)? as usize;
+            (skipped + length <= piece.len()).then(|| piece.slice(skipped..))
+        })
+    }
+
+    /// Some bytes from `start`, which is before the end.
+    fn block(&self, start: u64) -> Result<Bytes> {
+        if self.file().is_some() {
+            let end = (start + 1).next_multiple_of(CHECKSUM_BLOCK_BYTES as u64);
+            return self.read(start..end.min(self.0.end));
+        }
+        match self.fetched(start, 1) {
+            Some(rest) => Ok(rest),
+            None => self.read(start..self.0.end.min(start + REQUEST_BYTES)),
+        }
+    }
+
+    fn check_range(&self, range: &Range<u64>) -> Result<()> {
+        self.noted(match range.start > range.end || range.end > self.0.end {
+            true => Err(self
+                .0
+                .label
+                .failed(invalid("it refers to bytes past its end"))),
+            false => Ok(()),
+        })
+    }
+
+    fn noted<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.map_err(|error| self.0.failure.get_or_init(|| error).clone())
+    }
+
+    pub(super) fn stream(&self, start: u64) -> Stream {
+        Stream {
+            file: self.clone(),
+            next: start,
+            block: Bytes::new(),
+        }
     }
 
     /// Checks the whole file, as far as it has checksums, and hands it to `take` in pieces.
@@ -116,11 +211,7 @@ impl ChunkReader for OpenFile {
     type T = Stream;
 
     fn get_read(&self, start: u64) -> ParquetResult<Stream> {
-        Ok(Stream {
-            file: self.clone(),
-            next: start,
-            block: Bytes::new(),
-        })
+        Ok(self.stream(start))
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
@@ -139,16 +230,22 @@ pub struct Stream {
 
 impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Some(file) = self.file.file().filter(|_| self.file.checksums().is_none())
+            && self.block.is_empty()
+            && buffer.len() >= CHECKSUM_BLOCK_BYTES
+        {
+            return file
+                .read_at(buffer, self.next)
+                .inspect(|&read| self.next += read as u64);
+        }
         if self.block.is_empty() && self.next < self.file.len() {
-            let end = (self.next + 1).next_multiple_of(CHECKSUM_BLOCK_BYTES as u64);
-            let block = self.file.read(self.next..end.min(self.file.len()));
-            self.block = block.map_err(io::Error::other)?;
+            self.block = self.file.block(self.next).map_err(io::Error::other)?;
             self.next += self.block.len() as u64;
         }
         (&mut self.block).reader().read(buffer)
     }
 }
 
-pub(super) fn external(error: Error) -> ParquetError {
+fn external(error: Error) -> ParquetError {
     ParquetError::External(Box::new(error))
 }

@@ -14,6 +14,7 @@ use crate::catalog::sync_path;
 use crate::types::{Error, Result, SqlState};
 
 /// The only local folders that SQL may name, with their links resolved.
+#[derive(Clone, Debug)]
 pub struct AllowedPaths {
     folders: Vec<PathBuf>,
     data: PathBuf,
@@ -46,7 +47,7 @@ impl AllowedPaths {
     }
 
     /// Where the part of `path` that exists leads, if that is allowed.
-    fn check(&self, path: &Path) -> Result<PathBuf> {
+    pub(super) fn check(&self, path: &Path) -> Result<PathBuf> {
         let nearest = path.ancestors().find_map(|part| part.canonicalize().ok());
         let inside = |real: &PathBuf| self.folders.iter().any(|folder| real.starts_with(folder));
         match nearest.filter(inside) {
@@ -75,6 +76,12 @@ impl AllowedPaths {
             true => Ok(Arc::new(DataFile::external(real, Stamp::of(&metadata)))),
             false => Err(not_a_file(path)),
         }
+    }
+
+    /// The text of a file such as a certificate. Of a long one, only the start is read.
+    pub fn read_small(&self, path: &Path) -> Result<String> {
+        let text = io::Read::take(self.file(path)?.open()?.stream(0), 1 << 20);
+        io::read_to_string(text).map_err(|error| unreadable(path, error))
     }
 
     /// Starts a file that is to replace whatever is at `path`, compressed as its name says.

@@ -1,130 +1,143 @@
-//! Reads a table's Parquet files on the calling thread.
+//! Reads a table's files on the calling thread.
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
-use datafusion::arrow::compute::{CastOptions, cast_with_options};
+use datafusion::arrow::array::{
+    ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array,
+};
+use datafusion::arrow::compute::{CastOptions, cast_with_options, filter_record_batch};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::logical_expr::Expr;
 use datafusion::parquet::arrow::ProjectionMask;
-use datafusion::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use datafusion::parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-    ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ParquetRecordBatchReaderBuilder,
 };
 use itertools::Itertools;
 
-use super::{DataFile, OpenFile};
+use super::footer::Layout;
+use super::{DataFile, OpenFile, RemoteRequest};
 use crate::catalog::Table;
 use crate::types::Result;
 
-/// `metadata`, with text decoded as `text`.
-pub(super) fn with_text(
-    metadata: &ArrowReaderMetadata,
-    text: &DataType,
-) -> Result<ArrowReaderMetadata> {
-    let stored = metadata.schema().fields();
-    let fields = stored.iter().map(|field| match field.data_type() {
+pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// `field`, decoded as `text` if it is text.
+pub(super) fn with_text(field: &Field, text: &DataType) -> Field {
+    match field.data_type() {
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
-            field.as_ref().clone().with_data_type(text.clone())
+            field.clone().with_data_type(text.clone())
         }
-        _ => field.as_ref().clone(),
-    });
-    let options =
-        ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect_vec())));
-    Ok(ArrowReaderMetadata::try_new(
-        metadata.metadata().clone(),
-        options,
-    )?)
+        _ => field.clone(),
+    }
 }
 
-/// Opens some columns of `file`.
-pub(super) fn open(
-    file: OpenFile,
-    metadata: ArrowReaderMetadata,
-    wanted: impl Fn(&str) -> bool,
-) -> ParquetRecordBatchReaderBuilder<OpenFile> {
-    let stored = metadata.schema().fields();
-    let columns = stored.iter().positions(|field| wanted(field.name()));
+/// The columns with these `names` of one row group of a Parquet file.
+pub(super) fn row_group(
+    file: &OpenFile,
+    metadata: &ArrowReaderMetadata,
+    index: usize,
+    names: &[&str],
+    batch_rows: usize,
+) -> Result<Batches> {
+    let stored = metadata.schema().fields().iter();
+    let columns = stored.positions(|field| names.contains(&field.name().as_str()));
     let mask = ProjectionMask::roots(metadata.parquet_schema(), columns);
-    ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata).with_projection(mask)
-}
-
-fn stored_name<'a>(table: &'a Table, field: &'a Field) -> &'a str {
-    table
-        .column(field.name())
-        .map_or(field.name(), |column| &column.stored)
+    let chunks = metadata
+        .metadata()
+        .row_group(index)
+        .columns()
+        .iter()
+        .enumerate();
+    let ranges = chunks
+        .filter(|(leaf, _)| mask.leaf_included(*leaf))
+        .map(|(_, chunk)| {
+            let (start, length) = chunk.byte_range();
+            start..start + length
+        });
+    file.fetch_ahead(ranges.collect())?;
+    let batches =
+        ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
+            .with_projection(mask)
+            .with_row_groups(vec![index])
+            .with_batch_size(batch_rows)
+            .build()?;
+    let file = file.clone();
+    Ok(Box::new(batches.map(move |batch| {
+        batch.map_err(|error| file.explain(error))
+    })))
 }
 
 /// A cast that fails where a value does not fit.
 pub fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
-    Ok(cast_with_options(
-        array,
-        to,
-        &CastOptions {
-            safe: false,
-            ..CastOptions::default()
-        },
+    let options = CastOptions {
+        safe: false,
+        ..CastOptions::default()
+    };
+    Ok(cast_with_options(array, to, &options)?)
+}
+
+pub(super) fn batch_of(
+    schema: &SchemaRef,
+    columns: Vec<ArrayRef>,
+    rows: usize,
+) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(
+        schema.clone(),
+        columns,
+        &options,
     )?)
 }
 
 /// Some row groups of a table's file, as batches of the wanted columns in the table's types.
-/// A column that the file lacks is NULL.
-pub struct TableReader {
-    file: OpenFile,
-    batches: ParquetRecordBatchReader,
-    schema: SchemaRef,
-    /// What the file calls each column of `schema`.
-    stored: Vec<String>,
-}
+/// A column that the file lacks is NULL. Whichever columns are read, the batches have the same rows.
+pub struct TableReader(Batches);
 
 impl TableReader {
+    /// Opens the first row group at once.
     pub fn new(
-        file: &DataFile,
+        file: &Arc<DataFile>,
         table: &Table,
         schema: SchemaRef,
         row_groups: Option<Vec<usize>>,
         batch_rows: usize,
     ) -> Result<Self> {
-        let metadata = ArrowReaderMetadata::try_new(file.footer()?, ArrowReaderOptions::new())?;
+        if file.remote_table().is_some() {
+            return Self::filtered(file, table, schema, 0, &[], batch_rows);
+        }
+        let all = 0..file.groups()?.len();
+        let mut groups = row_groups.unwrap_or_else(|| all.collect()).into_iter();
         let stored = schema
             .fields()
             .iter()
-            .map(|field| stored_name(table, field).to_owned())
-            .collect_vec();
-        let wanted = |name: &str| stored.iter().any(|stored| stored == name);
-        let file = file.open()?;
-        let mut builder = open(
-            file.clone(),
-            with_text(&metadata, &DataType::Utf8View)?,
-            wanted,
-        );
-        if let Some(row_groups) = row_groups {
-            builder = builder.with_row_groups(row_groups);
-        }
-        Ok(Self {
-            file,
-            batches: builder.with_batch_size(batch_rows).build()?,
+            .map(|field| file.name_for(table, field).map(str::to_owned));
+        let wanted = Arc::new(Wanted {
+            file: file.clone(),
+            stored: stored.try_collect()?,
             schema,
-            stored,
-        })
+            batch_rows,
+        });
+        let first = groups.next().map(|index| wanted.open(index)).transpose()?;
+        let rest = groups.map(move |index| wanted.open(index)).flatten_ok();
+        Ok(Self(Box::new(
+            first.into_iter().flatten().chain(rest.map(Result::flatten)),
+        )))
     }
 
-    fn adapt(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let columns = self
-            .schema
-            .fields()
-            .iter()
-            .zip(&self.stored)
-            .map(|(field, stored)| match batch.column_by_name(stored) {
-                Some(column) => cast_exactly(column, field.data_type()),
-                None => Ok(new_null_array(field.data_type(), batch.num_rows())),
-            });
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        Ok(RecordBatch::try_new_with_options(
-            self.schema.clone(),
-            columns.try_collect()?,
-            &options,
-        )?)
+    /// One row group. Another database is asked only for the rows that may pass `filters`.
+    pub fn filtered(
+        file: &Arc<DataFile>,
+        table: &Table,
+        schema: SchemaRef,
+        row_group: usize,
+        filters: &[Expr],
+        batch_rows: usize,
+    ) -> Result<Self> {
+        let Some(remote) = file.remote_table() else {
+            return Self::new(file, table, schema, Some(vec![row_group]), batch_rows);
+        };
+        let request = RemoteRequest::new(table, schema, filters, None);
+        Ok(Self(Box::new(remote.read(request).blocking())))
     }
 }
 
@@ -132,49 +145,73 @@ impl Iterator for TableReader {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let batch = self
-            .batches
-            .next()?
-            .map_err(|error| self.file.explain(error));
-        Some(batch.and_then(|batch| self.adapt(&batch)))
+        self.0.next()
     }
 }
 
-/// What a file's footer says of one column, for each row group.
-pub struct ColumnBounds {
-    /// NULL where unknown.
-    pub least: ArrayRef,
-    pub greatest: ArrayRef,
-    pub nulls: Vec<Option<u64>>,
+struct Wanted {
+    file: Arc<DataFile>,
+    schema: SchemaRef,
+    /// What the file calls each column of `schema`.
+    stored: Vec<String>,
+    batch_rows: usize,
 }
 
-/// The bounds of a table's column in `file`, or none if the file lacks it.
-pub fn column_bounds(
-    file: &DataFile,
-    table: &Table,
-    field: &Field,
-) -> Result<Option<ColumnBounds>> {
-    let metadata = ArrowReaderMetadata::try_new(file.footer()?, ArrowReaderOptions::new())?;
-    ColumnBounds::of(&metadata, stored_name(table, field), field.data_type())
-}
+impl Wanted {
+    fn open(self: &Arc<Self>, index: usize) -> Result<Batches> {
+        let (footer, batch_rows) = (self.file.footer()?, self.batch_rows);
+        let is_stored = |name: &&str| {
+            self.file.constant(name).is_none() && footer.schema.fields().find(name).is_some()
+        };
+        let names = self
+            .stored
+            .iter()
+            .map(String::as_str)
+            .filter(is_stored)
+            .collect_vec();
+        let span = footer.spans[index].clone();
+        let open = (!names.is_empty()).then(|| self.file.open()).transpose()?;
+        let batches: Batches = match (&open, &footer.layout) {
+            (Some(open), Layout::Parquet(metadata)) => {
+                row_group(open, metadata, index, &names, batch_rows)?
+            }
+            (Some(open), Layout::Orc(orc)) => orc.stripe(open, index, &names, batch_rows)?,
+            (None, _) => {
+                let (none, end) = (Arc::new(Schema::empty()), span.end);
+                let rows = move |start: u64| batch_rows.min((end - start) as usize);
+                let starts = span.clone().step_by(batch_rows);
+                Box::new(starts.map(move |start| batch_of(&none, Vec::new(), rows(start))))
+            }
+        };
+        let (wanted, mut next) = (self.clone(), span.start);
+        let batches = batches.map(move |batch| {
+            open.iter()
+                .try_for_each(|open| wanted.file.check_unchanged(open))?;
+            let (batch, first) = (batch?, next);
+            next += batch.num_rows() as u64;
+            wanted.adapt(&wanted.undeleted(batch, first)?)
+        });
+        Ok(Box::new(batches.filter_ok(|batch| batch.num_rows() > 0)))
+    }
 
-impl ColumnBounds {
-    pub(super) fn of(
-        metadata: &ArrowReaderMetadata,
-        name: &str,
-        to: &DataType,
-    ) -> Result<Option<Self>> {
-        if metadata.schema().column_with_name(name).is_none() {
-            return Ok(None);
+    fn undeleted(&self, batch: RecordBatch, first: u64) -> Result<RecordBatch> {
+        let (deleted, rows) = (&self.file.deleted, first..first + batch.num_rows() as u64);
+        if deleted.range_cardinality(rows.clone()) == 0 {
+            return Ok(batch);
         }
-        let converter =
-            StatisticsConverter::try_new(name, metadata.schema(), metadata.parquet_schema())?
-                .with_missing_null_counts_as_zero(false);
-        let groups = metadata.metadata().row_groups();
-        Ok(Some(Self {
-            least: cast_exactly(&converter.row_group_mins(groups)?, to)?,
-            greatest: cast_exactly(&converter.row_group_maxes(groups)?, to)?,
-            nulls: converter.row_group_null_counts(groups)?.iter().collect(),
-        }))
+        let kept: BooleanArray = rows.map(|row| !deleted.contains(row)).collect();
+        Ok(filter_record_batch(&batch, &kept)?)
+    }
+
+    fn adapt(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let (rows, fields) = (batch.num_rows(), self.schema.fields().iter());
+        let columns = fields.zip(&self.stored).map(|(field, stored)| {
+            match (self.file.constant(stored), batch.column_by_name(stored)) {
+                (Some(value), _) => cast_exactly(&value.to_array_of_size(rows)?, field.data_type()),
+                (_, Some(column)) => cast_exactly(column, field.data_type()),
+                _ => Ok(new_null_array(field.data_type(), rows)),
+            }
+        });
+        batch_of(&self.schema, columns.try_collect()?, rows)
     }
 }

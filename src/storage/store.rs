@@ -9,12 +9,14 @@ use std::sync::atomic::Ordering;
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock};
 
-use super::external::{ExternalTables, Listing};
+use super::lake::LakeTables;
 use super::staging::Folder;
-use super::{AllowedPaths, Blocks, DataFile, FileFormat, FileList, OpenFile, Staging};
+use super::{
+    AllowedPaths, Blocks, DataFile, FileFormat, FileList, OpenFile, RemoteTable, Staging, Survey,
+};
 use crate::catalog::{
-    Catalog, Device, FILES_FOLDER, FileName, Oid, Refresh, Snapshot, Source, Table, TableFile,
-    sync_path,
+    Catalog, Device, FILES_FOLDER, FileName, FileSource, Oid, Refresh, Snapshot, Source, Table,
+    TableFile, sync_path,
 };
 use crate::types::Result;
 
@@ -23,7 +25,9 @@ pub struct Store {
     folder: Arc<Folder>,
     pub allowed: AllowedPaths,
     managed: RwLock<HashMap<Oid, ManagedList>>,
-    external: ExternalTables,
+    external: LakeTables,
+    /// The lists that stand for tables of other databases.
+    remote: RwLock<HashMap<Oid, Arc<FileList>>>,
     /// The count of releases and the live snapshots' ids that the last sweep saw.
     swept: Mutex<Option<(u64, Vec<u64>)>>,
 }
@@ -46,7 +50,8 @@ impl Store {
             folder: Arc::new(Folder::new(path, device)),
             allowed: AllowedPaths::new(allow_paths, data)?,
             managed: RwLock::default(),
-            external: ExternalTables::open(data)?,
+            external: LakeTables::open(data)?,
+            remote: RwLock::default(),
             swept: Mutex::default(),
         })
     }
@@ -93,24 +98,36 @@ impl Store {
         table: &Table,
         refresh: Option<Refresh>,
     ) -> Result<Arc<FileList>> {
-        let (files, usual) = match &table.source {
-            Source::Managed => {
-                return Ok(self.list_managed(table, snapshot.shared_files(table.oid)));
+        match &table.source {
+            Source::Managed => Ok(self.list_managed(table, snapshot.shared_files(table.oid))),
+            Source::Files(source) => {
+                let refresh = refresh.unwrap_or(source.refresh);
+                self.external.list(&self.allowed, table, source, refresh)
             }
-            Source::Parquet { location, refresh } => ((&**location, None), refresh),
-            Source::Text {
-                location,
-                refresh,
-                text,
-            } => ((&**location, Some(text)), refresh),
-        };
-        self.external
-            .list(&self.allowed, table.oid, files, refresh.unwrap_or(*usual))
+            Source::Database(source) => {
+                let is_same = |list: &&Arc<FileList>| {
+                    list.files[0]
+                        .remote_table()
+                        .is_some_and(|known| known.source == **source)
+                };
+                if let Some(known) = self.remote.read().get(&table.oid).filter(is_same) {
+                    return Ok(known.clone());
+                }
+                let list = RemoteTable::new((**source).clone()).into_list();
+                self.remote.write().insert(table.oid, list.clone());
+                Ok(list)
+            }
+        }
     }
 
-    /// The files at a location that no table need have yet.
-    pub fn list_location(&self, location: &Path, format: FileFormat) -> Result<Arc<FileList>> {
-        Ok(Listing::read(&self.allowed, location, format, None)?.list)
+    /// Marks the start of a statement, for which no earlier answer of an object store will do.
+    pub fn begin_statement(&self) {
+        self.external.begin_statement();
+    }
+
+    /// What is at a location that no table need have yet.
+    pub fn survey(&self, source: &mut FileSource, format: FileFormat) -> Result<Survey> {
+        Survey::of(&self.allowed, source, format)
     }
 
     fn list_managed(&self, table: &Table, records: &Arc<Vec<TableFile>>) -> Arc<FileList> {
@@ -170,6 +187,7 @@ impl Store {
         }
         let exists = |table: &Oid| live.iter().any(|s| s.table_by_oid(*table).is_some());
         self.managed.write().retain(|table, _| exists(table));
+        self.remote.write().retain(|table, _| exists(table));
 
         *swept = failure.is_none().then(|| (releases, ids(&live)));
         failure.map_or(Ok(()), |error| Err(error.into()))

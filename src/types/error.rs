@@ -10,6 +10,7 @@ pub struct SqlState(&'static str);
 impl SqlState {
     pub const SUCCESS: Self = Self("00000");
     pub const PRIVILEGE_NOT_REVOKED: Self = Self("01006");
+    pub const CONNECTION_FAILURE: Self = Self("08006");
     pub const PROTOCOL_VIOLATION: Self = Self("08P01");
     pub const FEATURE_NOT_SUPPORTED: Self = Self("0A000");
     pub const INVALID_GRANT: Self = Self("0LP01");

@@ -213,7 +213,7 @@ async fn a_failure_leaves_the_file_and_the_table_as_they_were() {
     let path = server.allowed().join("a.csv");
     let export = |query| {
         format!(
-            "COPY ({query} FROM generate_series(1, 30000) n) TO '{}'",
+            "COPY ({query} FROM generate_series(1, 30000) n ORDER BY n) TO '{}'",
             path.display()
         )
     };

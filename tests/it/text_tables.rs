@@ -163,7 +163,7 @@ async fn options_describe_the_files() {
         (&with("CSV", "encoding = 'martian'"), "22023"),
         (&with("CSV", "date_order = 'ydm'"), "22023"),
         (&with("JSON", "delimiter = ';'"), "22023"),
-        (&create("", "ORC", &file), "0A000"),
+        (&create("", "AVRO", &file), "0A000"),
         (&create("(a int, c int)", "CSV", &file), "42703"),
         (&create("(a int DEFAULT 1)", "CSV", &file), "0A000"),
         (&create("", "CSV", &server.allowed()), "58P01"),

@@ -10,8 +10,8 @@ use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, LogicalPlanBui
 
 use super::{factored, is_null_without};
 use crate::catalog::Table;
+use crate::ops::RawTable;
 use crate::sql::{Barrier, is_leakproof};
-use crate::storage::ParquetTable;
 
 fn qualifier(relation: usize) -> TableReference {
     TableReference::bare(format!("r{relation}"))
@@ -296,7 +296,7 @@ impl Block {
     }
 
     fn add_relation(&mut self, plan: &LogicalPlan) -> Vec<Expr> {
-        let table = ParquetTable::unbound(plan);
+        let table = RawTable::unbound(plan);
         let relation = Relation {
             number: self.relations.len(),
             plan: plan.clone(),

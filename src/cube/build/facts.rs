@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 use parking_lot::Mutex;
 
@@ -30,6 +31,8 @@ pub fn fact_schema(model: &Model) -> SchemaRef {
 pub struct Facts {
     table: Arc<Table>,
     schema: SchemaRef,
+    /// What another database is told of the times that are wanted.
+    filters: Vec<Expr>,
     waiting: Mutex<VecDeque<RowGroup>>,
     /// The rows in all the row groups that are to be read.
     pub rows: u64,
@@ -51,6 +54,14 @@ impl Facts {
         targets: &Targets,
     ) -> Result<Self> {
         let (mut waiting, mut rows) = (VecDeque::new(), 0);
+        let time = model
+            .segment_by
+            .as_ref()
+            .filter(|_| model.tables[0].source.is_live());
+        let times = time
+            .map(|time| model.during(time, &targets.ranges))
+            .transpose()?;
+        let filters = times.into_iter().collect_vec();
         for unheld in &coverage.unheld {
             let (file, wanted) = (
                 &unheld.file,
@@ -66,7 +77,10 @@ impl Facts {
                 .iter()
                 .positions(|times| !TimeRange::common(times, &wanted).is_empty())
             {
-                rows += file.footer()?.row_group(index).num_rows() as u64;
+                rows += match file.remote_table() {
+                    Some(remote) => remote.count_for(&model.tables[0], &filters)?,
+                    None => file.groups()?[index],
+                };
                 waiting.push_back(RowGroup {
                     file: file.clone(),
                     index,
@@ -77,6 +91,7 @@ impl Facts {
         Ok(Self {
             table: model.tables[0].clone(),
             schema: fact_schema(model),
+            filters,
             waiting: Mutex::new(waiting),
             rows,
         })
@@ -95,11 +110,12 @@ impl Facts {
             };
             let mut reader = match group.reader.take() {
                 Some(reader) => reader,
-                None => TableReader::new(
+                None => TableReader::filtered(
                     &group.file,
                     &self.table,
                     self.schema.clone(),
-                    Some(vec![group.index]),
+                    group.index,
+                    &self.filters,
                     BATCH_ROWS,
                 )?,
             };

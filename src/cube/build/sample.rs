@@ -131,15 +131,15 @@ fn draw_facts(
     let (table, schema, mut groups) = (&model.tables[0], fact_schema(model), Vec::new());
     for file in &files.files {
         file.check_columns(&table.columns)?;
-        groups.extend((0..file.footer()?.num_row_groups()).map(|group| (file, group)));
+        groups.extend((0..file.groups()?.len()).map(|group| (file, group)));
     }
     let draw = |(seed, &(file, group)): (usize, &(&Arc<DataFile>, usize))| {
-        progress.check()?;
         let mut random = StdRng::seed_from_u64(seed as u64);
         let mut gap =
             || ((1.0 - random.random::<f64>()).ln() / (-chance.min(1.0)).ln_1p()) as usize;
         let (mut next, mut drawn) = (gap(), Vec::new());
         for batch in TableReader::new(file, table, schema.clone(), Some(vec![group]), BATCH_ROWS)? {
+            progress.check()?;
             let (batch, mut rows) = (batch?, Vec::new());
             while next < batch.num_rows() {
                 rows.push(next as u32);

@@ -106,21 +106,9 @@ fn size(model: &Model, join: usize, files: &FileList) -> Result<usize> {
         .collect_vec();
     let mut bytes = 0;
     for file in &files.files {
-        for group in file.footer()?.row_groups() {
-            let chunks = group.columns().iter();
-            let chunks = chunks.filter(|chunk| {
-                texts
-                    .iter()
-                    .any(|text| text.stored == chunk.column_descr().name())
-            });
-            bytes += row * group.num_rows() as usize;
-            bytes += chunks
-                .map(|chunk| {
-                    chunk
-                        .unencoded_byte_array_data_bytes()
-                        .unwrap_or(chunk.uncompressed_size()) as usize
-                })
-                .sum::<usize>();
+        bytes += row * file.rows()? as usize;
+        for text in &texts {
+            bytes += file.text_bytes(&text.stored)? as usize;
         }
     }
     Ok(bytes)

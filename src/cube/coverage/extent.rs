@@ -31,8 +31,8 @@ impl Cached for Extents {
 impl Extents {
     /// As [`Self::of`], from the rows themselves and to the hour, if the file is one row group of a
     /// managed table. Those are what small inserts and their compaction leave.
-    pub fn exact(cubes: &Cubes, model: &Model, file: &DataFile) -> Result<Option<Arc<Self>>> {
-        let is_small = file.commit.is_some() && file.footer()?.num_row_groups() == 1;
+    pub fn exact(cubes: &Cubes, model: &Model, file: &Arc<DataFile>) -> Result<Option<Arc<Self>>> {
+        let is_small = file.commit.is_some() && file.groups()?.len() == 1;
         if !is_small || model.segment_by.is_none() {
             return Ok(None);
         }
@@ -54,13 +54,18 @@ impl Extents {
     }
 
     /// How many of a file's rows lie in `range`.
-    pub fn count(cubes: &Cubes, model: &Model, file: &DataFile, range: TimeRange) -> Result<u64> {
+    pub fn count(
+        cubes: &Cubes,
+        model: &Model,
+        file: &Arc<DataFile>,
+        range: TimeRange,
+    ) -> Result<u64> {
         let extents = Self::of(cubes, model, file)?;
         let count = || {
             let mut count = 0;
             for (group, extent) in extents.0.iter().enumerate() {
                 if extent.iter().all(|&times| range.covers(times)) {
-                    count += file.footer()?.row_group(group).num_rows() as usize;
+                    count += file.groups()?[group] as usize;
                 } else if extent.iter().any(|&times| range.overlaps(times)) {
                     read_times(cubes, model, file, group, |times| {
                         count += times
@@ -77,7 +82,7 @@ impl Extents {
     }
 
     /// What the file's footer says.
-    pub fn of(cubes: &Cubes, model: &Model, file: &DataFile) -> Result<Arc<Self>> {
+    pub fn of(cubes: &Cubes, model: &Model, file: &Arc<DataFile>) -> Result<Arc<Self>> {
         let time = model
             .segment_by
             .as_ref()
@@ -86,12 +91,7 @@ impl Extents {
             Owner::named(&model.record.oid.0.to_string()),
             file.version,
             || {
-                let footer = file.footer()?;
-                let rows: Vec<u64> = footer
-                    .row_groups()
-                    .iter()
-                    .map(|group| group.num_rows() as u64)
-                    .collect();
+                let rows = file.groups()?;
                 let unknown = || {
                     Self(
                         rows.iter()
@@ -145,7 +145,7 @@ impl Cached for Count {
 fn read_times(
     cubes: &Cubes,
     model: &Model,
-    file: &DataFile,
+    file: &Arc<DataFile>,
     group: usize,
     mut visit: impl FnMut(Vec<i64>),
 ) -> Result<()> {

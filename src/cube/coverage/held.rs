@@ -9,7 +9,7 @@ use super::{Extents, LookupDigests};
 use crate::catalog::{Consumed, LookupUse, Segment, Snapshot, TimeRange};
 use crate::cube::cuboid::{Edition, load_keys};
 use crate::cube::{Cubes, Model};
-use crate::storage::{Cached, DataFile, FileList, Owner};
+use crate::storage::{Cached, DataFile, FileList, Owner, load_footers};
 use crate::types::Result;
 
 /// What a cube holds of one version of its tables.
@@ -96,7 +96,10 @@ impl Coverage {
         }
         let mut coverage = Self::new(edition, facts, fresh);
         coverage.lookups = lookups;
-        coverage.find_unheld(cubes, edition, |segment, file| segment.consumed.has(file))?;
+        // Where another database had no rows, it may have some by now.
+        coverage.find_unheld(cubes, edition, |segment, file| {
+            segment.consumed.has(file) && !(segment.gap && file.remote_table().is_some())
+        })?;
         Ok(coverage)
     }
 
@@ -172,12 +175,14 @@ impl Coverage {
                 self.is_outgrown = true;
             }
         }
-        for file in &self.facts.files {
+        let lacking = self.facts.files.iter().filter_map(|file| {
             let holders = fresh.iter().filter(|segment| holds(segment, file));
             let ranges = TimeRange::ALL.subtract(holders.map(|segment| segment.range));
-            if ranges.is_empty() {
-                continue;
-            }
+            (!ranges.is_empty()).then_some((file, ranges))
+        });
+        let lacking = lacking.collect_vec();
+        load_footers(lacking.iter().map(|(file, _)| *file))?;
+        for (file, ranges) in lacking {
             let extent =
                 TimeRange::union(Extents::of(cubes, model, file)?.0.iter().flatten().copied());
             let mut occupied = TimeRange::common(&ranges, &extent);

@@ -12,7 +12,7 @@ use datafusion::arrow::datatypes::{DataType, Int64Type};
 use itertools::Itertools;
 
 use crate::ops::{Codes, Dictionary, compact, integers};
-use crate::storage::{Cached, ColumnBounds};
+use crate::storage::{Cached, ColumnBounds, Held};
 use crate::types::Result;
 
 /// Values that ascend and end with NULL, used or not.
@@ -31,6 +31,10 @@ pub enum Ordered {
 }
 
 impl Cached for Domain {
+    fn held(&self) -> Held {
+        Held::Cuboid
+    }
+
     fn bytes(&self) -> usize {
         let is_copied = matches!(self.ordered, Ordered::Integers(_))
             && *self.values.data_type() != DataType::Int64;

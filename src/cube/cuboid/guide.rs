@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use crate::ops::{Codes, Rows};
-use crate::storage::Cached;
+use crate::storage::{Cached, Held};
 
 /// A search costs about as much as testing this many codes.
 const SEEK_CODES: usize = 48;
@@ -24,6 +24,10 @@ pub enum Guide {
 }
 
 impl Cached for Guide {
+    fn held(&self) -> Held {
+        Held::Cuboid
+    }
+
     fn bytes(&self) -> usize {
         match self {
             Self::Runs { starts, .. } => 8 * starts.len(),

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::Domain;
 use crate::ops::{Dictionary, SortedValues};
-use crate::storage::Cached;
+use crate::storage::{Cached, Held};
 use crate::types::Result;
 
 pub struct Merged {
@@ -17,6 +17,10 @@ pub struct Merged {
 }
 
 impl Cached for Merged {
+    fn held(&self) -> Held {
+        Held::Cuboid
+    }
+
     fn bytes(&self) -> usize {
         self.domain.bytes() + 4 * self.maps.iter().flatten().map(Vec::len).sum::<usize>()
     }

@@ -12,25 +12,37 @@ use crate::catalog::{CuboidFile, Part};
 use crate::cube::measure::{State, Values};
 use crate::cube::{Cubes, Model};
 use crate::ops::Codes;
-use crate::storage::{Blocks, Cache, Cached, Owner};
+use crate::storage::{Blocks, Cache, Cached, Held, Owner};
 use crate::types::Result;
 
 /// For each block, the codes that one dimension can have in it.
 pub struct Zones(pub Vec<Range<u32>>);
 
 impl Cached for Zones {
+    fn held(&self) -> Held {
+        Held::Cuboid
+    }
+
     fn bytes(&self) -> usize {
         size_of_val(self.0.as_slice())
     }
 }
 
 impl Cached for Codes {
+    fn held(&self) -> Held {
+        Held::Cuboid
+    }
+
     fn bytes(&self) -> usize {
         self.bytes()
     }
 }
 
 impl Cached for Values {
+    fn held(&self) -> Held {
+        Held::Cuboid
+    }
+
     fn bytes(&self) -> usize {
         self.bytes()
     }

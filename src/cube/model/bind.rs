@@ -19,11 +19,11 @@ use crate::cube::algebra::{
 };
 use crate::cube::expiry::expired_times;
 use crate::cube::time::is_time;
+use crate::ops::RawTable;
 use crate::sql::statement::{
     CreateCube, NamedExpr, Statement, identifier, parse, parse_query, quote,
 };
 use crate::sql::{Planner, Relations};
-use crate::storage::ParquetTable;
 use crate::types::{PgType, Result, SqlState};
 
 impl Model {
@@ -69,7 +69,7 @@ impl Relations for Binder<'_> {
         let table = at
             .and_then(|at| self.tables.get(at))
             .ok_or_else(no_subquery)?;
-        ParquetTable::new(table.clone(), None).into_plan()
+        RawTable::new(table.clone(), None).into_plan()
     }
 }
 
@@ -90,10 +90,19 @@ impl<'a> Binder<'a> {
         let item = |at: usize| format!("{TABLE_PREFIX}{at} AS {}", quote(&aliases[at]));
         let joins = (1..).zip(&definition.joins);
         let joins = joins.map(|(at, join)| format!(" LEFT JOIN {} ON {}", item(at), join.on));
+        let options = Options::parse(&definition.options)?;
+        if let Some(table) = tables
+            .iter()
+            .find(|table| table.source.is_live() && !options.is_as_built)
+        {
+            return Err(invalid(format!("a cube over table \"{}\" must say freshness = 'as_built'", table.name))
+                .detail("The table is in another database, whose changes cannot be seen, so the cube could not tell when it is stale.")
+                .hint("Add WITH (freshness = 'as_built'), and run BUILD CUBE ... FORCE to take up changes."));
+        }
         Ok(Self {
             definition,
             state,
-            options: Options::parse(&definition.options)?,
+            options,
             tables,
             from: item(0) + &joins.collect::<String>(),
             aliases,

@@ -5,6 +5,7 @@ mod bind;
 mod bound;
 mod chosen;
 mod define;
+mod during;
 mod groups;
 mod joins;
 mod layout;

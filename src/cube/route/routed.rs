@@ -14,9 +14,9 @@ use super::refusal::{Refusal, Stage};
 use super::report::FactRead;
 use crate::catalog::{Cube, Snapshot, Table};
 use crate::cube::scan::CuboidRead;
+use crate::ops::RawTable;
 use crate::sql::Barrier;
 use crate::sql::statement::quote;
-use crate::storage::ParquetTable;
 use crate::types::Result;
 
 /// A reason can tell of the times and values of rows.
@@ -62,7 +62,7 @@ impl Routed {
     pub fn raw_tables(&self) -> Result<Vec<(usize, Arc<Table>)>> {
         let mut tables = Vec::new();
         self.plan.apply_with_subqueries(|node| {
-            tables.extend(ParquetTable::unbound(node).map(|table| (address(node), table)));
+            tables.extend(RawTable::unbound(node).map(|table| (address(node), table)));
             Ok(TreeNodeRecursion::Continue)
         })?;
         Ok(tables)

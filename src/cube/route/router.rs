@@ -17,9 +17,8 @@ use super::shortlist::shortlist;
 use crate::catalog::{Cube, Snapshot};
 use crate::cube::algebra::{Relation, can_move};
 use crate::cube::{Cubes, Edition};
-use crate::ops::Parameters;
+use crate::ops::{Parameters, RawTable};
 use crate::sql::statement::quote;
-use crate::storage::ParquetTable;
 use crate::types::Result;
 
 pub struct Router<'a> {
@@ -175,7 +174,7 @@ impl<'a> Router<'a> {
             if let LogicalPlan::Aggregate(_) | LogicalPlan::Distinct(Distinct::All(_)) = node {
                 return Ok(TreeNodeRecursion::Jump);
             }
-            let table = ParquetTable::unbound(node);
+            let table = RawTable::unbound(node);
             if let Some(cube) = table.and_then(|table| self.snapshot.cubes_on(table.oid).next()) {
                 let reason =
                     format!("{obstacle} needs the table's rows rather than aggregates of them");

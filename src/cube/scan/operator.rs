@@ -108,6 +108,16 @@ impl CuboidRead {
         self.bound.scan.files().map(|file| file.bytes).sum()
     }
 
+    fn size(&self) -> Statistics {
+        let scan = &self.bound.scan;
+        let rows = if scan.keys.is_empty() {
+            1
+        } else {
+            scan.rows() as usize
+        };
+        Statistics::new_unknown(&self.tail.schema).with_num_rows(Precision::Inexact(rows))
+    }
+
     /// Reads on the calling thread, unless there is much to read.
     pub fn run(&self) -> Result<RecordBatch> {
         self.tail.run(&self.bound)
@@ -144,6 +154,10 @@ impl TableProvider for CuboidRead {
 
     fn table_type(&self) -> TableType {
         TableType::Base
+    }
+
+    fn statistics(&self) -> Option<Statistics> {
+        Some(self.size())
     }
 
     async fn scan(
@@ -214,15 +228,7 @@ impl ExecutionPlan for CuboidScanExec {
         _: &[Arc<Statistics>],
         _: &StatisticsArgs,
     ) -> PlanResult<Arc<Statistics>> {
-        let scan = &self.read.bound.scan;
-        let rows = if scan.keys.is_empty() {
-            1
-        } else {
-            scan.rows() as usize
-        };
-        Ok(Arc::new(
-            Statistics::new_unknown(&self.schema()).with_num_rows(Precision::Inexact(rows)),
-        ))
+        Ok(Arc::new(self.read.size()))
     }
 
     fn execute(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::catalog::{Actor, Cube, Oid, Table, Task};
 use crate::exec::Context;
 use crate::exec::ddl::kind_and_name;
+use crate::ops::RawTable;
 use crate::storage::FileList;
 use crate::types::{Error, Privilege, Result, SqlState};
 
@@ -129,10 +130,7 @@ impl Context {
         let files = self.database.store.list(&self.snapshot, table);
         files.map_err(|error| match self.reveals(table.oid) {
             true => error,
-            false => (error
-                .state
-                .error(format!("table \"{}\" cannot be read", table.name)))
-            .hint("A role that may read all of its rows is told why."),
+            false => RawTable::unreadable(table, error),
         })
     }
 }

@@ -17,9 +17,9 @@ use itertools::Itertools;
 use crate::catalog::{Actor, Condition, Policy, Relation, Table};
 use crate::exec::Context;
 use crate::exec::views::{KeptNames, NewNames, count_inlined, use_of};
+use crate::ops::RawTable;
 use crate::sql::statement::parse_expr;
 use crate::sql::{Barrier, Planner, Relations, Typed};
-use crate::storage::ParquetTable;
 use crate::types::{Privilege, Result, SqlState, refuse_clauses};
 
 /// What the policies for a command ask of a row.
@@ -140,7 +140,7 @@ impl Context {
             uses: Vec::new(),
             zone: self.zone.name().into(),
         };
-        let (names, rows) = (NewNames::new(self), ParquetTable::new(table.clone(), None));
+        let (names, rows) = (NewNames::new(self), RawTable::new(table.clone(), None));
         let rows = aliased(table, rows.into_plan()?)?;
         let planned = self.plan_condition(&names, table, &rows, &condition)?;
         let mut uses = names.into_uses(&filtered(rows, planned)?.plan, Some(condition.table))?;

@@ -60,7 +60,7 @@ pub fn set_table_options(
             _ => {
                 return Err(invalid(
                     format!("unknown table option \"{name}\""),
-                    "The only option is keep_raw.",
+                    "Use keep_raw, or for an external table refresh, wait_for_success or its credentials.",
                 ));
             }
         };

@@ -19,7 +19,8 @@ pub(super) fn read_parquet(
     file: &Arc<DataFile>,
     request: Request,
 ) -> Result<impl Iterator<Item = Result<Vec<ArrayRef>>> + use<>> {
-    let metadata = ArrowReaderMetadata::try_new(file.footer()?, ArrowReaderOptions::new())?;
+    let metadata =
+        ArrowReaderMetadata::try_new(Arc::new(file.open()?.footer()?), ArrowReaderOptions::new())?;
     let names = metadata
         .schema()
         .fields()

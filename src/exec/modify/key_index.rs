@@ -168,7 +168,7 @@ impl TableKey {
     pub fn extents(&self, context: &Context, file: &DataFile) -> Result<Arc<Extents>> {
         let owner = Owner::named(&format!("key {}", self.key.oid.0));
         context.database.cubes.cache.get(owner, file.version, || {
-            let mut extents = vec![Extent::new(); file.footer()?.num_row_groups()];
+            let mut extents = vec![Extent::new(); file.groups()?.len()];
             for field in self.schema.fields() {
                 let bounds = column_bounds(file, &self.table, field)?;
                 for (group, extent) in extents.iter_mut().enumerate() {

@@ -33,8 +33,9 @@ use super::rewrite::nullable;
 use super::row_number::RowGroup;
 use crate::catalog::Table;
 use crate::exec::Context;
+use crate::ops::ScanGuard;
 use crate::sql::{self, Typed};
-use crate::storage::{ColumnBounds, DataFile, FileList, ScanGuard, column_bounds};
+use crate::storage::{ColumnBounds, DataFile, FileList, column_bounds};
 use crate::types::{PgType, Result};
 
 /// The name of a scan of the rows that a statement edits.
@@ -161,7 +162,9 @@ impl PruningStatistics for Footer<'_> {
     }
 
     fn null_counts(&self, column: &Column) -> Option<ArrayRef> {
-        Some(Arc::new(UInt64Array::from(self.bounds(column)?.nulls)))
+        Some(Arc::new(UInt64Array::from(
+            self.bounds(column)?.nulls.to_vec(),
+        )))
     }
 
     fn row_counts(&self) -> Option<ArrayRef> {

@@ -43,14 +43,13 @@ pub struct RowGroup {
 impl RowGroup {
     /// Those of the file at `place`. This blocks.
     pub fn all(file: &Arc<DataFile>, place: usize) -> Result<Vec<Self>> {
-        let (footer, mut end) = (file.footer()?, first_row(place));
-        let groups = footer.row_groups().iter().enumerate();
-        let groups = groups.map(|(index, group)| {
-            end += group.num_rows();
+        let mut end = first_row(place);
+        let groups = file.groups()?.iter().enumerate().map(|(index, &rows)| {
+            end += rows as i64;
             Self {
                 file: file.clone(),
                 index,
-                rows: end - group.num_rows()..end,
+                rows: end - rows as i64..end,
             }
         });
         Ok(groups.collect())

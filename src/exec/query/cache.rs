@@ -83,6 +83,8 @@ pub struct PlanCache {
     /// For plans over system views, which take longer to improve than to run: as `reusable`, with
     /// only the physical rules that a plan cannot do without.
     pub plain: SessionState,
+    /// For plans whose joins are in order. Each join then has one table that all cores probe.
+    pub ordered: SessionState,
 }
 
 impl PlanCache {
@@ -105,7 +107,14 @@ impl PlanCache {
             .iter()
             .filter(|rule| needed.contains(&rule.name()));
         let plain = datafusion::execution::SessionStateBuilder::new_from_existing(reusable.clone());
+        let mut ordered = state.clone();
+        let options = ordered.config_mut().options_mut();
+        options.optimizer.join_reordering = false;
+        options.optimizer.repartition_joins = false;
+        options.optimizer.enable_join_dynamic_filter_pushdown = false;
+        options.execution.perfect_hash_join_min_key_density = 0.02;
         Self {
+            ordered,
             plain: plain
                 .with_physical_optimizer_rules(rules.cloned().collect())
                 .build(),

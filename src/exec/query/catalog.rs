@@ -24,10 +24,8 @@ pub fn operators(
     let (state, analyzed) = (&context.database.plans.plain, &plan.planned.plan);
     let optimize = || {
         block_in_place(|| {
-            state
-                .optimizer()
-                .optimize(analyzed.clone(), state, |_, _| {})
-                .ok()
+            let plan = analyzed.clone().transform_up(sql::encode_nulls).ok()?;
+            state.optimizer().optimize(plan.data, state, |_, _| {}).ok()
         })
     };
     let Some(optimized) = plan

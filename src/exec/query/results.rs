@@ -21,9 +21,9 @@ use crate::catalog::Table;
 use crate::exec::log::Reads;
 use crate::exec::{Context, Rows};
 use crate::limits::{CACHED_RESULT_BYTES, CACHED_RESULT_TIME};
-use crate::ops::Parameters;
+use crate::ops::{Parameters, RawTable};
 use crate::sql::NOW;
-use crate::storage::{Cached, Owner, ParquetTable};
+use crate::storage::{Cached, Held, Owner};
 use crate::types::Result;
 
 struct Kept {
@@ -36,6 +36,10 @@ struct Kept {
 }
 
 impl Cached for Kept {
+    fn held(&self) -> Held {
+        Held::Result
+    }
+
     fn bytes(&self) -> usize {
         self.bytes
     }
@@ -48,7 +52,7 @@ pub fn sources(plan: &LogicalPlan) -> Option<Vec<Arc<Table>>> {
     };
     let mut tables = Vec::new();
     let outcome = plan.apply_with_subqueries(|node| {
-        let table = ParquetTable::unbound(node);
+        let table = RawTable::unbound(node).filter(|table| !table.source.is_live());
         let is_other_scan = table.is_none() && matches!(node, LogicalPlan::TableScan(_));
         tables.extend(table);
         match is_other_scan

@@ -13,15 +13,15 @@ use itertools::Itertools;
 use tokio::task::block_in_place;
 
 use super::cache::Plan;
+use crate::catalog::Source;
 use crate::cube::{CuboidRead, Route, Routed, Router, rebind};
 use crate::exec::Database;
 use crate::exec::log::Reads;
 use crate::exec::modify::is_edited_rows;
 use crate::exec::system::SystemView;
 use crate::exec::{Context, Routing};
-use crate::ops::Parameters;
+use crate::ops::{Parameters, RawTable, filter_by_keys, order_joins};
 use crate::sql;
-use crate::storage::ParquetTable;
 use crate::types::{Error, Result, SqlState};
 
 /// Why a table that no aggregate reads is read raw.
@@ -243,7 +243,11 @@ pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn Executi
     };
     let (plan, runs_per_row) = sql::plan_subqueries(plan, &runner)?;
     let state = if is_small { &plans.reusable } else { state };
-    let operators = sql::physical(state, &state.optimizer().optimize(plan, state, |_, _| {})?)?;
+    let plan = state.optimizer().optimize(plan, state, |_, _| {})?;
+    let operators = match (!is_small).then(|| order_joins(&plan, state)).flatten() {
+        Some(ordered) => filter_by_keys(sql::physical(&plans.ordered, &ordered)?)?,
+        None => sql::physical(state, &plan)?,
+    };
     // Such subqueries block, so they run on a task of their own while the session heeds a cancel.
     Ok(match runs_per_row {
         true => Arc::new(RepartitionExec::try_new(
@@ -256,19 +260,22 @@ pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn Executi
 
 /// Gives each table its files, and each system view its rows.
 pub fn with_rows(context: &Context, plan: LogicalPlan) -> Result<LogicalPlan> {
-    let mut sources = foldhash::HashMap::default();
+    let mut lists = foldhash::HashMap::default();
     let plan = plan.transform_up_with_subqueries(|mut node| {
-        let source = if let Some(table) = ParquetTable::unbound(&node) {
-            // Every scan of one table gets the same list of files.
-            match sources.entry(table.oid) {
-                Entry::Occupied(known) => Arc::clone(known.get()),
-                Entry::Vacant(new) => {
-                    let files = context.files_of(&table)?;
-                    let guard = context.expiry_guard(&table);
-                    let provider = ParquetTable::new(table, Some(files)).guarded(guard);
-                    new.insert(provider_as_source(Arc::new(provider))).clone()
-                }
+        let source = if let Some(mut raw) = RawTable::of(&node) {
+            if let Some(table) = RawTable::unbound(&node) {
+                // Every scan of one table gets the same list of files.
+                let files = match lists.entry(table.oid) {
+                    Entry::Occupied(known) => Arc::clone(known.get()),
+                    Entry::Vacant(new) => new.insert(context.files_of(&table)?).clone(),
+                };
+                let guard = context.expiry_guard(&table);
+                raw = RawTable::new(table, Some(files)).guarded(guard);
             }
+            if raw.table.source != Source::Managed && !context.reveals(raw.table.oid) {
+                raw = raw.discreet();
+            }
+            provider_as_source(Arc::new(raw))
         } else if let Some(view) = SystemView::of(&node) {
             provider_as_source(view.rows(context)?)
         } else {

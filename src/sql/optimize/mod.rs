@@ -15,6 +15,7 @@ mod split_distinct;
 pub use barrier::{Barrier, PassBarrier, is_leakproof};
 pub use checkpoint::physical;
 pub use correlation::{has_subquery, outer_references, refers_to};
+pub use encode_nulls::encode_nulls;
 pub use forget_constants::ForgetConstants;
 pub use guard_filtered::GuardFiltered;
 pub use per_row::Runner;

@@ -70,6 +70,7 @@ fn other_extensions_parse() {
             },
             if_not_exists: false,
             columns: Vec::new(),
+            partitions: Vec::new(),
             format: "parquet".into(),
             location: "/a;b".into(),
             options: vec![("refresh".into(), "30s".into())],

@@ -1,6 +1,5 @@
 //! The contents of a file, decompressed and as UTF-8, and passes over its chunks.
 
-use std::fs::File;
 use std::io::Read;
 use std::sync::Arc;
 
@@ -13,13 +12,13 @@ use super::options::Options;
 use super::parse::located;
 use crate::storage::file::unreadable;
 use crate::storage::workers::InOrder;
-use crate::storage::{Compression, DataFile};
+use crate::storage::{Compression, DataFile, OpenFile};
 use crate::types::{Error, Result, SqlState};
 
 /// The bytes of one version of a file.
 pub struct Input {
     pub(super) file: Arc<DataFile>,
-    open: File,
+    open: OpenFile,
     bytes: Box<dyn Read + Send>,
 }
 
@@ -27,8 +26,8 @@ impl Input {
     /// The file, decompressed as its name says.
     pub fn binary(file: &Arc<DataFile>) -> Result<Self> {
         let failed = |error| unreadable(&file.path, error);
-        let open = File::open(&file.path).map_err(failed)?;
-        let bytes = Compression::of(&file.path).0.reader(open.try_clone()?);
+        let open = file.open()?;
+        let bytes = Compression::of(&file.path).0.reader(open.stream(0));
         Ok(Self {
             file: file.clone(),
             bytes: bytes.map_err(failed)?,
@@ -60,7 +59,8 @@ impl Input {
         to.reserve(length);
         let read = self.bytes.by_ref().take(length as u64).read_to_end(to);
         self.file.check_unchanged(&self.open)?;
-        Ok(read.map_err(|error| unreadable(&self.file.path, error))? < length)
+        let failed = |error| self.open.explain(unreadable(&self.file.path, error));
+        Ok(read.map_err(failed)? < length)
     }
 }
 

@@ -96,7 +96,8 @@ async fn assert_damaged(client: &Client, sql: &str, file: &Path, table: &str) {
 
 #[tokio::test]
 async fn a_damaged_table_file_is_named_by_each_kind_of_read() {
-    let mut server = Server::start();
+    // Too small for the table, whose rows it would go on giving.
+    let mut server = Server::start_with(&["--cache-size", "64KiB"]);
     let client = server.connect().await;
     client
         .run(

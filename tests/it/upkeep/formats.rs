@@ -6,7 +6,7 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use super::{Contents, contents, files_in, flip, name_of, orthant, serve, succeed, write_contents};
-use crate::harness::{Client, Server, refusal, serve_command};
+use crate::harness::{Client, Process, Server, refusal, serve_command};
 
 pub const BY_CITY: &str = "SELECT * FROM by_city ORDER BY city";
 pub const CITIES: [&str; 2] = ["Oslo|53|53.75|2", "Rome|74|72.00|2"];
@@ -81,7 +81,7 @@ async fn a_backup_of_format_1_does_not_migrate_it_and_has_checksums() {
     assert_eq!(format().trim(), "1");
     let (_process, client) = serve(dir.path(), "new").await;
     assert_whole(&client).await;
-    assert_eq!(format().trim(), "2");
+    assert_eq!(format().trim(), "3");
 
     let file = &files_in(&dir.path().join("backup"))[0];
     flip(file, 0.02);
@@ -92,12 +92,32 @@ async fn a_backup_of_format_1_does_not_migrate_it_and_has_checksums() {
     assert!(said.contains(name_of(file)), "{said}");
 }
 
+#[tokio::test]
+async fn external_tables_of_format_2_open() {
+    let dir = TempDir::new().unwrap();
+    let made = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format2");
+    write_contents(dir.path(), &contents(&made));
+    let mut serve = serve_command(dir.path());
+    let process = Process::spawn(serve.args(["--data", "data", "--allow-path", "lake"]));
+    let client = Client::connect(&process.config()).await.unwrap();
+    let both = "SELECT * FROM sales JOIN stores USING (store_id)";
+    assert_eq!(client.rows(both).await, ["1|2.50|Oslo"]);
+    fs::write(
+        dir.path().join("lake/stores.csv"),
+        "store_id;city\n1;Rome\n",
+    )
+    .unwrap();
+    assert_eq!(client.rows(both).await, ["1|2.50|Oslo"]);
+    client.run("REFRESH TABLE stores").await;
+    assert_eq!(client.rows(both).await, ["1|2.50|Rome"]);
+}
+
 #[test]
 fn a_newer_format_is_refused_and_left_untouched() {
     let mut server = Server::start();
     server.kill();
     let data = server.dir().join("data");
-    fs::write(data.join("format"), "3\n").unwrap();
+    fs::write(data.join("format"), "4\n").unwrap();
     let before = contents(&data);
     let mut serve = serve_command(server.dir());
     serve.args(["--data", "data"]);
@@ -112,12 +132,12 @@ fn a_newer_format_is_refused_and_left_untouched() {
     // The catalog has the last word. sled frees its lock late, so the server gets a copy of it.
     let scratch = TempDir::new().unwrap();
     let newer = sled::open(scratch.path()).unwrap();
-    newer.insert("format", &3_u64.to_be_bytes()).unwrap();
+    newer.insert("format", &4_u64.to_be_bytes()).unwrap();
     newer.flush().unwrap();
     fs::remove_file(data.join("format")).unwrap();
     fs::remove_dir_all(data.join("catalog")).unwrap();
     write_contents(&data.join("catalog"), &contents(scratch.path()));
     for _ in 0..2 {
-        assert!(refusal(&mut serve).contains("has format 3"));
+        assert!(refusal(&mut serve).contains("has format 4"));
     }
 }

@@ -15,11 +15,10 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::encode::{Encoder, table_properties};
-use super::file::Stamp;
-use super::text::FileReader;
-use super::{Compression, DataFile, FileList, NewFile};
 use crate::catalog::{Oid, TextSource};
+use crate::storage::file::Stamp;
+use crate::storage::text::FileReader;
+use crate::storage::{Compression, DataFile, Encoder, FileList, NewFile, table_properties};
 use crate::types::Result;
 
 /// A table, and the version of a file as that table reads it.
@@ -89,7 +88,7 @@ impl Copies {
             return Ok(read);
         }
         if let Ok(kept) = self.register(key, text)
-            && kept.footer().is_ok()
+            && kept.groups().is_ok()
         {
             return Ok(kept);
         }
@@ -113,6 +112,7 @@ impl Copies {
         let stamp = Stamp::of(&fs::metadata(&path)?);
         let mut file = DataFile::external(path, stamp);
         (file.version, file.origin) = (key.1, text.origin);
+        file.constants.clone_from(&text.constants);
         let file = Arc::new(file);
         let read = Known {
             readers: Arc::downgrade(&file),

@@ -1,0 +1,11 @@
+//! Tables whose rows are in someone else's files or database.
+
+mod columns;
+mod database;
+mod files;
+mod options;
+mod statements;
+
+pub use statements::{
+    add_external_column, create_external_table, refresh_table, set_source_options,
+};

@@ -1,0 +1,10 @@
+//! Joins of raw tables: the order to make them in, and the keys that each hands to its scans.
+
+mod collect_keys;
+mod estimate;
+mod order;
+mod push_keys;
+mod sample;
+
+pub use order::order_joins;
+pub use push_keys::filter_by_keys;

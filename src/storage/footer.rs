@@ -1,0 +1,272 @@
+//! What a file says of itself: its columns, its row groups and their bounds.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use datafusion::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use datafusion::parquet::basic::Type;
+use datafusion::parquet::errors::ParquetError;
+use datafusion::parquet::file::metadata::ParquetMetaData;
+use datafusion::parquet::file::statistics::Statistics;
+use itertools::Itertools;
+use parking_lot::Mutex;
+
+use super::orc::OrcFooter;
+use super::read::with_text;
+use super::{DataFile, cast_exactly};
+use crate::catalog::Table;
+use crate::limits::FILES_AT_ONCE;
+use crate::types::{Error, Result};
+
+/// The metadata of a timestamp whose file does not say whether it is an instant.
+pub(super) const MAYBE_INSTANT: &str = "orthant.int96";
+
+/// What a value of text is taken to need where nothing tells.
+const GUESSED_TEXT_BYTES: u64 = 32;
+
+#[derive(Debug)]
+pub(super) struct Footer {
+    pub schema: SchemaRef,
+    /// The places of each row group's rows, deleted ones included.
+    pub spans: Vec<Range<u64>>,
+    /// The rows that count in each.
+    rows: Vec<u64>,
+    pub layout: Layout,
+    /// Those that have been asked for, by the stored name and the wanted type.
+    bounds: Mutex<Vec<(String, DataType, Option<ColumnBounds>)>>,
+}
+
+#[derive(Debug)]
+pub(super) enum Layout {
+    Parquet(ArrowReaderMetadata),
+    Orc(Box<OrcFooter>),
+}
+
+impl DataFile {
+    /// It is read once and kept.
+    pub(super) fn footer(&self) -> Result<&Footer> {
+        if let Some(footer) = self.footer.get() {
+            return Ok(footer);
+        }
+        let open = self.open()?;
+        open.fetch_tail()?;
+        let (schema, rows, layout) = if self.is_orc {
+            let orc = OrcFooter::read(&open)?;
+            (orc.schema(), orc.rows(), Layout::Orc(Box::new(orc)))
+        } else {
+            let metadata = for_reading(open.footer()?)?;
+            let groups = metadata.metadata().row_groups().iter();
+            let rows = groups.map(|group| group.num_rows() as u64).collect_vec();
+            (metadata.schema().clone(), rows, Layout::Parquet(metadata))
+        };
+        self.check_unchanged(&open)?;
+        let mut end = 0;
+        let spans = rows.iter().map(|rows| {
+            end += rows;
+            end - rows..end
+        });
+        let spans = spans.collect_vec();
+        let left = |span: &Range<u64>| {
+            span.end - span.start - self.deleted.range_cardinality(span.clone())
+        };
+        Ok(self.footer.get_or_init(|| Footer {
+            schema,
+            rows: spans.iter().map(left).collect(),
+            spans,
+            layout,
+            bounds: Mutex::default(),
+        }))
+    }
+
+    /// The rows in each row group. Another database's table is one group, and its count is nominal.
+    pub fn groups(&self) -> Result<&[u64]> {
+        match self.remote_table() {
+            Some(_) => Ok(&[1]),
+            None => Ok(&self.footer()?.rows),
+        }
+    }
+
+    pub fn rows(&self) -> Result<u64> {
+        match self.remote_table() {
+            Some(table) => table.count(Vec::new()),
+            None => Ok(self.groups()?.iter().sum()),
+        }
+    }
+
+    /// About what the values of a column of text take.
+    pub fn text_bytes(&self, stored: &str) -> Result<u64> {
+        if self.remote_table().is_none()
+            && let Layout::Parquet(metadata) = &self.footer()?.layout
+        {
+            let groups = metadata.metadata().row_groups().iter();
+            let chunks = groups.flat_map(|group| group.columns());
+            let chunks = chunks.filter(|chunk| chunk.column_descr().name() == stored);
+            let bytes = chunks.map(|chunk| {
+                (chunk.unencoded_byte_array_data_bytes()).unwrap_or(chunk.uncompressed_size())
+            });
+            return Ok(bytes.sum::<i64>() as u64);
+        }
+        Ok(self.rows()? * GUESSED_TEXT_BYTES)
+    }
+
+    fn bounds(&self, stored: &str, to: &DataType) -> Result<Option<ColumnBounds>> {
+        let footer = self.footer()?;
+        if let Some(value) = self.constant(stored) {
+            let values = cast_exactly(&value.to_array_of_size(footer.rows.len())?, to)?;
+            let nulls = |&rows: &u64| Some(if value.is_null() { rows } else { 0 });
+            return Ok(Some(ColumnBounds {
+                least: values.clone(),
+                greatest: values,
+                nulls: footer.rows.iter().map(nulls).collect(),
+            }));
+        }
+        let mut bounds = match &footer.layout {
+            Layout::Parquet(metadata) => ColumnBounds::of(metadata, stored, to)?,
+            Layout::Orc(orc) => orc.bounds(stored, to)?,
+        };
+        if let Some(bounds) = bounds.as_mut().filter(|_| !self.deleted.is_empty()) {
+            let certain = bounds
+                .nulls
+                .iter()
+                .map(|nulls| nulls.filter(|&nulls| nulls == 0));
+            bounds.nulls = certain.collect();
+        }
+        Ok(bounds)
+    }
+}
+
+/// Reads the footers that objects lack, many at a time.
+pub fn load_footers<'a>(files: impl IntoIterator<Item = &'a Arc<DataFile>>) -> Result<()> {
+    let is_lacking = |file: &&Arc<DataFile>| file.is_object() && file.footer.get().is_none();
+    let (lacking, next) = (
+        files.into_iter().filter(is_lacking).collect_vec(),
+        AtomicUsize::new(0),
+    );
+    let load = || -> Result<()> {
+        while let Some(file) = lacking.get(next.fetch_add(1, Ordering::Relaxed)) {
+            file.footer()?;
+        }
+        Ok(())
+    };
+    if lacking.len() < 2 {
+        return load();
+    }
+    tokio::task::block_in_place(|| {
+        std::thread::scope(|scope| {
+            let threads = (0..lacking.len().min(FILES_AT_ONCE)).map(|_| scope.spawn(load));
+            let outcomes = threads
+                .collect_vec()
+                .into_iter()
+                .map(|thread| thread.join());
+            let mut outcomes = outcomes.collect_vec().into_iter();
+            outcomes.try_for_each(|outcome| outcome.map_err(Error::from_panic)?)
+        })
+    })
+}
+
+/// Has text decoded as views, and Hive's timestamps in a unit that holds every year.
+fn for_reading(footer: ParquetMetaData) -> Result<ArrowReaderMetadata> {
+    let footer = Arc::new(without_false_bounds(footer)?);
+    let plain = ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new())?;
+    let types = plain.parquet_schema().root_schema().get_fields();
+    let fields = plain
+        .schema()
+        .fields()
+        .iter()
+        .zip(types)
+        .map(|(field, stored)| {
+            let field = with_text(field, &DataType::Utf8View);
+            match field.data_type().clone() {
+                DataType::Timestamp(_, zone)
+                    if stored.is_primitive() && stored.get_physical_type() == Type::INT96 =>
+                {
+                    let mut metadata = field.metadata().clone();
+                    metadata.insert(MAYBE_INSTANT.into(), String::new());
+                    field
+                        .with_data_type(DataType::Timestamp(TimeUnit::Microsecond, zone))
+                        .with_metadata(metadata)
+                }
+                _ => field,
+            }
+        });
+    let options =
+        ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect_vec())));
+    Ok(ArrowReaderMetadata::try_new(footer, options)?)
+}
+
+/// Parquet's bounds leave out NaN, which is PostgreSQL's greatest float, so pruning would lose it.
+/// Those of Hive's timestamps follow no order, and old writers compared everything as signed.
+fn without_false_bounds(footer: ParquetMetaData) -> Result<ParquetMetaData, ParquetError> {
+    let mut footer = footer.into_builder();
+    let mut row_groups = footer.take_row_groups();
+    for chunk in row_groups.iter_mut().flat_map(|group| group.columns_mut()) {
+        let is_old = chunk
+            .statistics()
+            .is_some_and(Statistics::is_min_max_deprecated);
+        let is_false = match chunk.column_type() {
+            Type::FLOAT | Type::DOUBLE | Type::INT96 => true,
+            Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY => is_old,
+            _ => is_old && !chunk.column_descr().sort_order().is_signed(),
+        };
+        if is_false {
+            *chunk = chunk.clone().into_builder().clear_statistics().build()?;
+        }
+    }
+    Ok(footer.set_row_groups(row_groups).build())
+}
+
+/// What a file's footer says of one column, for each row group.
+#[derive(Clone, Debug)]
+pub struct ColumnBounds {
+    /// NULL where unknown.
+    pub least: ArrayRef,
+    pub greatest: ArrayRef,
+    pub nulls: Arc<[Option<u64>]>,
+}
+
+/// The bounds of a table's column in `file`, or none if the file tells nothing of it.
+pub fn column_bounds(
+    file: &DataFile,
+    table: &Table,
+    field: &Field,
+) -> Result<Option<ColumnBounds>> {
+    if file.remote_table().is_some() {
+        return Ok(None);
+    }
+    let (stored, to) = (file.name_for(table, field)?, field.data_type());
+    let mut known = file.footer()?.bounds.lock();
+    if let Some((.., bounds)) = known
+        .iter()
+        .find(|(name, of, _)| name == stored && of == to)
+    {
+        return Ok(bounds.clone());
+    }
+    let bounds = file.bounds(stored, to)?;
+    known.push((stored.to_owned(), to.clone(), bounds.clone()));
+    Ok(bounds)
+}
+
+impl ColumnBounds {
+    pub(super) fn of(
+        metadata: &ArrowReaderMetadata,
+        name: &str,
+        to: &DataType,
+    ) -> Result<Option<Self>> {
+        if metadata.schema().column_with_name(name).is_none() {
+            return Ok(None);
+        }
+        let converter =
+            StatisticsConverter::try_new(name, metadata.schema(), metadata.parquet_schema())?
+                .with_missing_null_counts_as_zero(false);
+        let groups = metadata.metadata().row_groups();
+        Ok(Some(Self {
+            least: cast_exactly(&converter.row_group_mins(groups)?, to)?,
+            greatest: cast_exactly(&converter.row_group_maxes(groups)?, to)?,
+            nulls: converter.row_group_null_counts(groups)?.iter().collect(),
+        }))
+    }
+}
