@@ -124,7 +124,7 @@ impl CachedReader {
         let columns = columns.collect_vec();
         let found = columns
             .iter()
-            .map(|column| cache.find(owner, column.cache_item()))
+            .map(|column| cache.find_column(owner, column.cache_item()))
             .collect_vec();
         let lacking = found.iter().positions(Option::is_none).collect_vec();
         let read = || {
@@ -187,12 +187,12 @@ impl CachedReader {
             .map(|(_, chunk)| chunk.bytes as u64)
             .sum::<u64>();
         if bytes > self.cache.capacity() / GROUPS_IN_CACHE
-            || !(self.may_evict || bytes < self.cache.room())
+            || !(self.may_evict || bytes < self.cache.column_room())
         {
             self.new.clear();
         } else if self.rows_left == 0 {
             for (item, chunk) in self.new.drain(..) {
-                self.cache.put(self.owner, item, chunk);
+                self.cache.put_column(self.owner, item, chunk);
             }
         }
     }

@@ -103,6 +103,7 @@ impl<W: Write + Send> Encoder<W> {
         for (chunk, column, mut writer, field) in
             izip!(chunks, columns, writers, self.schema.fields())
         {
+            crate::priority::give_way();
             let values = match chunk {
                 Chunk::Values(values) => values,
                 Chunk::Coded(coded) if let Some((bytes, close)) = coded.encode(&column)? => {

@@ -120,6 +120,7 @@ impl Facts {
                 )?,
             };
             while let Some(batch) = reader.next().transpose()? {
+                crate::priority::give_way();
                 read += batch.num_rows();
                 visit(&group.file, batch)?;
                 if read >= quota {

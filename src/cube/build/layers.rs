@@ -11,7 +11,7 @@ use super::coder::Coder;
 use super::roots::Root;
 use crate::catalog::CuboidFile;
 use crate::cube::cuboid::{Groups, Rollup, write_cuboid};
-use crate::cube::measure::Phase;
+use crate::cube::measure::{Phase, Values};
 use crate::cube::{Model, Progress};
 use crate::ops::{Grouper, SortedValues, bits_for};
 use crate::storage::Staging;
@@ -79,6 +79,18 @@ pub fn write_all(
         parts.entry(period).or_default().push(file);
     }
     Ok(parts)
+}
+
+/// Freeing millions of bitmaps takes seconds.
+impl Drop for Layer {
+    fn drop(&mut self) {
+        for values in &mut self.groups.states {
+            if let Values::Sets(sets) = values {
+                sets.drain(..)
+                    .for_each(|_| crate::priority::give_way_at_times());
+            }
+        }
+    }
 }
 
 impl Layers<'_> {

@@ -46,6 +46,7 @@ impl Rollup {
     /// Adds `rows`, with a column of `values` for each state.
     pub fn add(&mut self, keys: &[KeyColumn], values: &[&Values], rows: &Rows) -> Result<()> {
         for start in (0..rows.count()).step_by(STEP_ROWS) {
+            crate::priority::give_way();
             let rows = rows.slice(start..rows.count().min(start + STEP_ROWS));
             self.grouper.assign(keys, &rows, &mut self.groups);
             let (groups, count) = (&self.groups, self.grouper.count());

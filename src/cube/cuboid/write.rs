@@ -80,6 +80,7 @@ pub fn write_cuboid(
         properties(&fields, dimensions.len()).set_sorting_columns(Some(order.collect()));
     let mut writer = staging.writer(Arc::new(Schema::new(fields)), properties.build())?;
     for start in rows.clone().step_by(CUBOID_BLOCK_ROWS) {
+        crate::priority::give_way();
         let block = Rows::Range(start..rows.end.min(start + CUBOID_BLOCK_ROWS));
         let dimensions = dimensions
             .iter()

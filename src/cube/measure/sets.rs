@@ -9,6 +9,7 @@ use roaring::RoaringBitmap;
 use super::union::union;
 use super::{Accumulator, Values};
 use crate::ops::Rows;
+use crate::priority::give_way_at_times;
 use crate::types::{Result, SqlState};
 
 /// Loose ids are folded into a group's bitmap once it has this many: that bounds their memory,
@@ -33,6 +34,7 @@ struct Pending {
 
 impl Pending {
     fn unite(&mut self) -> Arc<RoaringBitmap> {
+        give_way_at_times();
         if !self.ids.is_empty() {
             self.bitmaps
                 .push(Arc::new(of_ids(std::mem::take(&mut self.ids))));
@@ -94,9 +96,11 @@ impl Accumulator for Uniter {
 pub fn serialize(sets: &[Arc<RoaringBitmap>], rows: &Rows) -> Result<ArrayRef> {
     let mut picked = Vec::with_capacity(rows.count());
     rows.zip(sets, 0.., |_, set| picked.push(set));
-    let mut bytes = Vec::with_capacity(picked.iter().map(|set| set.serialized_size()).sum());
+    let sizes = picked.iter().map(|set| set.serialized_size());
+    let mut bytes = Vec::with_capacity(sizes.inspect(|_| give_way_at_times()).sum());
     let mut offsets = vec![0];
     for set in picked {
+        give_way_at_times();
         set.serialize_into(&mut bytes)?;
         offsets.push(bytes.len() as i64);
     }

@@ -10,6 +10,8 @@ use rayon::prelude::*;
 use roaring::bitmap::Iter;
 use roaring::{MultiOps, RoaringBitmap};
 
+use crate::priority::give_way_at_times;
+
 /// The ids that Roaring keeps in one container.
 const SPAN: u32 = 1 << 16;
 
@@ -26,7 +28,10 @@ const BITMAP_IDS: u64 = 256;
 const PARALLEL_IDS: u64 = 1 << 19;
 
 pub fn union(bitmaps: &[Arc<RoaringBitmap>]) -> RoaringBitmap {
-    let all = bitmaps.iter().map(Arc::as_ref);
+    let all = bitmaps
+        .iter()
+        .map(Arc::as_ref)
+        .inspect(|_| give_way_at_times());
     let is_sparse = |bitmap: &&RoaringBitmap| bitmap.serialized_size() as u64 >= bitmap.len();
     let (sparse, dense): (Vec<_>, Vec<_>) = all.clone().partition(is_sparse);
     let ids: u64 = sparse.iter().map(|bitmap| bitmap.len()).sum();
@@ -56,6 +61,7 @@ fn marked(bitmaps: &[&RoaringBitmap], first: u32, spans: u32) -> RoaringBitmap {
         .collect();
     let mut bits = Vec::new();
     for last in (first + MARKS as u32 - 1..=first + (spans * SPAN - 1)).step_by(MARKS) {
+        give_way_at_times();
         let mut marks = [0u8; MARKS];
         rests
             .iter_mut()

@@ -58,6 +58,7 @@ impl Values {
     pub fn renumber(&mut self, ids: &[u32]) {
         if let Self::Sets(sets) = self {
             sets.par_iter_mut().for_each(|set| {
+                crate::priority::give_way_at_times();
                 *set = Arc::new(sets::of_ids(
                     set.iter().map(|id| ids[id as usize]).collect(),
                 ));

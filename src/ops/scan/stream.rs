@@ -147,7 +147,7 @@ impl Share {
         batches.try_flatten().boxed()
     }
 
-    /// A scan that would fill most of the cache takes only its free room, and so evicts nothing.
+    /// A scan that would fill most of its share of the cache takes only free room, and so evicts nothing.
     fn open(&self, group: &RowGroup) -> Result<CachedReader> {
         let Scan {
             table,
@@ -160,7 +160,7 @@ impl Share {
             .fields()
             .iter()
             .map(|field| field.data_type().primitive_width().unwrap_or(32));
-        let may_evict = (rows * widths.sum::<usize>()) as u64 <= cache.capacity() / 2;
+        let may_evict = (rows * widths.sum::<usize>()) as u64 <= cache.column_capacity() / 2;
         let reader = CachedReader::open(cache, table, group, schema, may_evict)?;
         self.counts.groups_cached.add(reader.is_hit().into());
         Ok(reader)
@@ -189,6 +189,7 @@ impl Share {
 
     /// `order` has the filters that pay in this row group, once they have been tried.
     fn matching(&self, batch: RecordBatch, order: &mut Option<Vec<usize>>) -> Result<RecordBatch> {
+        crate::priority::give_way();
         self.counts.read.add(batch.num_rows());
         let sets = self.sets().collect_vec();
         let order = match order {

@@ -265,6 +265,7 @@ impl<F: Folding> GroupsAccumulator for Groups<F> {
         filter: Option<&BooleanArray>,
         group_count: usize,
     ) -> Result<()> {
+        crate::priority::give_way();
         self.add::<F::In>(&args[0], groups, filter, group_count, Into::into)
     }
 
@@ -274,6 +275,7 @@ impl<F: Folding> GroupsAccumulator for Groups<F> {
         groups: &[usize],
         group_count: usize,
     ) -> Result<()> {
+        crate::priority::give_way();
         self.add::<F::Out>(&states[0], groups, None, group_count, |total| total)
     }
 
