@@ -11,6 +11,7 @@ import duckdb
 from chdb.session import Session
 
 from .client import Client
+from .duck import timed
 from .measure import Answer, Engine
 from .postgres import TUNING, Database, run_postgres
 from .setup import Data, cached, quoted
@@ -30,30 +31,6 @@ def open_duckdb(data: Data, keys: SortKeys) -> Iterator[Engine]:
     folder = cached(data.folder / f"duckdb-{duckdb.__version__}", load)
     with duckdb.connect(folder / "tables.duckdb", read_only=True) as connection:
         yield timed(connection)
-
-
-@contextmanager
-def on_parquet(data: Data) -> Iterator[duckdb.DuckDBPyConnection]:
-    """DuckDB with a view of each Parquet file, whose footer it keeps."""
-    with duckdb.connect() as connection:
-        connection.execute("SET parquet_metadata_cache = true")
-        for name, file in data.tables.items():
-            connection.execute(f"CREATE VIEW {name} AS FROM {quoted(file)}")
-        yield connection
-
-
-def timed(connection: duckdb.DuckDBPyConnection) -> Engine:
-    def execute(query: Query) -> Answer:
-        start = time.perf_counter()
-        rows = connection.execute(query.text).fetchall()
-        seconds = time.perf_counter() - start
-        return Answer(query, seconds, [texts(row) for row in rows])
-
-    return execute
-
-
-def texts(row: tuple[object, ...]) -> tuple[str | None, ...]:
-    return tuple(None if cell is None else str(cell) for cell in row)
 
 
 @contextmanager

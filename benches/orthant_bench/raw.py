@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from . import orthant, report, ssb_literals
 from . import tpch as tpch_workload
 from .client import Client
+from .duck import on_parquet, timed
 from .measure import Engine, measure
-from .peers import on_parquet, timed
 from .setup import BenchmarkError, Data, Setup
 from .workload import Query, templates
 

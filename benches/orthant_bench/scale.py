@@ -6,8 +6,8 @@ import duckdb
 
 from . import orthant, report, ssb_literals
 from .client import Client
+from .duck import texts
 from .measure import Series, measure
-from .peers import texts
 from .setup import BenchmarkError, Data, Setup, cached, quoted
 from .workload import Template, templates
 

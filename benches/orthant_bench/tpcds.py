@@ -16,8 +16,8 @@ import duckdb
 
 from . import orthant, report
 from .client import Client
+from .duck import on_parquet, timed
 from .measure import Answer, Rows, Series
-from .peers import on_parquet, timed
 from .setup import BenchmarkError, Data, Setup, cached, progress
 from .workload import Query
 

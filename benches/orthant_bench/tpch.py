@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from . import orthant, report, routes
+from .duck import on_parquet
 from .measure import Rows
-from .peers import on_parquet
 from .setup import BenchmarkError, Data, Setup, cached
 from .workload import Template
 
