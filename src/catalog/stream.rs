@@ -50,6 +50,10 @@ pub type Offsets = BTreeMap<i32, i64>;
 pub struct Position {
     /// Of the next messages to read. Empty until the brokers have first answered.
     pub offsets: Offsets,
+    /// By the option `brokers`, where partitions were seen to end before those. Whatever they gain
+    /// from there on is new, though its offsets have been read.
+    #[serde(default)]
+    pub cuts: BTreeMap<String, Offsets>,
     pub rows: u64,
     pub rejected: u64,
     /// How many of [`Stream::skips`] it has carried out.

@@ -56,10 +56,15 @@ pub fn set_owner(session: &mut Session, object: Oid, to: &RoleName) -> Result<()
             relation.schema(),
         )?;
     }
-    let mut access = snapshot.access(object).into_owned();
-    access.owner = owner.oid;
-    access.grants.retain(|grant| grant.role != owner.oid);
-    session.add_change(Change::SetAccess(access), None)
+    let rejects = snapshot.streams_into(object).map(|stream| stream.rejects);
+    for object in std::iter::once(object).chain(rejects) {
+        context.check(Need::Ownership, object)?;
+        let mut access = snapshot.access(object).into_owned();
+        access.owner = owner.oid;
+        access.grants.retain(|grant| grant.role != owner.oid);
+        session.add_change(Change::SetAccess(access), None)?;
+    }
+    Ok(())
 }
 
 /// The oids of roles whose objects the session's role may dispose of.

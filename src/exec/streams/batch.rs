@@ -63,7 +63,7 @@ impl Batch {
 
     /// Whether nothing can be read before the brokers have said which offsets they have.
     pub fn needs_bounds(&self, stream: &Stream) -> bool {
-        self.to.offsets.is_empty() || self.to.skips != stream.skips
+        self.to.offsets.is_empty() || self.to.skips != stream.skips || !self.to.cuts.is_empty()
     }
 
     /// Refuses to go on from an offset that the brokers do not have, unless told to skip.
@@ -80,6 +80,9 @@ impl Batch {
             self.to.offsets.clone_from(starts);
         }
         self.adopt(starts);
+        let brokers = stream.options.get("brokers").unwrap_or_default();
+        let (mut cuts, mut refusal) = (self.to.cuts.remove(brokers).unwrap_or_default(), None);
+        self.to.cuts.clear();
         for (partition, next) in self.to.offsets.clone() {
             let Some((&start, &end)) = starts.get(&partition).zip(ends.get(&partition)) else {
                 return Err(SqlState::SNAPSHOT_TOO_OLD
@@ -87,19 +90,25 @@ impl Batch {
                     .hint("If the topic was made anew, drop the stream and create it again."));
             };
             let end = if was_refused || may_skip { end } else { next };
+            let end = cuts.get(&partition).map_or(end, |&cut| cut.min(end));
             let nearest = next.min(end).max(start);
             if nearest == next {
                 continue;
             }
             let missing = missing(stream, partition, next, nearest);
             if !may_skip {
-                return Err(missing);
+                cuts.extend((nearest < next).then_some((partition, nearest)));
+                refusal.get_or_insert(missing);
+                continue;
             }
             self.push(partition, next, &[], Some(missing));
             self.to.offsets.insert(partition, nearest);
         }
         self.to.skips = stream.skips;
-        Ok(())
+        if refusal.is_some() && !cuts.is_empty() {
+            self.to.cuts.insert(brokers.to_owned(), cuts);
+        }
+        refusal.map_or(Ok(()), Err)
     }
 
     /// Takes in those of the `partitions` that are new, and returns where they start. That is 0, so

@@ -185,6 +185,8 @@ impl Client {
                     None => take(partition, offset, message.payload()),
                 }
             }
+            // The client looks for its group's coordinator, but never needs it.
+            Some(Err(error)) if code_of(&error) == Code::GroupAuthorizationFailed => {}
             Some(Err(error)) if !is_about_connection(code_of(&error)) => {
                 return Err(self.unreadable(code_of(&error)));
             }

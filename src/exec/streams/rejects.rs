@@ -66,6 +66,7 @@ pub fn provide(session: &mut Session, stream: &str, table: &Table) -> Result<Oid
 /// Adds a row to the session's transaction for each of a batch's messages that has a fault.
 pub fn write(session: &mut Session, rejects: Oid, batch: &Batch, faults: &Faults) -> Result<()> {
     let context = session.context();
+    context.check(Privilege::Insert, rejects)?;
     let origins = || faults.keys().map(|&number| batch.origins[number]);
     let messages = || faults.keys().map(|&number| batch.messages.get(number));
     let times = TimestampMicrosecondArray::from_value(context.now, faults.len());

@@ -14,13 +14,10 @@ use super::kafka::Client;
 use super::land::land;
 use super::options::Source;
 use super::supervisor::Status;
-use crate::catalog::{Offsets, Stream};
+use crate::catalog::{Column, Offsets, Stream};
 use crate::exec::Database;
 use crate::limits::{JOB_ATTEMPTS, STREAM_LOOK_INTERVAL, STREAM_RETRY_DELAY};
-use crate::types::{Error, Result, SqlState};
-
-/// The widest value that a column holds in its own array, without what it points to.
-const CELL_BYTES: usize = 16;
+use crate::types::{Error, PgType, Result, SqlState};
 
 pub struct Runner {
     pub database: Weak<Database>,
@@ -69,11 +66,19 @@ impl Runner {
         let position = database.snapshot().position(stream.oid).clone();
         let mut batch = Batch::new(&database, position)?;
         drop(database);
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_time()
+            .build()?;
         let starts = match client.bounds() {
             Ok(bounds) => {
                 self.saw(Ok(bounds[1].clone()));
                 let last = self.status.lock().failure.as_ref().map(|error| error.state);
-                batch.fit(stream, &bounds, last == Some(SqlState::SNAPSHOT_TOO_OLD))?;
+                let fitted = batch.fit(stream, &bounds, last == Some(SqlState::SNAPSHOT_TOO_OLD));
+                if fitted.is_err() && !batch.to.cuts.is_empty() && batch.has_news() {
+                    self.commit(&runtime, &mut batch)?;
+                }
+                fitted?;
                 let [starts, _] = bounds;
                 starts
             }
@@ -85,7 +90,7 @@ impl Runner {
             }
         };
         client.assign(&batch.to.offsets, &starts)?;
-        self.looking(&client, || self.read(&client, batch))
+        self.looking(&client, || self.read(&runtime, &client, batch))
     }
 
     /// Does `work` while another thread keeps asking where the partitions end.
@@ -112,11 +117,7 @@ impl Runner {
         }
     }
 
-    fn read(&self, client: &Client, mut batch: Batch) -> Result<Infallible> {
-        let runtime = Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_time()
-            .build()?;
+    fn read(&self, runtime: &Runtime, client: &Client, mut batch: Batch) -> Result<Infallible> {
         loop {
             let table = self
                 .current()?
@@ -129,11 +130,11 @@ impl Runner {
             }
             let gathered = batch.gather(
                 client,
-                table.map_or(0, |own| own.columns.len()) * CELL_BYTES,
+                table.map_or(0, |own| own.columns.iter().map(cell_bytes).sum()),
             );
             let has_messages = batch.messages.count() > 0;
             if batch.has_news() {
-                self.commit(&runtime, &mut batch)?;
+                self.commit(runtime, &mut batch)?;
             }
             gathered?;
             // A failure that is to come again stays in view meanwhile.
@@ -185,5 +186,14 @@ impl Runner {
             let detail = error.detail.as_deref().unwrap_or_default();
             tracing::warn!("stream \"{}\": {error}. {detail}", self.stream.name);
         }
+    }
+}
+
+/// The most that a column takes for a row, beyond the text of its message.
+fn cell_bytes(column: &Column) -> usize {
+    match column.pg_type {
+        PgType::Bpchar(Some(length)) => 16 + length as usize,
+        PgType::AnyNumeric => 32,
+        _ => 16,
     }
 }

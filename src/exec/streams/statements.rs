@@ -95,6 +95,9 @@ async fn alter(session: &mut Session, mut stream: Stream, change: &StreamChange)
     match change {
         StreamChange::Pause(paused) if *paused == stream.paused => return Ok(()),
         StreamChange::Pause(paused) => stream.paused = *paused,
+        StreamChange::SkipMissing if stream.paused => {
+            return Err(invalid("the stream is paused").hint("Resume it first."));
+        }
         StreamChange::SkipMissing => stream.skips = stream.skips.wrapping_add(1),
         // No option is carried over, so a stored password cannot be sent to other brokers.
         StreamChange::Source(options) => {

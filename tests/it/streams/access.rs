@@ -55,6 +55,10 @@ async fn a_stream_belongs_to_the_owner_of_its_table() {
         .await;
     ann.awaits_ids(2).await;
 
+    admin.run("ALTER TABLE events OWNER TO bob").await;
+    ann.fails("42501", "SELECT * FROM s_rejects").await;
+    admin.run("ALTER TABLE events OWNER TO ann").await;
+
     admin.fails("2BP01", "DROP ROLE ann").await;
     admin
         .run("REASSIGN OWNED BY ann TO bob; DROP OWNED BY ann; DROP ROLE ann")

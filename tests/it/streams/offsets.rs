@@ -130,6 +130,25 @@ async fn a_topic_that_ends_too_early_is_an_error() {
     client.awaits(FAILURE, &["failing|72000"]).await;
     let told = "SELECT error LIKE '%ends at offset 2%' FROM orthant.streams";
     client.awaits(told, &["t"]).await;
+
+    new.send_ids(7..20);
+    pause(2500).await;
+    assert_eq!(client.rows(FAILURE).await, ["failing|72000"]);
+    client.run("ALTER STREAM s SKIP MISSING").await;
+    client.awaits(IDS, &["18|18|19"]).await;
+}
+
+#[tokio::test]
+async fn a_stream_needs_no_right_to_a_group() {
+    let cluster = Cluster::new(1, 1);
+    let refusals = [RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED; 1000];
+    cluster
+        .mock()
+        .request_errors(RDKafkaApiKey::FindCoordinator, &refusals);
+    let (_server, client) = streaming(&cluster, TABLE).await;
+    cluster.send_ids(0..5);
+    client.awaits_ids(5).await;
+    client.awaits(STATE, &["running|0"]).await;
 }
 
 #[tokio::test]
