@@ -11,9 +11,12 @@ pub fn quoted_end(bytes: &[u8], mut at: usize) -> Option<usize> {
     Some(at)
 }
 
-/// The end of `$1` or of `$tag$...$tag$`.
+/// The end of `$1` or of `$tag$...$tag$`. None for a tag beyond ASCII, which the tokenizer may cut short.
 pub fn dollar_end(bytes: &[u8], at: usize) -> Option<usize> {
     let name_end = at + 1 + run(&bytes[at + 1..], |byte| in_word(byte) && byte != b'$');
+    if !bytes[at..name_end].is_ascii() {
+        return None;
+    }
     if bytes.get(name_end) != Some(&b'$') {
         return Some(name_end);
     }
