@@ -2,24 +2,21 @@
 //!
 //! They come in order, so the query for the rows to change needs no sort unless it joins.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, UInt64Array};
+use datafusion::arrow::array::{Int64Array, RecordBatch};
 use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{Column, DFSchema, Result as PlanResult, ScalarValue, Statistics};
+use datafusion::common::{Result as PlanResult, Statistics};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableType};
 use datafusion::physical_expr::expressions::col;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, PhysicalSortExpr};
-use datafusion::physical_optimizer::pruning::{PruningPredicateBuilder, PruningStatistics};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
@@ -33,9 +30,9 @@ use super::rewrite::nullable;
 use super::row_number::RowGroup;
 use crate::catalog::Table;
 use crate::exec::Context;
-use crate::ops::ScanGuard;
+use crate::ops::{ScanGuard, within_bounds};
 use crate::sql::{self, Typed};
-use crate::storage::{ColumnBounds, DataFile, FileList, column_bounds};
+use crate::storage::{self, FileList};
 use crate::types::{PgType, Result};
 
 /// The name of a scan of the rows that a statement edits.
@@ -75,22 +72,20 @@ struct Numbered {
 impl Numbered {
     /// The row groups whose statistics allow a row to pass `filters`.
     fn candidates(&self, state: &dyn Session, filters: &[Expr]) -> Result<Vec<RowGroup>> {
-        let schema = DFSchema::try_from(self.schema.clone())?;
-        let tests = filters.iter().filter_map(|filter| {
-            let filter = state.create_physical_expr(unnormalize_col(filter.clone()), &schema);
-            let builder = PruningPredicateBuilder::new().with_file_schema(self.schema.clone());
-            builder.build(filter.ok()?)
-        });
-        let (tests, mut candidates) = (tests.collect_vec(), Vec::new());
-        for (place, file) in self.files.files.iter().enumerate() {
-            let groups = RowGroup::all(file, place)?;
-            let footer = Footer(self, file, &groups);
-            let verdicts = tests.iter().filter_map(|test| test.prune(&footer).ok());
-            let verdicts = verdicts.collect_vec();
-            let may_pass = |group: &RowGroup| verdicts.iter().all(|kept| kept[group.index]);
-            candidates.extend(groups.into_iter().filter(may_pass));
+        let (files, mut stored, mut numbered) = (
+            self.files.files.iter().collect_vec(),
+            Vec::new(),
+            Vec::new(),
+        );
+        for (place, file) in files.iter().enumerate() {
+            stored.extend(storage::RowGroup::all(file)?);
+            numbered.extend(RowGroup::all(file, place)?);
         }
-        Ok(candidates)
+        let passing = within_bounds(&self.table, &self.schema, &files, &stored, filters, state);
+        let groups = numbered.into_iter().zip(passing);
+        Ok(groups
+            .filter_map(|(group, passes)| passes.then_some(group))
+            .collect())
     }
 }
 
@@ -135,48 +130,6 @@ impl TableProvider for Numbered {
             groups: self.candidates(state, filters)?,
             properties: Arc::new(properties),
         }))
-    }
-}
-
-/// One file's statistics.
-struct Footer<'a>(&'a Numbered, &'a DataFile, &'a [RowGroup]);
-
-impl Footer<'_> {
-    fn bounds(&self, column: &Column) -> Option<ColumnBounds> {
-        let Self(Numbered { table, schema, .. }, file, _) = self;
-        column_bounds(file, table, schema.field_with_name(&column.name).ok()?).ok()?
-    }
-}
-
-impl PruningStatistics for Footer<'_> {
-    fn min_values(&self, column: &Column) -> Option<ArrayRef> {
-        Some(self.bounds(column)?.least)
-    }
-
-    fn max_values(&self, column: &Column) -> Option<ArrayRef> {
-        Some(self.bounds(column)?.greatest)
-    }
-
-    fn num_containers(&self) -> usize {
-        self.2.len()
-    }
-
-    fn null_counts(&self, column: &Column) -> Option<ArrayRef> {
-        Some(Arc::new(UInt64Array::from(
-            self.bounds(column)?.nulls.to_vec(),
-        )))
-    }
-
-    fn row_counts(&self) -> Option<ArrayRef> {
-        let counts = self
-            .2
-            .iter()
-            .map(|group| (group.rows.end - group.rows.start) as u64);
-        Some(Arc::new(UInt64Array::from_iter_values(counts)))
-    }
-
-    fn contained(&self, _: &Column, _: &HashSet<ScalarValue>) -> Option<BooleanArray> {
-        None
     }
 }
 

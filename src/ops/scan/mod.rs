@@ -9,5 +9,6 @@ mod table;
 pub(super) use key_set::{KeyFilter, KeySet, KeySlot};
 pub(super) use operator::TableScanExec;
 pub(super) use prune::evaluate;
+pub use prune::within_bounds;
 pub(super) use table::cache_of;
 pub use table::{RawTable, ScanGuard};

@@ -13,7 +13,6 @@ use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::{Column, DFSchema, ScalarValue};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
-use datafusion::logical_expr::utils::conjunction;
 use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use itertools::Itertools;
 
@@ -47,16 +46,33 @@ pub(super) fn groups_for(
         file.check_columns(&table.columns)?;
         groups.extend(RowGroup::all(file)?);
     }
+    let mut passing = within_bounds(table, schema, &files, &groups, filters, state).into_iter();
+    groups.retain(|group| passing.next().unwrap_or(true) && group.rows > 0);
+    Ok(groups)
+}
+
+/// For each of `groups`, which are all those of `files`, whether its bounds let a row pass `filters`.
+pub fn within_bounds<'a>(
+    table: &Table,
+    schema: &SchemaRef,
+    files: &[&Arc<DataFile>],
+    groups: &[RowGroup],
+    filters: impl IntoIterator<Item = &'a Expr>,
+    state: &dyn Session,
+) -> Vec<bool> {
     let known = Bounds {
         table,
         schema,
-        files: &files,
-        groups: &groups,
+        files,
+        groups,
     };
-    let passing = known.passing(filters.into_iter().cloned(), state);
-    let mut passing = passing.into_iter().flatten();
-    groups.retain(|group| passing.next().unwrap_or(true) && group.rows > 0);
-    Ok(groups)
+    let verdicts = filters
+        .into_iter()
+        .filter_map(|filter| known.passing(filter, state));
+    let verdicts = verdicts.collect_vec();
+    (0..groups.len())
+        .map(|at| verdicts.iter().all(|kept| kept[at]))
+        .collect()
 }
 
 /// The files that may pass a filter which reads only partition columns.
@@ -126,13 +142,8 @@ struct Bounds<'a> {
 }
 
 impl Bounds<'_> {
-    fn passing(
-        &self,
-        filters: impl Iterator<Item = Expr>,
-        state: &dyn Session,
-    ) -> Option<Vec<bool>> {
-        let filter = conjunction(filters).filter(|_| !self.groups.is_empty())?;
-        let filter = unnormalize_col(filter);
+    fn passing(&self, filter: &Expr, state: &dyn Session) -> Option<Vec<bool>> {
+        let filter = (!self.groups.is_empty()).then(|| unnormalize_col(filter.clone()))?;
         let test =
             state.create_physical_expr(filter, &DFSchema::try_from(self.schema.clone()).ok()?);
         let pruning = PruningPredicateBuilder::new().with_file_schema(self.schema.clone());

@@ -6,6 +6,7 @@ use datafusion::common::ScalarValue;
 
 use crate::catalog::Refresh;
 use crate::sql::interval_length;
+use crate::storage::text::flag;
 use crate::types::{Error, Format, PgType, Result, SqlState, Tz, parse_value, unsupported};
 
 pub(super) struct Unread(pub Vec<(String, String)>);
@@ -17,14 +18,8 @@ impl Unread {
     }
 
     pub fn flag(&mut self, name: &str) -> Result<Option<bool>> {
-        let parse = |value: String| match parse_value(
-            value.as_bytes(),
-            Format::Text,
-            PgType::Bool,
-            Tz::UTC,
-        ) {
-            Ok(ScalarValue::Boolean(Some(flag))) => Ok(flag),
-            _ => Err(invalid(name, &value).hint("Use true or false.")),
+        let parse = |value: String| {
+            flag(name, &value).map_err(|_| invalid(name, &value).hint("Use true or false."))
         };
         self.take(name).map(parse).transpose()
     }
