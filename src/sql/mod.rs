@@ -12,10 +12,11 @@ pub mod shape;
 pub mod statement;
 mod type_name;
 
-pub use aggregate::{aggregate_text, merge_function, sum_function};
+pub use aggregate::{aggregate_text, merge_function, primitive_named, sum_function};
 pub use column_name::column_name;
 pub use optimize::{
     Barrier, Runner, encode_nulls, has_subquery, is_leakproof, physical, plan_subqueries,
+    without_barriers,
 };
 pub use parameters::{
     NOW, Slot, bind, is_custom_setting, no_parameter, parameter_index, unknown_setting,
@@ -26,7 +27,7 @@ pub use plan::{
 pub use scalar::{
     Grain, Guarded, Informant, Inquiry, SERVER_VERSION, TimeFunction, add_interval, arithmetic,
     as_arithmetic, as_conversion, as_time_function, bind_inquiries, cast, has_inquiries,
-    interval_length, monotone_input, quote_ident,
+    interval_length, load_function, monotone_input, quote_ident, save_function,
 };
 pub use session::session_state;
 pub use type_name::pg_type;

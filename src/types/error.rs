@@ -1,5 +1,10 @@
 //! The one error type: a SQLSTATE, a lower-case line, a detail and a hint.
 
+use std::collections::BTreeSet;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 /// A result whose failure can be sent to a client.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -113,8 +118,27 @@ impl SqlState {
     }
 }
 
+impl Serialize for SqlState {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for SqlState {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        static MET: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        let (code, mut met) = (String::deserialize(from)?, MET.lock());
+        let code = met
+            .get(code.as_str())
+            .copied()
+            .unwrap_or_else(|| code.leak());
+        met.insert(code);
+        Ok(Self(code))
+    }
+}
+
 /// An error as a client sees it.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub state: SqlState,

@@ -8,7 +8,7 @@ use datasketches::hll::{HllSketch, HllType, HllUnion};
 
 use super::call::Call;
 use super::state::{Kind, State, unreadable};
-use crate::sql::scalar::{Kernel, Plain, Term};
+use crate::sql::scalar::{Kernel, Term, plain};
 use crate::types::{ColumnPrinter, Format, PgType, Result, Tz};
 
 /// 2^14 registers give a standard error of 0.8% in at most 12 KiB.
@@ -17,7 +17,7 @@ const LOG_REGISTERS: u8 = 14;
 pub fn plan(call: &Call) -> Result<Term> {
     let [value] = call.arguments()?;
     let sketch = Kind::Hll.of(call, &value.or_text()?)?;
-    Ok(Plain("hll_estimate", estimate).call(vec![sketch], PgType::Int8))
+    Ok(plain!("hll_estimate", estimate).call(vec![sketch], PgType::Int8))
 }
 
 fn estimate(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {

@@ -29,3 +29,12 @@ pub fn merge_function(function: &AggregateUDF) -> Option<Arc<AggregateUDF>> {
         _ => state::merge_function(function),
     }
 }
+
+/// Our own primitive of this name. DataFusion has others called `sum`, `min` and `max`.
+pub fn primitive_named(name: &str) -> Option<Arc<AggregateUDF>> {
+    let extremes = [false, true].map(super::primitive::extreme_function);
+    let mut all = super::state::functions()
+        .chain(extremes)
+        .chain([super::sum_function()]);
+    all.find(|function| function.name() == name)
+}

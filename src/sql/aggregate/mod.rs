@@ -18,5 +18,5 @@ mod top_n;
 mod variance;
 
 pub use call::{Call, named};
-pub use merge::{aggregate_text, merge_function};
+pub use merge::{aggregate_text, merge_function, primitive_named};
 pub use primitive::sum_function;

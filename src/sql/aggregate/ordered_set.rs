@@ -6,10 +6,11 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, UInt32Arr
 use datafusion::arrow::compute::{SortOptions, partition, sort_to_indices, take};
 use datafusion::arrow::datatypes::Float64Type;
 use datafusion::functions_aggregate::array_agg::array_agg_udaf;
+use serde::{Deserialize, Serialize};
 
 use super::basic::arguments_of;
 use super::call::Call;
-use crate::sql::scalar::{Kernel, Term, is_text};
+use crate::sql::scalar::{Kernel, Term, is_text, portable};
 use crate::types::{PgType, Result, SqlState, unsupported};
 
 pub fn plan(call: &Call) -> Result<Term> {
@@ -47,14 +48,14 @@ pub fn check_fraction(fraction: f64) -> Result<f64> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Pick {
     Between,
     Rank,
     Commonest,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct OrderedSet {
     pick: Pick,
     descending: bool,
@@ -82,6 +83,8 @@ impl OrderedSet {
         Ok(Some((places, rank.fract())))
     }
 }
+
+portable!(OrderedSet);
 
 impl Kernel for OrderedSet {
     fn name(&self) -> String {

@@ -10,7 +10,7 @@ use super::basic::arguments_of;
 use super::call::Call;
 use super::ordered_set::check_fraction;
 use super::state::{Kind, State, unreadable};
-use crate::sql::scalar::{Kernel, Plain, Term};
+use crate::sql::scalar::{Kernel, Term, plain};
 use crate::types::{PgType, Result, SqlState};
 
 /// How far an answer may be from the value at that rank, as a share of that value.
@@ -19,7 +19,7 @@ const RELATIVE_ERROR: f64 = 0.01;
 pub fn approximate(call: &Call) -> Result<Term> {
     let [value, fraction] = arguments_of(call, PgType::Float8)?;
     let sketch = Kind::Quantiles.of(call, &value)?;
-    Ok(Plain("quantile_estimate", estimate).call(vec![sketch, fraction], PgType::Float8))
+    Ok(plain!("quantile_estimate", estimate).call(vec![sketch, fraction], PgType::Float8))
 }
 
 fn estimate(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {

@@ -57,6 +57,14 @@ pub fn merge_function(function: &AggregateUDF) -> Option<Arc<AggregateUDF>> {
     Some(function.kind.function(true))
 }
 
+/// Every aggregate that yields a state.
+pub fn functions() -> impl Iterator<Item = Arc<AggregateUDF>> {
+    let kinds = [Kind::Moments, Kind::Hll, Kind::Quantiles, Kind::TopN];
+    kinds
+        .into_iter()
+        .flat_map(|kind| [false, true].map(|merges| kind.function(merges)))
+}
+
 pub fn unreadable(cause: impl std::fmt::Display) -> Error {
     SqlState::DATA_CORRUPTED.error(format!("invalid aggregate state: {cause}"))
 }

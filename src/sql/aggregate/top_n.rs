@@ -10,10 +10,13 @@ use datafusion::arrow::datatypes::Int64Type;
 use datafusion::functions::core::r#struct;
 use datasketches::frequencies::{ErrorType, FrequentItemsSketch};
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::call::Call;
 use super::state::{Kind, State, unreadable};
-use crate::sql::scalar::{Kernel, Term, decimal, is_integer, is_numeric, out_of_range, strict};
+use crate::sql::scalar::{
+    Kernel, Term, decimal, is_integer, is_numeric, out_of_range, portable, strict,
+};
 use crate::types::{PgType, Result, SqlState, unsupported};
 
 /// The sketch is exact up to three quarters of this many keys. Past that, a weight is at most
@@ -42,12 +45,14 @@ pub fn plan(call: &Call) -> Result<Term> {
 }
 
 /// Prints the heaviest keys of a sketch as a JSON array, the heaviest first.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Heaviest {
     scale: i8,
     /// Whether keys are JSON strings.
     quoted: bool,
 }
+
+portable!(Heaviest);
 
 impl Kernel for Heaviest {
     fn name(&self) -> String {

@@ -6,11 +6,12 @@ use bigdecimal::{BigDecimal, One, Signed, Zero};
 use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array};
 use datafusion::arrow::datatypes::Float64Type;
 use datafusion::logical_expr::Operator;
+use serde::{Deserialize, Serialize};
 
 use super::basic::{count_of, sum_of};
 use super::call::Call;
 use super::state::{Kind, State, unreadable};
-use crate::sql::scalar::{Kernel, Term, decimal, is_float, is_number};
+use crate::sql::scalar::{Kernel, Term, decimal, is_float, is_number, portable};
 use crate::types::{PgType, Result};
 
 pub fn plan(call: &Call) -> Result<Term> {
@@ -40,11 +41,13 @@ pub fn plan(call: &Call) -> Result<Term> {
 }
 
 /// Finishes a [`Moments`] state, or a count, a sum and a sum of squares.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Variance {
     sample: bool,
     root: bool,
 }
+
+portable!(Variance);
 
 impl Kernel for Variance {
     fn name(&self) -> String {

@@ -40,6 +40,20 @@ pub fn physical(state: &SessionState, plan: &LogicalPlan) -> Result<Operators> {
     Ok(operators.transform_up(bound)?.data)
 }
 
+/// Operators that will not be optimized again, which is all that a barrier stands against.
+pub fn without_barriers(plan: Operators) -> Result<Operators> {
+    let lifted = plan.transform_up(|node| {
+        Ok(match node.downcast_ref() {
+            Some(Checkpoint {
+                input,
+                duty: Duty::Barrier,
+            }) => Transformed::yes(input.clone()),
+            _ => Transformed::no(node),
+        })
+    });
+    Ok(lifted?.data)
+}
+
 fn bound(node: Operators) -> DfResult<Transformed<Operators>> {
     // These can make any number of rows from one batch, and would heed no cancel meanwhile.
     if node.is::<CrossJoinExec>() || node.is::<NestedLoopJoinExec>() {

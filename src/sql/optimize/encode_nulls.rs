@@ -18,7 +18,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, LogicalPlan, Operator, binary_expr};
 
-use crate::sql::scalar::{Kernel, Plain, Term};
+use crate::sql::scalar::{Kernel, Term, plain};
 use crate::types::{PgType, Result};
 
 /// Rewrites the comparisons in one node that the optimizer might move to a join below.
@@ -73,7 +73,7 @@ fn plain_operator(expr: &Expr) -> Option<Operator> {
 
 fn encoded(expr: Expr) -> Expr {
     let pg_type = None;
-    let call = Plain("encoded", encode).call(vec![Term { expr, pg_type }], PgType::Bytea);
+    let call = plain!("encoded", encode).call(vec![Term { expr, pg_type }], PgType::Bytea);
     call.expr
 }
 

@@ -13,7 +13,7 @@ mod push_projection;
 mod split_distinct;
 
 pub use barrier::{Barrier, PassBarrier, is_leakproof};
-pub use checkpoint::physical;
+pub use checkpoint::{physical, without_barriers};
 pub use correlation::{has_subquery, outer_references, refers_to};
 pub use encode_nulls::encode_nulls;
 pub use forget_constants::ForgetConstants;

@@ -12,7 +12,7 @@ use super::relation::Relation;
 use super::scope::Scope;
 use super::select::filter;
 use crate::sql::optimize::{outer_references, rows_of};
-use crate::sql::scalar::{Kernel, Plain, Quantifier, Term};
+use crate::sql::scalar::{Kernel, Quantifier, Term, plain};
 use crate::types::{Result, SqlState, array_elements};
 
 impl Scope<'_> {
@@ -130,7 +130,7 @@ pub fn value_of(relation: Relation) -> Result<Term> {
     let pg_type = relation.columns[0].term.type_or_text();
     // With no row it is NULL, though DataFusion holds it never to be if its column never is.
     let value = Term::new(Expr::ScalarSubquery(subquery(relation.plan)?), pg_type);
-    Ok(Plain("or_null", |args, _| Ok(Arc::clone(&args[0]))).call(vec![value], pg_type))
+    Ok(plain!("or_null", |args, _| Ok(Arc::clone(&args[0]))).call(vec![value], pg_type))
 }
 
 pub fn subquery(plan: LogicalPlan) -> Result<Subquery> {

@@ -12,11 +12,12 @@ use datafusion::arrow::datatypes::{
 };
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::{Expr, Operator};
+use serde::{Deserialize, Serialize};
 
 use super::cast::{out_of_range, underflow};
 use super::coerce::{is_float, is_number, is_numeric, operand_type};
 use super::decimal::{self, DIGITS, digits, division_by_zero, with_digits};
-use super::kernel::Kernel;
+use super::kernel::{Kernel, portable};
 use super::rows::strict;
 use super::term::{Term, no_operator};
 use super::time_arithmetic;
@@ -84,8 +85,10 @@ pub fn operator_name(op: Operator) -> &'static str {
     }
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct Arithmetic(Operator);
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+struct Arithmetic(#[serde(with = "crate::sql::scalar::portable::operator")] Operator);
+
+portable!(Arithmetic);
 
 impl Kernel for Arithmetic {
     fn name(&self) -> String {

@@ -11,7 +11,8 @@ use datafusion::functions::crypto;
 use itertools::Itertools;
 
 use super::functions::{builtin, typed};
-use super::kernel::{Kernel, Plain};
+use super::kernel::Kernel;
+use super::plain::plain;
 use super::rows::strict;
 use super::term::{Term, no_function};
 use super::text::each_row;
@@ -22,9 +23,9 @@ use crate::types::{Result, SqlState, unsupported, utf8};
 pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
     let of_bytes = args.iter().any(|arg| arg.pg_type == Some(Bytea));
     let (kernel, types, result): (_, &[_], _) = match (name, args) {
-        ("length" | "octet_length", _) if of_bytes => (Plain("length", lengths), &[Bytea], Int4),
+        ("length" | "octet_length", _) if of_bytes => (plain!("length", lengths), &[Bytea], Int4),
         ("||", _) if of_bytes && args.iter().all(|arg| arg.fits(Bytea)) => {
-            (Plain("bytea_concat", joined), &[Bytea; 2], Bytea)
+            (plain!("bytea_concat", joined), &[Bytea; 2], Bytea)
         }
         ("md5", [_]) if of_bytes => return builtin(crypto::md5(), args.to_vec(), Text).map(Some),
         ("sha256" | "sha512", _) => {
@@ -34,21 +35,21 @@ pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
             };
             return builtin(digest, typed(name, args, &[Bytea], 0)?, Bytea).map(Some);
         }
-        ("encode", _) => (Plain("encode", encode), &[Bytea, Text], Text),
-        ("decode", _) => (Plain("decode", decode), &[Text; 2], Bytea),
+        ("encode", _) => (plain!("encode", encode), &[Bytea, Text], Text),
+        ("decode", _) => (plain!("decode", decode), &[Text; 2], Bytea),
         ("convert_to" | "convert_from", [_, encoding]) => {
             let encoding = encoding.constant_text("an encoding")?;
             if !encoding.replace('-', "").eq_ignore_ascii_case("utf8") {
                 return Err(unsupported(format!("the encoding {encoding}")));
             }
             match name {
-                "convert_to" => (Plain("convert_to", to_bytes), &[Text; 2], Bytea),
-                _ => (Plain("convert_from", to_text), &[Bytea, Text], Text),
+                "convert_to" => (plain!("convert_to", to_bytes), &[Text; 2], Bytea),
+                _ => (plain!("convert_from", to_text), &[Bytea, Text], Text),
             }
         }
         ("to_hex", [value]) => match value.pg_type {
-            Some(Int4) => (Plain("to_hex", hexadecimal), &[Int4], Text),
-            Some(Int8) => (Plain("to_hex", hexadecimal), &[Int8], Text),
+            Some(Int4) => (plain!("to_hex", hexadecimal), &[Int4], Text),
+            Some(Int8) => (plain!("to_hex", hexadecimal), &[Int8], Text),
             _ => return Err(no_function(name, args)),
         },
         _ => return Ok(None),

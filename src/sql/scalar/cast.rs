@@ -11,11 +11,12 @@ use datafusion::arrow::datatypes::{
 };
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{self, Expr, lit};
+use serde::{Deserialize, Serialize};
 
 use super::calendar::{DAY, from_local, to_local};
 use super::coerce::{Family, family, is_float, is_integer, is_number, is_numeric, is_text};
 use super::decimal::{self, DIGITS, digits, numeric, with_digits};
-use super::kernel::Kernel;
+use super::kernel::{Kernel, portable};
 use super::rows::{strict, unary};
 use super::term::{Term, type_name};
 use crate::types::{
@@ -173,7 +174,7 @@ fn lossless(from: PgType, to: PgType) -> bool {
 }
 
 /// A cast that rounds, parses, prints or depends on a time zone.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Convert {
     pub to: PgType,
     pub zone: Option<Tz>,
@@ -186,6 +187,8 @@ impl Convert {
         Self { to, ..*self }
     }
 }
+
+portable!(Convert);
 
 impl Kernel for Convert {
     fn name(&self) -> String {

@@ -3,10 +3,11 @@
 use chrono::{Datelike, NaiveDate};
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{DataType, Date32Type, TimestampMicrosecondType as Micros};
+use serde::{Deserialize, Serialize};
 
 use super::calendar::{DAY, HOUR, MINUTE, SECOND, civil, from_local, midnight, to_local, zoned};
 use super::cast::out_of_range;
-use super::kernel::Kernel;
+use super::kernel::{Kernel, portable};
 use super::rows::unary;
 use super::term::{Term, no_function};
 use super::time_zone::named_zone;
@@ -43,11 +44,13 @@ pub fn date_trunc(args: Vec<Term>, zone: Tz) -> Result<Term> {
     })
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct DateTrunc {
     pub unit: Unit,
     pub zone: Option<Tz>,
 }
+
+portable!(DateTrunc);
 
 impl Kernel for DateTrunc {
     fn name(&self) -> String {

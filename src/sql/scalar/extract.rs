@@ -6,10 +6,11 @@ use datafusion::arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, IntervalMonthDayNano, IntervalMonthDayNanoType,
     Time64MicrosecondType, TimestampMicrosecondType,
 };
+use serde::{Deserialize, Serialize};
 
 use super::calendar::{DAY, HOUR, MINUTE, SECOND, civil, to_local, zoned};
 use super::decimal::with_digits;
-use super::kernel::Kernel;
+use super::kernel::{Kernel, portable};
 use super::rows::unary;
 use super::term::{Term, no_function};
 use super::unit::Unit;
@@ -54,11 +55,13 @@ pub fn date_part(mut args: Vec<Term>, zone: Tz) -> Result<Term> {
     extract(args, zone)?.cast(PgType::Float8, zone)
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Extract {
     pub unit: Unit,
     pub zone: Option<Tz>,
 }
+
+portable!(Extract);
 
 impl Kernel for Extract {
     fn name(&self) -> String {

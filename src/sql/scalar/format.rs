@@ -8,8 +8,9 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 
 use super::functions::typed;
-use super::kernel::{Kernel, Plain};
+use super::kernel::Kernel;
 use super::lengthen::spend;
+use super::plain::plain;
 use super::term::Term;
 use super::text::{as_printed, each_row};
 use crate::limits::MAX_PADDED_BYTES;
@@ -30,10 +31,10 @@ const TYPE_WORDS: &str = "between bigint bit boolean char character coalesce dec
 pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
     let (kernel, args) = match (name, args) {
         ("format", [template, ..]) if template.fits(Text) => {
-            (Plain("format", formatted), as_printed(args, zone)?)
+            (plain!("format", formatted), as_printed(args, zone)?)
         }
         ("quote_ident", _) => (
-            Plain("quote_ident", |args, _| {
+            plain!("quote_ident", |args, _| {
                 each_row(args, |row| {
                     Ok(quote_ident(args[0].as_string_view().value(row)))
                 })
@@ -41,7 +42,7 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
             typed(name, args, &[Text], 0)?,
         ),
         ("quote_literal", [value]) => (
-            Plain("quote_literal", |args, _| {
+            plain!("quote_literal", |args, _| {
                 each_row(args, |row| {
                     Ok(literal(Some(args[0].as_string_view().value(row))))
                 })
@@ -49,7 +50,7 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
             vec![value.clone().cast(Text, zone)?],
         ),
         ("quote_nullable", [value]) => (
-            Plain("quote_nullable", |args, _| {
+            plain!("quote_nullable", |args, _| {
                 let texts = args[0].as_string_view().iter().map(literal);
                 Ok(Arc::new(StringViewArray::from_iter_values(texts)))
             }),

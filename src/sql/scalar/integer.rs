@@ -6,12 +6,14 @@ use bigdecimal::{BigDecimal, Signed, ToPrimitive, Zero};
 use datafusion::arrow::array::{ArrayRef, AsArray, Int32Array};
 use datafusion::arrow::datatypes::{Float64Type, Int16Type, Int32Type, Int64Type};
 use datafusion::logical_expr::{Operator, binary_expr};
+use serde::{Deserialize, Serialize};
 
 use super::cast::out_of_range;
 use super::coerce::{is_integer, is_numeric, unify};
 use super::decimal::{self, numeric};
 use super::functions::typed;
-use super::kernel::{Kernel, Plain};
+use super::kernel::{Kernel, portable};
+use super::plain::plain;
 use super::rows::{binary, strict};
 use super::term::{Term, no_function, no_operator};
 use crate::types::PgType::{self, AnyNumeric, Float8, Int2, Int4, Int8};
@@ -42,22 +44,22 @@ pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
                 false => Int8,
             };
             let kernel = match name {
-                "gcd" => Plain("gcd", |args, _| divisors(args, |_, _, gcd| gcd)),
-                _ => Plain("lcm", |args, _| {
+                "gcd" => plain!("gcd", |args, _| divisors(args, |_, _, gcd| gcd)),
+                _ => plain!("lcm", |args, _| {
                     divisors(args, |a, b, gcd| a.checked_div(gcd).unwrap_or(0) * b)
                 }),
             };
             kernel.call(wide, Int8).cast(result, Tz::UTC)?
         }
         ("factorial", _) => {
-            Plain("factorial", factorial).call(typed(name, args, &[Int8], 0)?, numeric(0))
+            plain!("factorial", factorial).call(typed(name, args, &[Int8], 0)?, numeric(0))
         }
         ("width_bucket", [bounds @ .., _]) => {
             let is_exact = bounds.iter().any(|arg| arg.is(is_numeric))
                 && bounds.iter().all(|arg| arg.fits(AnyNumeric));
             let bound = if is_exact { AnyNumeric } else { Float8 };
             let args = typed(name, args, &[bound, bound, bound, Int4], 0)?;
-            Plain("width_bucket", buckets).call(args, Int4)
+            plain!("width_bucket", buckets).call(args, Int4)
         }
         _ => return Ok(None),
     }))
@@ -82,10 +84,12 @@ fn bitwise(left: &Term, name: &str, right: &Term) -> Result<Term> {
     ))
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Shift {
     left: bool,
 }
+
+portable!(Shift);
 
 impl Kernel for Shift {
     fn name(&self) -> String {

@@ -9,7 +9,8 @@ use datafusion::arrow::datatypes::{
 
 use super::calendar::DAY;
 use super::decimal::numeric;
-use super::kernel::{Kernel, Plain};
+use super::kernel::Kernel;
+use super::plain::plain;
 use super::rows::unary;
 use super::term::Term;
 use crate::types::{PgType, Result};
@@ -23,15 +24,13 @@ pub fn interval_length(span: IntervalMonthDayNano) -> i128 {
 impl Term {
     /// What to compare or sort in place of this value.
     pub fn order_key(self) -> Self {
-        let lengths = |args: &[ArrayRef], result| {
+        let lengths = plain!("interval_length", |args, result| {
             unary::<IntervalMonthDayNanoType, Decimal128Type>(&args[0], result, |span| {
                 Ok(interval_length(span))
             })
-        };
+        });
         match self.pg_type {
-            Some(PgType::Interval) => {
-                Plain("interval_length", lengths).call(vec![self], numeric(0))
-            }
+            Some(PgType::Interval) => lengths.call(vec![self], numeric(0)),
             _ => self,
         }
     }
@@ -40,8 +39,8 @@ impl Term {
 /// `GREATEST` or `LEAST` of intervals.
 pub fn extreme(greatest: bool, args: Vec<Term>) -> Term {
     let kernel = match greatest {
-        true => Plain("greatest", |args, _| longest(args, 1)),
-        false => Plain("least", |args, _| longest(args, -1)),
+        true => plain!("greatest", |args, _| longest(args, 1)),
+        false => plain!("least", |args, _| longest(args, -1)),
     };
     kernel.call(args, PgType::Interval)
 }

@@ -4,7 +4,8 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use itertools::Itertools;
 
 use super::coerce::is_number;
-use super::kernel::{Kernel, Plain};
+use super::kernel::Kernel;
+use super::plain::plain;
 use super::term::Term;
 use super::text::each_row;
 use crate::types::PgType::{self, Json};
@@ -16,7 +17,7 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
     Ok(Some(match (name, args) {
         ("to_json", [value]) => to_json(value.clone(), zone)?,
         ("json_build_array", [_, ..]) => {
-            let kernel = Plain("json_build_array", |args, _| {
+            let kernel = plain!("json_build_array", |args, _| {
                 each_json(args, |row| {
                     Ok(format!(
                         "[{}]",
@@ -34,7 +35,7 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
                     0 => to_json(arg.clone().cast(PgType::Text, zone)?, zone),
                     _ => value,
                 });
-            Plain("json_build_object", object).call(parts.try_collect()?, Json)
+            plain!("json_build_object", object).call(parts.try_collect()?, Json)
         }
         ("json_build_object", [_, ..]) => {
             return Err(SqlState::INVALID_PARAMETER_VALUE
@@ -50,7 +51,7 @@ fn to_json(value: Term, zone: Tz) -> Result<Term> {
         Json => return Ok(value),
         PgType::Bool => return Ok(Term::new(value.cast(PgType::Text, zone)?.expr, Json)),
         // NaN and the infinities are not JSON numbers, and become strings.
-        number if is_number(number) => Plain("json_number", |args, _| {
+        number if is_number(number) => plain!("json_number", |args, _| {
             let texts = args[0].as_string_view();
             each_row(args, |row| match texts.value(row) {
                 text if text.ends_with(|last: char| last.is_ascii_digit()) => Ok(text.to_owned()),
@@ -66,7 +67,7 @@ fn to_json(value: Term, zone: Tz) -> Result<Term> {
         {
             return Err(unsupported(format!("JSON of type {other}")).hint("Cast it to text."));
         }
-        _ => Plain("json_string", |args, _| {
+        _ => plain!("json_string", |args, _| {
             let texts = args[0].as_string_view();
             each_row(args, |row| Ok(string(texts.value(row))))
         }),

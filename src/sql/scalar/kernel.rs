@@ -1,7 +1,8 @@
 //! The one adapter from a function over arrays to a DataFusion scalar function.
 
 use std::fmt::Debug;
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
+use std::sync::LazyLock;
 
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::compute::min;
@@ -12,6 +13,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
 };
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::term::{Term, exprs};
 use crate::types::calendar::{DAY, EARLIEST};
@@ -58,7 +60,6 @@ pub trait Kernel: Debug + Eq + Hash + Send + Sync + Sized + 'static {
             name: self.name(),
             kernel: self,
             result,
-            signature: Signature::variadic_any(Volatility::Immutable),
         });
         Term::new(function.call(exprs(args)), result)
     }
@@ -84,43 +85,21 @@ pub trait Kernel: Debug + Eq + Hash + Send + Sync + Sized + 'static {
     }
 }
 
-/// A kernel with no settings, which its name identifies.
-#[derive(Debug)]
-pub struct Plain(
-    pub &'static str,
-    pub fn(&[ArrayRef], PgType) -> Result<ArrayRef>,
-);
-
-impl PartialEq for Plain {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
-    }
+/// Lets calls of a kernel be sent to other machines.
+macro_rules! portable {
+    ($kernel:ty) => {
+        inventory::submit!($crate::sql::scalar::Portable::of::<
+            $crate::sql::scalar::Function<$kernel>,
+        >(concat!(module_path!(), "::", stringify!($kernel))));
+    };
 }
+pub(in crate::sql) use portable;
 
-impl Eq for Plain {}
-
-impl Hash for Plain {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.hash(state);
-    }
-}
-
-impl Kernel for Plain {
-    fn name(&self) -> String {
-        self.0.into()
-    }
-
-    fn evaluate(&self, args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
-        self.1(args, result)
-    }
-}
-
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct Function<K> {
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Function<K> {
     kernel: K,
     name: String,
     result: PgType,
-    signature: Signature,
 }
 
 impl<K: Kernel> ScalarUDFImpl for Function<K> {
@@ -135,7 +114,9 @@ impl<K: Kernel> ScalarUDFImpl for Function<K> {
     }
 
     fn signature(&self) -> &Signature {
-        &self.signature
+        static SIGNATURE: LazyLock<Signature> =
+            LazyLock::new(|| Signature::variadic_any(Volatility::Immutable));
+        &SIGNATURE
     }
 
     fn return_type(&self, _: &[DataType]) -> DfResult<DataType> {

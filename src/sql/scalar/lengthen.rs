@@ -5,8 +5,10 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use datafusion::arrow::compute::kernels::concat_elements::concat_elements_dyn;
 use datafusion::arrow::datatypes::Int32Type;
+use serde::{Deserialize, Serialize};
 
-use super::kernel::{Kernel, Plain};
+use super::kernel::{Kernel, portable};
+use super::plain::{Plain, plain};
 use super::text::{each_row, first_chars};
 use crate::limits::{MAX_PADDED_BYTES, MAX_VALUE_BYTES};
 use crate::types::{PgType, Result, SqlState};
@@ -26,8 +28,10 @@ pub fn spend(budget: &mut usize, bytes: usize) -> Result<()> {
 }
 
 /// The operator `||`.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Join;
+
+portable!(Join);
 
 impl Kernel for Join {
     fn name(&self) -> String {
@@ -47,11 +51,11 @@ impl Kernel for Join {
     }
 }
 
-pub const CONCAT: Plain = Plain("concat", |args, _| {
+pub const CONCAT: Plain = plain!("concat", |args, _| {
     joined(args[0].len(), args, |_| Some(""))
 });
 
-pub const CONCAT_WS: Plain = Plain("concat_ws", |args, _| {
+pub const CONCAT_WS: Plain = plain!("concat_ws", |args, _| {
     joined(args[0].len(), &args[1..], |row| text_at(&args[0], row))
 });
 
@@ -80,7 +84,7 @@ fn joined<'a>(
     Ok(Arc::new(texts.collect::<Result<StringViewArray>>()?))
 }
 
-pub const REPLACE: Plain = Plain("replace", |args, _| {
+pub const REPLACE: Plain = plain!("replace", |args, _| {
     let mut budget = MAX_PADDED_BYTES;
     each_row(args, |row| {
         let [text, old, new] = [0, 1, 2].map(|at| args[at].as_string_view().value(row));

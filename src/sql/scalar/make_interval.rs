@@ -12,7 +12,8 @@ use super::calendar::{DAY, HOUR, MINUTE};
 use super::cast::out_of_range;
 use super::functions::typed;
 use super::interval_order::interval_length;
-use super::kernel::{Kernel, Plain};
+use super::kernel::Kernel;
+use super::plain::plain;
 use super::rows::{strict, unary};
 use super::term::{Term, no_function};
 use crate::types::PgType::{self, Float8, Int4, Interval, Timestamp, Timestamptz};
@@ -24,7 +25,7 @@ pub const INTERVAL_PARTS: [&str; 7] = ["years", "months", "weeks", "days", "hour
 pub fn make_interval(mut args: Vec<Term>) -> Result<Term> {
     args.resize(args.len().max(INTERVAL_PARTS.len()), Term::integer(0));
     let types = [Int4, Int4, Int4, Int4, Int4, Int4, Float8];
-    Ok(Plain("make_interval", spans).call(typed("make_interval", &args, &types, 0)?, Interval))
+    Ok(plain!("make_interval", spans).call(typed("make_interval", &args, &types, 0)?, Interval))
 }
 
 fn spans(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
@@ -57,19 +58,19 @@ fn span(months: i128, days: i128, micros: i128) -> Result<IntervalMonthDayNano> 
 pub fn justify(name: &str, args: &[Term]) -> Result<Term> {
     const ONE_DAY: i128 = DAY as i128;
     let kernel = match name {
-        "justify_hours" => Plain("justify_hours", |args, result| {
+        "justify_hours" => plain!("justify_hours", |args, result| {
             unary::<Span, Span>(&args[0], result, |all| {
                 let time = interval_length(IntervalMonthDayNano { months: 0, ..all });
                 span(all.months.into(), time / ONE_DAY, time % ONE_DAY)
             })
         }),
-        "justify_days" => Plain("justify_days", |args, result| {
+        "justify_days" => plain!("justify_days", |args, result| {
             unary::<Span, Span>(&args[0], result, |all| {
                 let days = i128::from(all.months) * 30 + i128::from(all.days);
                 span(days / 30, days % 30, (all.nanoseconds / 1000).into())
             })
         }),
-        _ => Plain("justify_interval", |args, result| {
+        _ => plain!("justify_interval", |args, result| {
             unary::<Span, Span>(&args[0], result, |all| {
                 let time = interval_length(all);
                 span(time / ONE_DAY / 30, time / ONE_DAY % 30, time % ONE_DAY)
@@ -95,7 +96,7 @@ pub fn date_bin(args: Vec<Term>, zone: Tz) -> Result<Term> {
     let result = if is_local { Timestamp } else { Timestamptz };
     let args = args.into_iter().zip([Interval, result, result]);
     let args = args.map(|(arg, to)| arg.cast(to, zone));
-    Ok(Plain("date_bin", bins).call(args.collect::<Result<_>>()?, result))
+    Ok(plain!("date_bin", bins).call(args.collect::<Result<_>>()?, result))
 }
 
 fn bins(args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {

@@ -14,7 +14,8 @@ use itertools::Itertools;
 use super::calendar::{DAY, HOUR, MINUTE, SECOND, civil, midnight};
 use super::cast::out_of_range;
 use super::functions::typed;
-use super::kernel::{Kernel, Plain};
+use super::kernel::Kernel;
+use super::plain::plain;
 use super::rows::{binary, strict, unary};
 use super::term::{Term, no_function};
 use crate::types::PgType::{self, Date, Float8, Int4, Interval, Time, Timestamp, Timestamptz};
@@ -22,7 +23,7 @@ use crate::types::{Result, SqlState, Tz};
 
 /// `make_date(year, month, day)`.
 pub fn make_date(args: &[Term]) -> Result<Term> {
-    Ok(Plain("make_date", dates).call(typed("make_date", args, &[Int4; 3], 0)?, Date))
+    Ok(plain!("make_date", dates).call(typed("make_date", args, &[Int4; 3], 0)?, Date))
 }
 
 fn dates(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
@@ -42,7 +43,7 @@ fn dates(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
 
 /// `make_time(hour, minute, seconds)`.
 pub fn make_time(args: &[Term]) -> Result<Term> {
-    Ok(Plain("make_time", times).call(typed("make_time", args, &[Int4, Int4, Float8], 0)?, Time))
+    Ok(plain!("make_time", times).call(typed("make_time", args, &[Int4, Int4, Float8], 0)?, Time))
 }
 
 fn times(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
@@ -59,7 +60,7 @@ fn times(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
 
 /// `make_timestamp(year, month, day, hour, minute, seconds)`.
 pub fn make_timestamp(name: &str, args: &[Term]) -> Result<Term> {
-    let moments = |args: &[ArrayRef], result| {
+    let moments = plain!("make_timestamp", |args, result| {
         // A NULL in either half leaves the other unchecked.
         let is_null = args
             .iter()
@@ -71,14 +72,14 @@ pub fn make_timestamp(name: &str, args: &[Term]) -> Result<Term> {
         binary::<Date32Type, Time64MicrosecondType, Micros>(&halves, result, |date, time| {
             Ok(i64::from(date) * DAY + time)
         })
-    };
+    });
     let args = typed(name, args, &[Int4, Int4, Int4, Int4, Int4, Float8], 0)?;
-    Ok(Plain("make_timestamp", moments).call(args, Timestamp))
+    Ok(moments.call(args, Timestamp))
 }
 
 /// `to_timestamp(seconds since 1970)`.
 pub fn from_epoch(args: &[Term]) -> Result<Term> {
-    let instants = |args: &[ArrayRef], result| {
+    let instants = plain!("to_timestamp", |args, result| {
         unary::<Float64Type, Micros>(&args[0], result, |seconds| {
             let fraction = (seconds.fract() * 1e6).round_ties_even() as i64;
             let micros = (seconds as i64)
@@ -89,9 +90,8 @@ pub fn from_epoch(args: &[Term]) -> Result<Term> {
                 false => civil(micros).map(|_| micros),
             }
         })
-    };
-    Ok(Plain("to_timestamp", instants)
-        .call(typed("to_timestamp", args, &[Float8], 0)?, Timestamptz))
+    });
+    Ok(instants.call(typed("to_timestamp", args, &[Float8], 0)?, Timestamptz))
 }
 
 /// `age(later, earlier)`: the years, months and days between two clock times.
@@ -102,8 +102,10 @@ pub fn age(args: Vec<Term>, zone: Tz) -> Result<Term> {
     let clocks = args
         .into_iter()
         .map(|arg| arg.or_type(Timestamptz, zone)?.cast(Timestamp, zone));
-    let ages = |args: &[ArrayRef], result| binary::<Micros, Micros, Span>(args, result, between);
-    Ok(Plain("age", ages).call(clocks.collect::<Result<_>>()?, Interval))
+    let ages = plain!("age", |args, result| binary::<Micros, Micros, Span>(
+        args, result, between
+    ));
+    Ok(ages.call(clocks.collect::<Result<_>>()?, Interval))
 }
 
 fn between(a: i64, b: i64) -> Result<IntervalMonthDayNano> {

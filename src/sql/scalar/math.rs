@@ -9,13 +9,15 @@ use datafusion::arrow::datatypes::{
     Float64Type, Int16Type, Int32Type, Int64Type,
 };
 use datafusion::logical_expr::lit;
+use serde::{Deserialize, Serialize};
 
 use super::cast::{out_of_range, underflow};
 use super::coerce::{is_number, is_numeric};
 use super::decimal::{self, numeric};
 use super::functions::typed;
-use super::kernel::{Kernel, Plain};
+use super::kernel::{Kernel, portable};
 use super::logarithm;
+use super::plain::plain;
 use super::rows::{binary, unary};
 use super::term::Term;
 use crate::types::PgType::{self, AnyNumeric, Float8};
@@ -34,23 +36,23 @@ pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
     Ok(Some(match (name, args) {
         ("pi", []) => Term::new(lit(std::f64::consts::PI), Float8),
         ("abs", [value]) if value.is(is_number) => {
-            Plain("abs", abs).call(args.to_vec(), value.type_or_text())
+            plain!("abs", abs).call(args.to_vec(), value.type_or_text())
         }
-        ("sign", [_]) if exact => Plain("sign", numeric_sign).call(numerics()?, numeric(0)),
-        ("sqrt", [_]) if exact => Plain("sqrt", numeric_sqrt).call(numerics()?, AnyNumeric),
+        ("sign", [_]) if exact => plain!("sign", numeric_sign).call(numerics()?, numeric(0)),
+        ("sqrt", [_]) if exact => plain!("sqrt", numeric_sqrt).call(numerics()?, AnyNumeric),
         ("power" | "pow", [_, _]) if exact => {
-            Plain("power", numeric_power).call(numerics()?, AnyNumeric)
+            plain!("power", numeric_power).call(numerics()?, AnyNumeric)
         }
-        ("power" | "pow", _) => Plain("power", float_power).call(floats(2)?, Float8),
+        ("power" | "pow", _) => plain!("power", float_power).call(floats(2)?, Float8),
         ("div", [_, _]) if args.iter().all(|arg| arg.fits(AnyNumeric)) => {
-            Plain("div", whole_quotient).call(numerics()?, numeric(0))
+            plain!("div", whole_quotient).call(numerics()?, numeric(0))
         }
-        ("atan2", _) => Plain("atan2", atan2).call(floats(2)?, Float8),
-        ("exp", [_]) if exact => Plain("exp", |args, result| {
+        ("atan2", _) => plain!("atan2", atan2).call(floats(2)?, Float8),
+        ("exp", [_]) if exact => plain!("exp", |args, result| {
             decimal::map(args, result, |row| logarithm::exp(&row[0]).map(Some))
         })
         .call(numerics()?, AnyNumeric),
-        ("ln", [_]) if exact => Plain("ln", |args, result| {
+        ("ln", [_]) if exact => plain!("ln", |args, result| {
             decimal::map(args, result, |row| logarithm::ln(&row[0]).map(Some))
         })
         .call(numerics()?, AnyNumeric),
@@ -58,7 +60,7 @@ pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
             return plan("log", &[Term::integer(10), value.clone()]);
         }
         ("log", [_, _]) if args.iter().all(|arg| arg.fits(AnyNumeric)) => {
-            Plain("log", |args, result| {
+            plain!("log", |args, result| {
                 decimal::map(args, result, |row| {
                     logarithm::log(&row[0], &row[1]).map(Some)
                 })
@@ -102,8 +104,10 @@ const FLOAT_FUNCTIONS: [NamedFunction; 17] = [
 ];
 
 /// One of [`FLOAT_FUNCTIONS`], which fails where it would make a NaN or an infinity.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct FloatFunction(usize);
+
+portable!(FloatFunction);
 
 impl Kernel for FloatFunction {
     fn name(&self) -> String {

@@ -3,10 +3,11 @@
 use bigdecimal::{RoundingMode, Signed};
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::Float64Type;
+use serde::{Deserialize, Serialize};
 
 use super::coerce::is_float;
 use super::decimal;
-use super::kernel::Kernel;
+use super::kernel::{Kernel, portable};
 use super::term::Term;
 use super::text::each_row;
 use crate::types::{PgType, Result, Tz, unsupported};
@@ -23,7 +24,7 @@ pub fn plan(value: Term, template: &str) -> Result<Term> {
     Ok(kernel.call(vec![value], PgType::Text))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Item {
     /// A digit, or the decimal point.
     Cell,
@@ -32,7 +33,7 @@ enum Item {
     Char(char),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Sign {
     /// A minus or a blank, just before the number.
     #[default]
@@ -47,7 +48,7 @@ enum Sign {
     Placed,
 }
 
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct NumberTemplate {
     template: String,
     items: Vec<Item>,
@@ -171,6 +172,8 @@ impl NumberTemplate {
         out
     }
 }
+
+portable!(NumberTemplate);
 
 impl Kernel for NumberTemplate {
     fn name(&self) -> String {

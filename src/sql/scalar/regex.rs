@@ -14,7 +14,8 @@ use regex_automata::hybrid::dfa::{self, DFA};
 use regex_automata::{Anchored, Input, MatchKind, meta};
 
 use super::functions::typed;
-use super::kernel::{Kernel, Plain};
+use super::kernel::Kernel;
+use super::plain::plain;
 use super::regex_syntax::{Prefers, invalid, translate};
 use super::rows::strict;
 use super::term::Term;
@@ -25,12 +26,12 @@ use crate::types::{Result, unsupported};
 /// Plans a function of a text and a regular expression, if `name` is one.
 pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
     let (kernel, count, optional, result) = match (name, args) {
-        ("regexp_like", _) => (Plain("regexp_like", matches), 3, 1, Bool),
-        ("regexp_count", _) => (Plain("regexp_count", count), 2, 0, Int4),
-        ("regexp_replace", _) => (Plain("regexp_replace", replace), 4, 1, Text),
-        ("regexp_substr", _) => (Plain("regexp_substr", |a, _| first(a, false)), 2, 0, Text),
+        ("regexp_like", _) => (plain!("regexp_like", matches), 3, 1, Bool),
+        ("regexp_count", _) => (plain!("regexp_count", count), 2, 0, Int4),
+        ("regexp_replace", _) => (plain!("regexp_replace", replace), 4, 1, Text),
+        ("regexp_substr", _) => (plain!("regexp_substr", |a, _| first(a, false)), 2, 0, Text),
         ("substring", [_, pattern]) if pattern.fits(Text) => {
-            (Plain("substring", |a, _| first(a, true)), 2, 0, Text)
+            (plain!("substring", |a, _| first(a, true)), 2, 0, Text)
         }
         _ => return Ok(None),
     };

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use bigdecimal::{RoundingMode, ToPrimitive};
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::{Decimal128Type, Float64Type};
+use serde::{Deserialize, Serialize};
 
 use super::cast::Convert;
 use super::coerce::is_numeric;
 use super::decimal::{self, DIGITS, digits, numeric};
 use super::functions::typed;
-use super::kernel::Kernel;
+use super::kernel::{Kernel, portable};
 use super::term::{Term, no_function};
 use crate::types::{PgType, Result, Tz};
 
@@ -56,7 +57,7 @@ pub fn plan(name: &str, args: Vec<Term>) -> Result<Term> {
     }
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Round {
     /// Halves go to the even float, and to the `numeric` further from zero.
     Nearest,
@@ -64,6 +65,8 @@ pub enum Round {
     Down,
     Up,
 }
+
+portable!(Round);
 
 impl Kernel for Round {
     fn name(&self) -> String {

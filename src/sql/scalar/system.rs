@@ -9,7 +9,8 @@ use datafusion::logical_expr::lit;
 
 use super::functions::{SERVER_VERSION, typed};
 use super::inquiry::{Guarded, Inquiry};
-use super::kernel::{Kernel, Plain};
+use super::kernel::Kernel;
+use super::plain::{Plain, plain};
 use super::term::{Term, no_function};
 use super::text::each_row;
 use crate::sql::parameters::{ROLE, is_custom_setting, setting_id};
@@ -19,7 +20,7 @@ use crate::types::{Reg, Result, Tz};
 const CLASS: PgType = PgType::Reg(Reg::Class);
 
 /// The first argument. The others stay in the plan, since one may be what makes it an aggregate.
-const FIRST: Plain = Plain("first", |args, _| Ok(Arc::clone(&args[0])));
+const FIRST: Plain = plain!("first", |args, _| Ok(Arc::clone(&args[0])));
 
 /// Plans a system function, if `name` is one.
 pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
@@ -164,7 +165,7 @@ fn fixed(name: &str, args: &[Term]) -> Result<Option<Term>> {
             return Ok(Some(FIRST.call(vec![held, value.clone().or_text()?], kind)));
         }
         ("pg_encoding_to_char", _) => {
-            let kernel = Plain("pg_encoding_to_char", |args, _| {
+            let kernel = plain!("pg_encoding_to_char", |args, _| {
                 let numbers = args[0].as_primitive::<Int64Type>();
                 each_row(args, |row| {
                     Ok(if numbers.value(row) == 6 { "UTF8" } else { "" })
@@ -175,7 +176,7 @@ fn fixed(name: &str, args: &[Term]) -> Result<Option<Term>> {
         ("pg_size_pretty", [size]) if size.fits(PgType::AnyNumeric) => {
             let size = size.clone().cast(Int8, Tz::UTC)?;
             return Ok(Some(
-                Plain("pg_size_pretty", pretty_size).call(vec![size], Text),
+                plain!("pg_size_pretty", pretty_size).call(vec![size], Text),
             ));
         }
         _ => return Ok(None),

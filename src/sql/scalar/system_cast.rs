@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, Int64Array, ListArray, StringViewArray};
 use datafusion::arrow::datatypes::{Field, Int64Type};
+use serde::{Deserialize, Serialize};
 
 use super::coerce::{is_integer, is_text};
 use super::inquiry::Inquiry;
-use super::kernel::{Kernel, Plain};
+use super::kernel::{Kernel, portable};
+use super::plain::{Plain, plain};
 use super::rows::{strict, unary};
 use super::term::Term;
 use super::text::{each_row, first_chars};
@@ -16,13 +18,13 @@ use crate::types::PgType::{
 };
 use crate::types::{ColumnPrinter, Format, Reg, Result, Tz, oid, parse_column};
 
-const NUMBER: Plain = Plain("oid", |args, _| {
+const NUMBER: Plain = plain!("oid", |args, _| {
     let held = args[0].as_string_view();
     let oids: Int64Array = strict(args, |row| Ok(i64::from(Reg::parts(held.value(row)).0)))?;
     Ok(Arc::new(oids))
 });
 
-const TRIM: Plain = Plain("unpad", |args, _| {
+const TRIM: Plain = plain!("unpad", |args, _| {
     let texts = args[0].as_string_view();
     each_row(args, |row| Ok(texts.value(row).trim_end_matches(' ')))
 });
@@ -82,7 +84,7 @@ impl Term {
             }
             .call(vec![self], to),
             (_, Oid | PgType::Reg(_)) if is_integer(from) => {
-                let kernel = Plain("to_oid", |args, to| {
+                let kernel = plain!("to_oid", |args, to| {
                     unary::<Int64Type, Int64Type>(&args[0], to, oid)
                 });
                 kernel.call(vec![self.cast(Int8, zone)?], Oid)
@@ -122,13 +124,15 @@ impl Term {
 }
 
 /// A cast through the text form: of each element, if it is from one array type to another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Respell {
     from: PgType,
     to: PgType,
     zone: Tz,
     explicit: bool,
 }
+
+portable!(Respell);
 
 impl Kernel for Respell {
     fn name(&self) -> String {

@@ -1,5 +1,7 @@
 //! The date and time templates of `to_char`, `to_date` and `to_timestamp`, such as `YYYY-MM-DD`.
 
+use serde::{Deserialize, Serialize};
+
 use super::time_function::Grain;
 use crate::types::{Result, unsupported};
 
@@ -29,7 +31,7 @@ pub const WEEKDAYS: [&str; 7] = [
 ];
 
 /// A part of a moment that a template can name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Field {
     Year,
     IsoYear,
@@ -87,17 +89,29 @@ const KEYWORDS: &[(&str, Option<Field>, usize)] = &[
     ("CC", None, 0), ("J", None, 0), ("RM", None, 0), ("FX", None, 0), ("TM", None, 0),
 ];
 
+type Spelling = &'static str;
+
+fn known_spelling<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Spelling, D::Error> {
+    let text = String::deserialize(from)?;
+    let known = KEYWORDS
+        .iter()
+        .map(|keyword| keyword.0)
+        .find(|known| *known == text);
+    known.ok_or_else(|| serde::de::Error::custom(text))
+}
+
 /// How a keyword's letters are written, which a name then follows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Case {
     Upper,
     Title,
     Lower,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Keyword {
-    pub spelling: &'static str,
+    #[serde(deserialize_with = "known_spelling")]
+    pub spelling: Spelling,
     pub field: Field,
     pub width: usize,
     pub case: Case,
@@ -107,7 +121,7 @@ pub struct Keyword {
     pub ordinal: Option<Case>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Item {
     Char(char),
     Keyword(Keyword),

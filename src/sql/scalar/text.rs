@@ -9,8 +9,9 @@ use datafusion::logical_expr::Operator;
 
 use super::cast::out_of_range;
 use super::functions::{builtin, call, typed};
-use super::kernel::{Kernel, Plain};
+use super::kernel::Kernel;
 use super::lengthen::{CONCAT, CONCAT_WS, Join, REPLACE, pad, repeat};
+use super::plain::{Plain, plain};
 use super::rows::strict;
 use super::term::{Term, no_operator};
 use crate::types::PgType::{self, Bool, Int4, Int8, Text};
@@ -34,38 +35,40 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
         ("replace", _) => return own(REPLACE, &[Text; 3], 0),
         ("lower", _) => {
             return own(
-                Plain("lower", |args, _| map(args, str::to_ascii_lowercase)),
+                plain!("lower", |args, _| map(args, str::to_ascii_lowercase)),
                 &[Text],
                 0,
             );
         }
         ("upper", _) => {
             return own(
-                Plain("upper", |args, _| map(args, str::to_ascii_uppercase)),
+                plain!("upper", |args, _| map(args, str::to_ascii_uppercase)),
                 &[Text],
                 0,
             );
         }
-        ("initcap", _) => return own(Plain("initcap", |args, _| map(args, initcap)), &[Text], 0),
-        ("overlay", _) => return own(Plain("overlay", overlay), &[Text, Text, Int4, Int4], 1),
+        ("initcap", _) => return own(plain!("initcap", |args, _| map(args, initcap)), &[Text], 0),
+        ("overlay", _) => return own(plain!("overlay", overlay), &[Text, Text, Int4, Int4], 1),
         ("bit_length", _) => {
             let bytes = call("octet_length", args.to_vec(), zone)?;
             return bytes
                 .arithmetic(Operator::Multiply, Term::integer(8), zone)
                 .map(Some);
         }
-        ("substring" | "substr", _) => return own(Plain("substr", substr), &[Text, Int4, Int4], 1),
-        ("repeat", _) => return own(Plain("repeat", repeat), &[Text, Int4], 0),
+        ("substring" | "substr", _) => {
+            return own(plain!("substr", substr), &[Text, Int4, Int4], 1);
+        }
+        ("repeat", _) => return own(plain!("repeat", repeat), &[Text, Int4], 0),
         ("lpad", _) => {
             return own(
-                Plain("lpad", |args, _| pad(args, true)),
+                plain!("lpad", |args, _| pad(args, true)),
                 &[Text, Int4, Text],
                 1,
             );
         }
         ("rpad", _) => {
             return own(
-                Plain("rpad", |args, _| pad(args, false)),
+                plain!("rpad", |args, _| pad(args, false)),
                 &[Text, Int4, Text],
                 1,
             );
@@ -88,7 +91,7 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
         ("split_part", _) => (string::split_part(), &[Text, Text, Int8], 0, Text),
         ("starts_with", _) => (string::starts_with(), &[Text; 2], 0, Bool),
         ("ascii", _) => (string::ascii(), &[Text], 0, Int4),
-        ("chr", _) => return own(Plain("chr", character), &[Int4], 0),
+        ("chr", _) => return own(plain!("chr", character), &[Int4], 0),
         ("md5", _) => (crypto::md5(), &[Text], 0, Text),
         _ => return Ok(None),
     };
@@ -101,7 +104,7 @@ pub fn as_printed(args: &[Term], zone: Tz) -> Result<Vec<Term>> {
         let text = arg.clone().cast(Text, zone)?;
         Ok(match arg.pg_type {
             Some(Bool) => {
-                Plain("substr", substr).call(vec![text, Term::integer(1), Term::integer(1)], Text)
+                plain!("substr", substr).call(vec![text, Term::integer(1), Term::integer(1)], Text)
             }
             Some(PgType::Bpchar(_)) => Term::new(arg.expr.clone(), Text),
             _ => text,

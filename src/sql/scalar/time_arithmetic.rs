@@ -8,13 +8,14 @@ use datafusion::arrow::datatypes::{
     TimestampMicrosecondType as Micros,
 };
 use datafusion::logical_expr::Operator::{self, Divide, Minus, Multiply, Plus};
+use serde::{Deserialize, Serialize};
 
 use super::arithmetic::operator_name;
 use super::calendar::{DAY, civil, from_local, micros, to_local, zoned};
 use super::cast::out_of_range;
 use super::coerce::{Family, family, is_number, wider};
 use super::decimal::division_by_zero;
-use super::kernel::Kernel;
+use super::kernel::{Kernel, portable};
 use super::rows::binary;
 use super::term::{Term, no_operator};
 use crate::types::PgType::{
@@ -66,11 +67,14 @@ fn signature(a: PgType, op: Operator, b: PgType) -> Option<(PgType, PgType, PgTy
     })
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TimeArithmetic {
+    #[serde(with = "crate::sql::scalar::portable::operator")]
     pub op: Operator,
     zone: Option<Tz>,
 }
+
+portable!(TimeArithmetic);
 
 impl Kernel for TimeArithmetic {
     fn name(&self) -> String {

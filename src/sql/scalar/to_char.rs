@@ -5,10 +5,11 @@ use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::{
     IntervalMonthDayNano, IntervalMonthDayNanoType, TimestampMicrosecondType,
 };
+use serde::{Deserialize, Serialize};
 
 use super::calendar::{HOUR, MINUTE, civil, to_local, zoned};
 use super::coerce::{Family, family, is_number};
-use super::kernel::Kernel;
+use super::kernel::{Kernel, portable};
 use super::number_template;
 use super::template::{self, Case, Field, Item, Keyword, MONTHS, WEEKDAYS, keywords};
 use super::term::{Term, no_function};
@@ -53,7 +54,7 @@ pub fn to_char(args: Vec<Term>, zone: Tz) -> Result<Term> {
     Ok(kernel.call(vec![value.clone().cast(input, zone)?], PgType::Text))
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ToChar {
     template: String,
     items: Vec<Item>,
@@ -187,6 +188,8 @@ fn recase(word: &str, case: Case) -> String {
         Case::Lower => word.to_ascii_lowercase(),
     }
 }
+
+portable!(ToChar);
 
 impl Kernel for ToChar {
     fn name(&self) -> String {

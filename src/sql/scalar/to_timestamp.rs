@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use chrono::NaiveDate;
 use datafusion::arrow::array::{ArrayRef, AsArray, Date32Array, TimestampMicrosecondArray};
+use serde::{Deserialize, Serialize};
 
 use super::calendar::{DAY, HOUR, MINUTE, SECOND, from_local, midnight, zoned};
 use super::functions::typed;
-use super::kernel::Kernel;
+use super::kernel::{Kernel, portable};
 use super::rows::strict;
 use super::template::{self, Field, Item, Keyword, MONTHS, WEEKDAYS, keywords};
 use super::term::Term;
@@ -42,7 +43,7 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Term> {
     .call(args, result))
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Read {
     template: String,
     items: Vec<Item>,
@@ -240,6 +241,8 @@ fn invalid(keyword: &Keyword, rest: &str) -> Error {
         keyword.spelling
     ))
 }
+
+portable!(Read);
 
 impl Kernel for Read {
     fn name(&self) -> String {

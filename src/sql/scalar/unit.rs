@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::term::{Term, type_name};
 use super::time_function::Grain;
 use crate::types::{Error, PgType, Result, SqlState};
 
 /// Lengths of time from the shortest, and then the fields that are not lengths.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
 pub enum Unit {
     Microsecond,
     Millisecond,

@@ -7,7 +7,7 @@ use datafusion::arrow::compute::{interleave, take};
 use datafusion::arrow::datatypes::Int32Type;
 
 use crate::limits::MAX_ARRAY_ELEMENTS;
-use crate::sql::scalar::{Kernel, Plain, Term, unify};
+use crate::sql::scalar::{Kernel, Plain, Term, plain, unify};
 use crate::types::{PgType, Result, SqlState, Tz, lists};
 
 /// The places of one array's elements among the values of its column; none if it is NULL.
@@ -48,7 +48,7 @@ pub fn construct(elements: Vec<Term>, zone: Tz) -> Result<Term> {
             .hint("Cast it to the type that you want, as in ARRAY[]::integer[]."));
     }
     let (elements, pg_type) = unify("ARRAY", elements, zone)?;
-    let kernel = Plain("array", |args, _| {
+    let kernel = plain!("array", |args, _| {
         let sources: Vec<_> = args.iter().map(AsRef::as_ref).collect();
         gather(&sources, args[0].len(), |row| {
             Some((0..args.len()).map(move |source| (source, row)))
@@ -82,7 +82,7 @@ fn distance(args: &[ArrayRef], at: usize, row: usize) -> Option<i64> {
 /// `array[index]`, which is NULL outside the bounds.
 pub fn subscript(array: Term, index: Term) -> Result<Term> {
     let (args, element) = subscripted(array, vec![index])?;
-    let kernel = Plain("subscript", |args, _| {
+    let kernel = plain!("subscript", |args, _| {
         let list = args[0].as_list::<i32>();
         let picked = (0..list.len()).map(|row| {
             let skip = distance(args, 2, row)?.try_into().ok()?;
@@ -98,7 +98,7 @@ pub fn slice(array: Term, first: Option<Term>, last: Option<Term>) -> Result<Ter
     let bounds = [(first, i32::MIN), (last, i32::MAX)];
     let bounds = bounds.map(|(bound, otherwise)| bound.unwrap_or(Term::integer(otherwise)));
     let (args, element) = subscripted(array, bounds.into())?;
-    let kernel = Plain("slice", |args, _| {
+    let kernel = plain!("slice", |args, _| {
         let list = args[0].as_list::<i32>();
         gather(&[list.values()], list.len(), |row| {
             let (skip, end) = (distance(args, 2, row)?.max(0), distance(args, 3, row)? + 1);
@@ -112,7 +112,7 @@ pub fn slice(array: Term, first: Option<Term>, last: Option<Term>) -> Result<Ter
 }
 
 /// Joins two arrays of one type. Unlike with strings, a NULL one counts as empty.
-pub const CONCATENATE: Plain = Plain("array_cat", |args, _| {
+pub const CONCATENATE: Plain = plain!("array_cat", |args, _| {
     let pair = [args[0].as_list::<i32>(), args[1].as_list::<i32>()];
     gather(
         &[pair[0].values(), pair[1].values()],

@@ -11,12 +11,12 @@ use itertools::Itertools;
 
 use super::build::{CONCATENATE, construct, gather, places};
 use crate::sql::scalar::functions::typed;
-use crate::sql::scalar::{Kernel, Plain, Term, no_function, strict, unify};
+use crate::sql::scalar::{Kernel, Plain, Term, no_function, plain, strict, unify};
 use crate::types::PgType::{self, Bool, Int4, Text};
 use crate::types::{Result, Tz, lists};
 
 /// The number of elements in a list of anything.
-pub const CARDINALITY: Plain = Plain("cardinality", |args, _| {
+pub const CARDINALITY: Plain = plain!("cardinality", |args, _| {
     let list = args[0].as_list::<i32>();
     let lengths: Int32Array = strict(args, |row| Ok(list.value_length(row)))?;
     Ok(Arc::new(lengths))
@@ -37,7 +37,7 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
     };
     Ok(Some(match (name, args) {
         ("string_to_array", _) => {
-            Plain("string_to_array", split).call(typed(name, args, &[Text; 3], 1)?, Text.array()?)
+            plain!("string_to_array", split).call(typed(name, args, &[Text; 3], 1)?, Text.array()?)
         }
         _ if !args.iter().any(is_array) => return Ok(None),
         ("cardinality", [_]) => CARDINALITY.call(args.to_vec(), Int4),
@@ -57,12 +57,12 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
                 Term::integer(first),
                 Term::integer(step),
             ];
-            Plain("array_bound", bound).call(args, Int4)
+            plain!("array_bound", bound).call(args, Int4)
         }
         ("array_to_string", [array, rest @ ..]) if is_array(array) => {
             let mut args = typed(name, rest, &[Text; 2], 1)?;
             args.insert(0, array.clone().printed_elements(zone)?);
-            Plain("array_to_string", join).call(args, Text)
+            plain!("array_to_string", join).call(args, Text)
         }
         ("||" | "array_cat", [left, right])
             if [left, right]
@@ -78,14 +78,14 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
             paired(CONCATENATE, wrapped(first, array)?, array.clone(), None)?
         }
         ("array_remove", [array, value]) => paired(
-            Plain("array_remove", remove),
+            plain!("array_remove", remove),
             array.clone(),
             wrapped(value, array)?,
             None,
         )?,
         ("array_position", [array, value]) => {
             let skipped = Term::integer(array.type_or_text().lower_bound());
-            let kernel = Plain("array_position", position);
+            let kernel = plain!("array_position", position);
             paired(kernel, array.clone(), wrapped(value, array)?, Some(Int4))?.arithmetic(
                 datafusion::logical_expr::Operator::Plus,
                 skipped,
@@ -93,11 +93,11 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
             )?
         }
         ("@>", [outer, inner]) | ("<@", [inner, outer]) => {
-            let kernel = Plain("array_contains", |args, _| shared(args, true));
+            let kernel = plain!("array_contains", |args, _| shared(args, true));
             paired(kernel, outer.clone(), inner.clone(), Some(Bool))?
         }
         ("&&", [left, right]) => {
-            let kernel = Plain("array_overlaps", |args, _| shared(args, false));
+            let kernel = plain!("array_overlaps", |args, _| shared(args, false));
             paired(kernel, left.clone(), right.clone(), Some(Bool))?
         }
         _ => return Ok(None),

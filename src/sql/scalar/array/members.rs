@@ -12,14 +12,16 @@ use datafusion::logical_expr::{
     Volatility, lit,
 };
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::sql::scalar::coerce::{is_text, operand_type};
-use crate::sql::scalar::{Term, no_operator};
+use crate::sql::scalar::{Portable, Term, no_operator};
 use crate::types::{PgType, Result, Tz, unsupported};
 
 /// A comparison with any or all of some values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Quantifier {
+    #[serde(with = "crate::sql::scalar::portable::operator")]
     pub op: Operator,
     pub all: bool,
 }
@@ -114,6 +116,8 @@ impl Quantifier {
         Ok(ScalarUDF::new_from_impl(self).call(args))
     }
 }
+
+inventory::submit!(Portable::of::<Quantifier>("quantifier"));
 
 impl ScalarUDFImpl for Quantifier {
     fn name(&self) -> &str {

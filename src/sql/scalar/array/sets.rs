@@ -7,11 +7,12 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Int64Type};
 use datafusion::logical_expr::expr::Unnest;
 use datafusion::logical_expr::{ColumnarValue, Expr, Volatility, create_udf};
+use serde::{Deserialize, Serialize};
 
 use super::build::{gather, places};
 use super::functions::{CARDINALITY, plan};
 use crate::limits::MAX_SERIES_ROWS;
-use crate::sql::scalar::{Kernel, Plain, Term, call, no_function, unify};
+use crate::sql::scalar::{Kernel, Term, call, no_function, plain, portable, unify};
 use crate::types::PgType::{self, Int4, Int8};
 use crate::types::{Reg, Result, SqlState, Tz, lists, unsupported};
 
@@ -63,7 +64,7 @@ fn series(args: &[Term], zone: Tz) -> Result<Term> {
     args.resize(3, Term::integer(1));
     let (args, pg_type) = unify("generate_series", args, zone)?;
     let args = args.into_iter().map(|arg| arg.cast(Int8, zone));
-    Ok(Plain("generate_series", count).call(args.collect::<Result<_>>()?, pg_type.array()?))
+    Ok(plain!("generate_series", count).call(args.collect::<Result<_>>()?, pg_type.array()?))
 }
 
 fn count(args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
@@ -133,8 +134,10 @@ pub fn field_of(record: Expr, index: usize, pg_type: PgType) -> Term {
     Field(index).call(vec![Term::new(record, PgType::Void)], pg_type)
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Field(usize);
+
+portable!(Field);
 
 impl Kernel for Field {
     fn name(&self) -> String {

@@ -3,17 +3,28 @@
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, make_comparator};
 use datafusion::arrow::compute::SortOptions;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::build::{gather, places};
-use crate::sql::scalar::Kernel;
+use crate::sql::scalar::{Kernel, portable};
 use crate::types::{PgType, Result};
 
 /// An array's elements in order, or NULL if none is left.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Sorted {
+    #[serde(with = "Order")]
     pub order: SortOptions,
     pub keep_nulls: bool,
 }
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "SortOptions")]
+struct Order {
+    descending: bool,
+    nulls_first: bool,
+}
+
+portable!(Sorted);
 
 impl Kernel for Sorted {
     fn name(&self) -> String {
