@@ -244,6 +244,12 @@ pub const SOURCE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(3
 /// Repeats of a failed request to an object store. With their pauses they take about 3 seconds.
 pub const OBJECT_RETRIES: usize = 5;
 
+/// Bytes in each part of a large file on its way to S3. That takes 10,000 parts, so 156 GiB.
+pub const UPLOAD_PART_BYTES: usize = 16 << 20;
+
+/// Parts of one file that are on their way before its writer waits.
+pub const UPLOAD_PARTS_AT_ONCE: usize = 2;
+
 /// Files of one table whose footers or rows are fetched at once, to hide an object store's delay.
 pub const FILES_AT_ONCE: usize = 16;
 

@@ -16,6 +16,7 @@ mod migrations;
 mod relation;
 mod rights;
 mod role;
+mod shelf;
 mod snapshot;
 mod source;
 mod stream;
@@ -39,6 +40,7 @@ pub use relation::{
 };
 pub use rights::Actor;
 pub use role::{Attributes, Role, Verifier};
+pub use shelf::Shelf;
 pub use snapshot::{Built, Dependent, Snapshot};
 pub use source::*;
 pub use stream::{Offsets, Position, Stream, StreamOptions};

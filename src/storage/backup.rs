@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 use super::OpenFile;
 use super::checksum::invalid;
 use super::file::unreadable;
-use super::staging::Folder;
+use super::folder::Folder;
 use crate::catalog::{
     CATALOG_FOLDER, Device, FILES_FOLDER, FileName, Image, LOCK_FILE, PASSWORD_FILE, Snapshot,
     create_private, lock, sync_path,
@@ -190,7 +190,7 @@ fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     write().map_err(|error| unwritable(path, error))
 }
 
-fn unwritable(path: &Path, cause: io::Error) -> Error {
+pub(super) fn unwritable(path: &Path, cause: io::Error) -> Error {
     let mut error = Error::from(cause);
     error.message = format!("could not write {path:?}: {}", error.message);
     error

@@ -54,8 +54,8 @@ impl Blocks {
     pub fn unwatched(&self) -> Self {
         Self {
             label: Label {
-                path: self.label.path.clone(),
                 own: None,
+                ..self.label.clone()
             },
             checksums: self.checksums.clone(),
             metadata: self.metadata.clone(),

@@ -70,19 +70,23 @@ pub(super) struct Checksums {
 
 impl Checksums {
     /// Reads the tail of a file of `length` bytes, unless its name says that it has no checksums.
-    pub fn load(file: &File, name: &FileName, length: u64) -> Result<Option<Self>> {
+    pub fn load(
+        read: impl Fn(Range<u64>) -> Result<Bytes>,
+        name: &FileName,
+        length: u64,
+    ) -> Result<Option<Self>> {
         if !name.0.starts_with(NAME_PREFIX) {
             return Ok(None);
         }
         let cut = || invalid("its end is not as it was written");
         let last = |count: usize| length.checked_sub(count as u64).ok_or_else(cut);
-        let footer = footer_bytes(&read_range(file, last(FOOTER_SIZE)?..length)?)?;
+        let footer = footer_bytes(&read(last(FOOTER_SIZE)?..length)?)?;
         let numbers = last(footer + 2 * NUMBER)?;
-        let body = number(&read_range(file, numbers..numbers + NUMBER as u64)?, 0);
+        let body = number(&read(numbers..numbers + NUMBER as u64)?, 0);
         if numbers.checked_sub(body) != Some(body.div_ceil(BLOCK) * NUMBER as u64) {
             return Err(cut());
         }
-        let tail = read_range(file, body..length)?;
+        let tail = read(body..length)?;
         let footer = tail.len() - footer;
         let expected = number(&tail, footer / NUMBER - 1);
         if tail_checksum(name, &tail[..footer - NUMBER], &tail[footer..]) != expected {
@@ -96,14 +100,20 @@ impl Checksums {
         &self.tail[self.footer..self.tail.len() - FOOTER_SIZE]
     }
 
+    /// The whole blocks that part of the body touches.
+    pub fn blocks_of(&self, range: &Range<u64>) -> Range<u64> {
+        range.start / BLOCK * BLOCK..self.body.min(range.end.next_multiple_of(BLOCK))
+    }
+
     /// Reads part of the body, and checks the blocks that it touches.
-    pub fn read(&self, file: &File, range: Range<u64>) -> Result<Bytes> {
-        let first = range.start / BLOCK;
-        let start = first * BLOCK;
-        let bytes = read_range(
-            file,
-            start..self.body.min(range.end.next_multiple_of(BLOCK)),
-        )?;
+    pub fn read(
+        &self,
+        read: impl Fn(Range<u64>) -> Result<Bytes>,
+        range: Range<u64>,
+    ) -> Result<Bytes> {
+        let blocks = self.blocks_of(&range);
+        let (first, start) = (blocks.start / BLOCK, blocks.start);
+        let bytes = read(blocks)?;
         for (index, block) in (first..).zip(bytes.chunks(CHECKSUM_BLOCK_BYTES)) {
             if xxh3_64(block) != number(&self.tail, index as usize) {
                 let at = index * BLOCK;

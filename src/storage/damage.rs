@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use object_store::path::Path as Key;
 use parking_lot::RwLock;
 
 use super::file::unreadable;
+use super::object::Bucket;
 use crate::catalog::FileName;
 use crate::types::{Error, SqlState};
 
@@ -26,6 +28,8 @@ pub(super) struct Damage {
 #[derive(Clone, Debug)]
 pub(super) struct Label {
     pub path: PathBuf,
+    /// Where it is, if it is one of shared storage on S3.
+    pub object: Option<Arc<(Bucket, Key)>>,
     /// None for an external file.
     pub own: Option<Own>,
 }
@@ -42,7 +46,16 @@ pub(super) struct Own {
 impl Label {
     /// The error for a failed read. A passing cause, such as too many open files, is not damage.
     pub fn failed(&self, cause: io::Error) -> Error {
+        let request = cause
+            .get_ref()
+            .and_then(|inner| inner.downcast_ref::<Error>());
         match (cause.kind(), &self.own) {
+            (kind, own)
+                if let Some(error) = request
+                    && (own.is_none() || kind == ErrorKind::Other) =>
+            {
+                error.clone()
+            }
             (ErrorKind::InvalidData, _) => self.damaged("damaged", cause),
             (ErrorKind::UnexpectedEof, _) => self.damaged("damaged", "it has been cut short"),
             (ErrorKind::NotFound, Some(_)) => self.damaged("missing", cause),

@@ -12,10 +12,10 @@ use roaring::RoaringTreemap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::checksum::Checksums;
-use super::damage::{Label, Own};
+use super::damage::Label;
+use super::folder::Folder;
 use super::footer::Footer;
 use super::object::Object;
-use super::staging::Folder;
 use super::{OpenFile, RemoteTable, load_footers};
 use crate::catalog::{CommitNumber, TableFile};
 use crate::types::{Error, Result, SqlState};
@@ -43,7 +43,7 @@ pub struct DataFile {
 
 #[derive(Debug)]
 pub(super) enum Place {
-    Own(Own),
+    Own(Label),
     /// With how it looked when it was listed, unless it is never written again.
     Local(Option<Stamp>),
     Object(Object),
@@ -106,13 +106,12 @@ impl DataFile {
     }
 
     pub(super) fn managed(folder: &Folder, table: &Arc<str>, record: &TableFile) -> Self {
-        let Label { path, own } = folder.label(&record.file, Some(table.clone()));
-        let place = own.map_or(Place::Local(None), Place::Own);
+        let label = folder.label(&record.file, Some(table.clone()));
         Self {
             version: xxh3_64(record.file.0.as_bytes()),
             origin: xxh3_64(record.file.0.as_bytes()),
             commit: Some(record.commit),
-            ..Self::new(path, record.bytes, place, &[])
+            ..Self::new(label.path.clone(), record.bytes, Place::Own(label), &[])
         }
     }
 
@@ -150,7 +149,14 @@ impl DataFile {
 
     /// Whether reading it waits for the network.
     pub fn is_object(&self) -> bool {
-        matches!(self.place, Place::Object(_))
+        matches!(
+            self.place,
+            Place::Object(_)
+                | Place::Own(Label {
+                    object: Some(_),
+                    ..
+                })
+        )
     }
 
     /// What all its rows have in a column, if its partition says so.
@@ -161,16 +167,15 @@ impl DataFile {
 
     /// Opens the file, unless it is no longer the version that was listed.
     pub fn open(&self) -> Result<OpenFile> {
-        let label = |own| Label {
+        let label = || Label {
             path: self.path.clone(),
-            own,
+            object: None,
+            own: None,
         };
         let file = match &self.place {
-            Place::Own(own) => {
-                OpenFile::open(label(Some(own.clone())), self.checksums.get().cloned())?
-            }
-            Place::Local(_) => OpenFile::open(label(None), None)?,
-            Place::Object(object) => OpenFile::of_object(label(None), object.clone()),
+            Place::Own(label) => OpenFile::open(label.clone(), self.checksums.get().cloned())?,
+            Place::Local(_) => OpenFile::open(label(), None)?,
+            Place::Object(object) => OpenFile::of_object(label(), object.clone()),
             Place::Database(_) => return Err(SqlState::INTERNAL.error("a database is not a file")),
         };
         self.check_unchanged(&file)?;

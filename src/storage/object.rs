@@ -163,7 +163,7 @@ impl Object {
     }
 }
 
-fn failed(path: &impl std::fmt::Debug, error: &object_store::Error) -> Error {
+pub(super) fn failed(path: &impl std::fmt::Debug, error: &object_store::Error) -> Error {
     let state = match error {
         object_store::Error::NotFound { .. } => SqlState::UNDEFINED_FILE,
         _ => SqlState::IO_ERROR,

@@ -12,8 +12,9 @@ use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader
 use datafusion::parquet::file::reader::{ChunkReader, Length};
 use parking_lot::Mutex;
 
-use super::checksum::{Checksums, invalid, read_range};
+use super::checksum::{Checksums, invalid};
 use super::damage::Label;
+use super::medium::{Medium, as_io};
 use super::object::{Object, REQUEST_BYTES};
 use crate::limits::{CHECKSUM_BLOCK_BYTES, FILE_BUFFER_BYTES, FOOTER_GUESS_BYTES};
 use crate::types::{Error, Result, SqlState};
@@ -32,34 +33,24 @@ struct Shared {
     failure: OnceLock<Error>,
 }
 
-enum Medium {
-    File(File),
-    /// With the pieces that were last fetched ahead, and where each starts.
-    Object(Object, Mutex<Vec<(u64, Bytes)>>),
-}
-
 impl OpenFile {
     /// Opens the file. `known` has its checksums if an earlier call has read them.
     pub(super) fn open(label: Label, known: Option<Arc<Checksums>>) -> Result<Self> {
         let open = || {
-            let file = File::open(&label.path)?;
-            let (end, checksums) = match known {
-                Some(known) => (known.body, Some(known)),
-                None => {
-                    let length = file.metadata()?.len();
-                    let own = label.own.as_ref();
-                    let loaded = own.map(|own| Checksums::load(&file, &own.name, length));
-                    let loaded = loaded.transpose()?.flatten().map(Arc::new);
-                    (loaded.as_ref().map_or(length, |sums| sums.body), loaded)
+            let (medium, length) = Medium::open(&label, known.as_deref())?;
+            let checksums = match (known, &label.own) {
+                (None, Some(own)) => {
+                    Checksums::load(|range| medium.read(range), &own.name, length)?.map(Arc::new)
                 }
+                (known, _) => known,
             };
-            Ok((file, end, checksums))
+            Ok((medium, length, checksums))
         };
-        let (file, end, checksums) = open().map_err(|cause| label.failed(cause))?;
+        let (medium, length, checksums) = open().map_err(|cause| label.failed(cause))?;
         Ok(Self(Arc::new(Shared {
-            medium: Medium::File(file),
+            medium,
             label,
-            end,
+            end: checksums.as_ref().map_or(length, |sums| sums.body),
             checksums,
             failure: OnceLock::new(),
         })))
@@ -88,29 +79,25 @@ impl OpenFile {
 
     pub(super) fn read(&self, range: Range<u64>) -> Result<Bytes> {
         self.check_range(&range)?;
-        let bytes = match (&self.0.medium, self.checksums()) {
-            (Medium::File(file), Some(checksums)) => checksums.read(file, range),
-            (Medium::File(file), None) => read_range(file, range),
-            (Medium::Object(object, _), _) => {
-                let length = (range.end - range.start) as usize;
-                return match self.fetched(range.start, length) {
-                    Some(rest) => Ok(rest.slice(..length)),
-                    None => self
-                        .noted(object.fetch(vec![range]))
-                        .map(|mut one| one.swap_remove(0)),
-                };
-            }
+        let read = |range| self.0.medium.read(range);
+        let bytes = match self.checksums() {
+            Some(checksums) => checksums.read(read, range),
+            None => read(range),
         };
         self.noted(bytes.map_err(|cause| self.0.label.failed(cause)))
     }
 
     /// Fetches the parts of an object that are about to be read, in few requests.
-    pub(super) fn fetch_ahead(&self, ranges: Vec<Range<u64>>) -> Result<()> {
+    pub(super) fn fetch_ahead(&self, mut ranges: Vec<Range<u64>>) -> Result<()> {
         if let Medium::Object(object, pieces) = &self.0.medium {
-            ranges
-                .iter()
-                .try_for_each(|range| self.check_range(range))?;
-            let fetched = self.noted(object.fetch(ranges.clone()))?;
+            for range in &mut ranges {
+                self.check_range(range)?;
+                if let Some(checksums) = self.checksums() {
+                    *range = checksums.blocks_of(range);
+                }
+            }
+            let fetched = object.fetch(ranges.clone());
+            let fetched = self.noted(fetched.map_err(|error| self.0.label.failed(as_io(error))))?;
             *pieces.lock() = ranges
                 .iter()
                 .map(|range| range.start)
@@ -120,30 +107,23 @@ impl OpenFile {
         Ok(())
     }
 
-    /// The same for the end, where both Parquet and ORC have their footers.
+    /// The same for the end, where both Parquet and ORC have their footers. Opening a file of
+    /// Orthant's own has done it.
     pub(super) fn fetch_tail(&self) -> Result<()> {
         let tail = self.0.end.saturating_sub(FOOTER_GUESS_BYTES)..self.0.end;
-        self.fetch_ahead(Vec::from([tail]))
-    }
-
-    /// What was fetched ahead from `start` on, if it is at least so long.
-    fn fetched(&self, start: u64, length: usize) -> Option<Bytes> {
-        let Medium::Object(_, pieces) = &self.0.medium else {
-            return None;
-        };
-        pieces.lock().iter().find_map(|(from, piece)| {
-            let skipped = start.checked_sub(*from)? as usize;
-            (skipped + length <= piece.len()).then(|| piece.slice(skipped..))
-        })
+        match self.0.label.own {
+            Some(_) => Ok(()),
+            None => self.fetch_ahead(Vec::from([tail])),
+        }
     }
 
     /// Some bytes from `start`, which is before the end.
     fn block(&self, start: u64) -> Result<Bytes> {
-        if self.file().is_some() {
+        if self.file().is_some() || self.checksums().is_some() {
             let end = (start + 1).next_multiple_of(CHECKSUM_BLOCK_BYTES as u64);
             return self.read(start..end.min(self.0.end));
         }
-        match self.fetched(start, 1) {
+        match self.0.medium.fetched(start, 1) {
             Some(rest) => Ok(rest),
             None => self.read(start..self.0.end.min(start + REQUEST_BYTES)),
         }
@@ -174,8 +154,11 @@ impl OpenFile {
     /// Checks the whole file, as far as it has checksums, and hands it to `take` in pieces.
     pub(super) fn read_whole(&self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         self.footer()?;
-        for start in (0..self.0.end).step_by(FILE_BUFFER_BYTES) {
-            take(&self.read(start..self.0.end.min(start + FILE_BUFFER_BYTES as u64))?)?;
+        let step = self
+            .file()
+            .map_or(REQUEST_BYTES, |_| FILE_BUFFER_BYTES as u64);
+        for start in (0..self.0.end).step_by(step as usize) {
+            take(&self.read(start..self.0.end.min(start + step))?)?;
         }
         self.checksums().map_or(Ok(()), |sums| take(&sums.tail))
     }

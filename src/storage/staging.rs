@@ -1,66 +1,21 @@
 //! New files, between their creation and the commit that names them.
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::parquet::file::properties::WriterProperties;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::checksum::{NAME_PREFIX, Summer};
-use super::damage::{Damage, Label, Own};
+use super::folder::{Folder, Output};
 use super::{Chunk, Encoder};
-use crate::catalog::{Device, FileName};
+use crate::catalog::FileName;
 use crate::limits::FILE_BUFFER_BYTES;
 use crate::types::Result;
-
-/// The folder of data files.
-pub(super) struct Folder {
-    pub path: PathBuf,
-    pub device: Device,
-    pub damage: Arc<Damage>,
-    /// Random for each start of the server, so that no name comes back.
-    run: u64,
-    created: AtomicU64,
-    /// The files of every [`Staging`] that is alive.
-    pub staged: Mutex<foldhash::HashSet<FileName>>,
-    /// How many times files have stopped being staged.
-    pub releases: AtomicU64,
-}
-
-impl Folder {
-    pub fn new(path: PathBuf, device: Device) -> Self {
-        Self {
-            path,
-            device,
-            damage: Arc::default(),
-            run: rand::random(),
-            created: AtomicU64::new(0),
-            staged: Mutex::default(),
-            releases: AtomicU64::new(0),
-        }
-    }
-
-    pub fn path_of(&self, name: &FileName) -> PathBuf {
-        self.path.join(&*name.0)
-    }
-
-    /// The label of one of the files, which holds rows of `table` if there is one.
-    pub fn label(&self, name: &FileName, table: Option<Arc<str>>) -> Label {
-        Label {
-            path: self.path_of(name),
-            own: Some(Own {
-                name: name.clone(),
-                table,
-                damage: self.damage.clone(),
-            }),
-        }
-    }
-}
 
 /// Some new files, which the sweep leaves alone for as long as this lives.
 ///
@@ -68,6 +23,20 @@ impl Folder {
 pub struct Staging {
     folder: Arc<Folder>,
     files: Mutex<Vec<FileName>>,
+    /// The one that it has given out.
+    given: OnceLock<Ticket>,
+    /// The one that its files are named under.
+    under: Option<Ticket>,
+}
+
+/// The start of the names of files that another process writes for a [`Staging`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Ticket(u64, u64);
+
+impl Ticket {
+    pub(super) fn prefix(self) -> String {
+        format!("{NAME_PREFIX}{:016x}-{}-", self.0, self.1)
+    }
 }
 
 /// A Parquet file that is being written.
@@ -78,9 +47,7 @@ pub struct FileWriter {
 
 /// Takes a file's bytes, and sums them on their way to the disk.
 struct Sink {
-    file: File,
-    path: PathBuf,
-    device: Device,
+    output: Output,
     summer: Summer,
     pending: Vec<u8>,
     written: u64,
@@ -89,25 +56,36 @@ struct Sink {
 }
 
 impl Staging {
-    pub(super) fn new(folder: Arc<Folder>) -> Self {
+    pub(super) fn new(folder: Arc<Folder>, under: Option<Ticket>) -> Self {
         Self {
             folder,
             files: Mutex::default(),
+            given: OnceLock::new(),
+            under,
         }
+    }
+
+    /// What a worker gives to [`super::Store::stage_under`]. The sweep spares the files that are
+    /// written under it for as long as this lives.
+    pub fn ticket(&self) -> Ticket {
+        *self.given.get_or_init(|| {
+            let folder = &self.folder;
+            let ticket = Ticket(folder.run, folder.created.fetch_add(1, Ordering::Relaxed));
+            folder.tickets.lock().insert(ticket);
+            ticket
+        })
     }
 
     /// Starts a file.
     pub fn writer(&self, schema: SchemaRef, properties: WriterProperties) -> Result<FileWriter> {
         let folder = &self.folder;
         let number = folder.created.fetch_add(1, Ordering::Relaxed);
-        let name = FileName(format!("{NAME_PREFIX}{:016x}-{number}.parquet", folder.run).into());
+        let prefix = self.under.map_or(NAME_PREFIX.into(), Ticket::prefix);
+        let name = FileName(format!("{prefix}{:016x}-{number}.parquet", folder.run).into());
         folder.staged.lock().insert(name.clone());
         self.files.lock().push(name.clone());
-        let path = folder.path_of(&name);
         let sink = Sink {
-            file: folder.device.create(&path)?,
-            path,
-            device: folder.device.clone(),
+            output: folder.create(&name)?,
             summer: Summer::default(),
             pending: Vec::new(),
             written: 0,
@@ -120,13 +98,7 @@ impl Staging {
     /// Makes the finished files and their names survive a loss of power.
     pub fn sync(&self) -> Result<()> {
         let files = self.files.lock().clone();
-        for name in &files {
-            self.folder.device.sync(&self.folder.path_of(name))?;
-        }
-        if !files.is_empty() {
-            self.folder.device.sync(&self.folder.path)?;
-        }
-        Ok(())
+        self.folder.sync(&files)
     }
 }
 
@@ -135,6 +107,9 @@ impl Drop for Staging {
         let mut staged = self.folder.staged.lock();
         for name in self.files.get_mut() {
             staged.remove(name);
+        }
+        if let Some(ticket) = self.given.get() {
+            self.folder.tickets.lock().remove(ticket);
         }
         self.folder.releases.fetch_add(1, Ordering::SeqCst);
     }
@@ -158,13 +133,14 @@ impl FileWriter {
         let sink = self.writer.file.inner_mut();
         sink.summer.finish(&self.name, &mut sink.pending)?;
         sink.write_pending()?;
+        sink.output.finish()?;
         Ok((self.name, rows, sink.written))
     }
 }
 
 impl Sink {
     fn write_pending(&mut self) -> io::Result<()> {
-        self.device.write(&self.path, &self.file, &self.pending)?;
+        self.output.write(&self.pending)?;
         self.written += self.pending.len() as u64;
         self.pending.clear();
         Ok(())

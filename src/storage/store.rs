@@ -1,22 +1,23 @@
 //! The one gateway to data files.
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 
+use super::folder::Folder;
 use super::lake::LakeTables;
-use super::staging::Folder;
+use super::shared::Location;
 use super::{
     AllowedPaths, Blocks, DataFile, FileFormat, FileList, OpenFile, RemoteTable, Staging, Survey,
+    Ticket,
 };
 use crate::catalog::{
     Catalog, Device, FILES_FOLDER, FileName, FileSource, Oid, Refresh, Snapshot, Source, Table,
-    TableFile, sync_path,
+    TableFile, create_private, sync_path,
 };
 use crate::types::Result;
 
@@ -46,8 +47,20 @@ impl Store {
         let path = std::path::absolute(data.join(FILES_FOLDER))?;
         fs::create_dir_all(&path)?;
         sync_path(data)?;
+        Self::over(Folder::new(path, device), data, allow_paths)
+    }
+
+    /// Opens the shared storage at `url` for a worker, which has no catalog and must never sweep.
+    /// `scratch` is a folder of its own, for the copies of external text files.
+    pub fn attach(url: &str, scratch: &Path, allow_paths: &[PathBuf]) -> Result<Self> {
+        create_private(scratch)?;
+        let location = Location::parse(url, Device::default())?;
+        Self::over(location.files(), scratch, allow_paths)
+    }
+
+    fn over(folder: Folder, data: &Path, allow_paths: &[PathBuf]) -> Result<Self> {
         Ok(Self {
-            folder: Arc::new(Folder::new(path, device)),
+            folder: Arc::new(folder),
             allowed: AllowedPaths::new(allow_paths, data)?,
             managed: RwLock::default(),
             external: LakeTables::open(data)?,
@@ -78,7 +91,13 @@ impl Store {
 
     /// Starts a set of new files.
     pub fn stage(&self) -> Staging {
-        Staging::new(self.folder.clone())
+        Staging::new(self.folder.clone(), None)
+    }
+
+    /// Starts a worker's new files for the primary's [`Staging::ticket`]. No two calls give the same
+    /// name, and the files are durable after [`Staging::sync`].
+    pub fn stage_under(&self, ticket: Ticket) -> Staging {
+        Staging::new(self.folder.clone(), Some(ticket))
     }
 
     /// A table's files now, behind a pointer that stays the same while they do.
@@ -130,7 +149,8 @@ impl Store {
         Survey::of(&self.allowed, source, format)
     }
 
-    fn list_managed(&self, table: &Table, records: &Arc<Vec<TableFile>>) -> Arc<FileList> {
+    /// As [`Self::list`] for a managed table, from the records of [`Snapshot::shared_files`] alone.
+    pub fn list_managed(&self, table: &Table, records: &Arc<Vec<TableFile>>) -> Arc<FileList> {
         let previous = match self.managed.read().get(&table.oid) {
             Some(known) if *known.name != table.name => None,
             Some(known) if Arc::ptr_eq(&known.records, records) => return known.list.clone(),
@@ -164,32 +184,29 @@ impl Store {
         drop(live);
         // A file is staged, then created, then named by a snapshot, then released. Looking in the
         // order folder, staged, snapshots therefore cannot miss one that is on its way.
-        let mut garbage = HashSet::default();
-        for entry in fs::read_dir(&self.folder.path)? {
-            if let Some(name) = entry?.file_name().to_str() {
-                garbage.insert(FileName(name.into()));
-            }
-        }
-        garbage.retain(|name| name.0.ends_with(".parquet"));
+        let mut garbage = self.folder.list()?;
         for name in self.folder.staged.lock().iter() {
             garbage.remove(name);
+        }
+        for prefix in self
+            .folder
+            .tickets
+            .lock()
+            .iter()
+            .map(|ticket| ticket.prefix())
+        {
+            garbage.retain(|name| !name.0.starts_with(&prefix));
         }
         let live = catalog.live_snapshots();
         for name in live.iter().flat_map(|snapshot| snapshot.file_names()) {
             garbage.remove(name);
         }
-        let mut failure = None;
-        for name in garbage {
-            match self.folder.device.remove(&self.folder.path_of(&name)) {
-                Err(error) if error.kind() != ErrorKind::NotFound => failure = Some(error),
-                _ => {}
-            }
-        }
+        let removal = self.folder.remove(&garbage);
         let exists = |table: &Oid| live.iter().any(|s| s.table_by_oid(*table).is_some());
         self.managed.write().retain(|table, _| exists(table));
         self.remote.write().retain(|table, _| exists(table));
 
-        *swept = failure.is_none().then(|| (releases, ids(&live)));
-        failure.map_or(Ok(()), |error| Err(error.into()))
+        *swept = removal.is_ok().then(|| (releases, ids(&live)));
+        removal
     }
 }
