@@ -14,6 +14,15 @@ const VALUE_BYTES: usize = 2048;
 
 /// Rewrites the sources `parquet` and `text` as `files`.
 pub fn migrate(db: &sled::Db, batch: &mut sled::Batch) -> sled::Result<()> {
+    rewrite_definitions(db, batch, rewritten)
+}
+
+/// Replaces each definition for which `rewritten` gives another.
+pub(super) fn rewrite_definitions(
+    db: &sled::Db,
+    batch: &mut sled::Batch,
+    rewritten: fn(Value) -> Option<Value>,
+) -> sled::Result<()> {
     let mut records: BTreeMap<Vec<u8>, Vec<(sled::IVec, sled::IVec)>> = BTreeMap::new();
     for entry in db.scan_prefix("record/") {
         let (key, value) = entry?;

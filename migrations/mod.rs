@@ -7,6 +7,8 @@
 mod digest;
 #[path = "0001_first_format.rs"]
 mod first_format;
+#[path = "0004_shipping.rs"]
+mod shipping;
 #[path = "0003_sources.rs"]
 mod sources;
 
@@ -16,4 +18,9 @@ pub use digest::{DIGEST, entry_digest};
 type Step = fn(&sled::Db, &mut sled::Batch) -> sled::Result<()>;
 
 /// The step at index `n` leads to format `n + 1`.
-pub const STEPS: &[Step] = &[first_format::migrate, digest::migrate, sources::migrate];
+pub const STEPS: &[Step] = &[
+    first_format::migrate,
+    digest::migrate,
+    sources::migrate,
+    shipping::migrate,
+];

@@ -369,6 +369,12 @@ pub const STREAM_STEP_BYTES: usize = 256 << 10;
 /// Messages that one core parses at a time: enough to pay for a hand-over between threads.
 pub const MESSAGES_AT_ONCE: usize = 4096;
 
+/// Bytes of a bundle's manifest, which is read whole: room for about a million files.
+pub const MAX_MANIFEST_BYTES: u64 = 128 << 20;
+
+/// Bytes of the footer of a bundle's file, which is held until the rest has been copied.
+pub const MAX_BUNDLE_FOOTER_BYTES: u64 = 64 << 20;
+
 /// Time between a stream's questions about its topic, which give its lag and any new partitions.
 pub const STREAM_LOOK_INTERVAL: std::time::Duration = std::time::Duration::from_millis(500);
 

@@ -1,10 +1,11 @@
 //! The records of cubes and of what has been built for them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CommitNumber, FileName, Oid, TimeRange};
+use super::{CommitNumber, FileName, Oid, Shipment, TimeRange};
 
 /// A cube's definition.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +38,9 @@ pub struct Cube {
     /// How Orthant chose `cuboids`, unless they follow from the statement.
     #[serde(default)]
     pub chosen: Option<Chosen>,
+    /// What came with it, if it was imported.
+    #[serde(default)]
+    pub shipment: Option<Arc<Shipment>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ mod relation;
 mod rights;
 mod role;
 mod shelf;
+mod shipment;
 mod snapshot;
 mod source;
 mod stream;
@@ -41,6 +42,7 @@ pub use relation::{
 pub use rights::Actor;
 pub use role::{Attributes, Role, Verifier};
 pub use shelf::Shelf;
+pub use shipment::{LookupCopy, Origin, Shipment};
 pub use snapshot::{Built, Dependent, Snapshot};
 pub use source::*;
 pub use stream::{Offsets, Position, Stream, StreamOptions};

@@ -90,6 +90,9 @@ pub struct Table {
     /// What `ANALYZE` last found, by the number of each column that it has looked at.
     #[serde(default)]
     pub statistics: BTreeMap<i16, Statistics>,
+    /// A random number that tells it from the tables of other servers. An imported table keeps it.
+    #[serde(default)]
+    pub identity: u64,
 }
 
 /// Facts about one column, for people and tools. No answer relies on them.

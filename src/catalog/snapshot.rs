@@ -316,7 +316,10 @@ impl Snapshot {
         let values = self.built.values().flat_map(|built| &built.values);
         let segments = self.built.values().flat_map(|built| &built.segments);
         let segment_files = segments.flat_map(|segment| segment.file_names());
+        let shipments = self.cubes().filter_map(|cube| cube.shipment.as_ref());
+        let copies = shipments.flat_map(|shipment| shipment.lookups.iter().flatten());
         rows.map(|rows| &rows.file)
+            .chain(copies.map(|copy| &copy.file.file))
             .chain(values.map(|values| &values.file))
             .chain(segment_files)
     }

@@ -15,6 +15,8 @@ pub enum Source {
     Managed,
     Files(Box<FileSource>),
     Database(Box<DatabaseSource>),
+    /// On another server. Imported cubes have aggregates of them, or a [`super::LookupCopy`].
+    Shipped,
 }
 
 /// A file, or a folder of them, that belongs to someone else.

@@ -17,6 +17,7 @@ use super::Model;
 use super::algebra::{arms, column_of, without_lossless_casts};
 use super::scan::Window;
 use super::schedule::Age;
+use super::ship::not_shipped;
 use super::time::{Calendar, is_instant, parse_time, time_text, times};
 use super::truncation::Truncation;
 use crate::catalog::{Column, Expiry, Source, StoredAs, Table, TimeRange};
@@ -51,6 +52,13 @@ pub fn times_before(model: &Model, before: i64) -> TimeRange {
 
 /// The `SEGMENT BY` times whose rows have expired. A cube that cannot tell them is refused.
 pub(super) fn expired_times(model: &Model) -> Result<Option<TimeRange>> {
+    if model.record.shipment.is_some() {
+        return Ok(Some(TimeRange::ALL));
+    }
+    let is_shipped = |table: &&Arc<Table>| table.source == Source::Shipped;
+    if let Some(table) = model.tables.iter().find(is_shipped) {
+        return Err(not_shipped(table).hint("Define the cube on the server that has them."));
+    }
     let zone = model.options.time_zone;
     if let Some(lookup) = model.tables[1..]
         .iter()

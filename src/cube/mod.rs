@@ -17,6 +17,7 @@ mod publication;
 mod route;
 mod scan;
 mod schedule;
+pub mod ship;
 mod time;
 mod truncation;
 

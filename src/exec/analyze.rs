@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::aside::aside;
 use super::{Context, Session};
-use crate::catalog::{Change, Column, Relation, Statistics, Table};
+use crate::catalog::{Change, Column, Relation, Source, Statistics, Table};
 use crate::cube::Progress;
 use crate::limits::REWRITE_BATCH_ROWS;
 use crate::ops::fingerprints;
@@ -57,7 +57,9 @@ fn chosen(
     if analysis.tables.is_empty() {
         let seen = context.schemas().map(|schema| schema.oid).collect_vec();
         let tables = context.snapshot.tables().filter(|table| {
-            seen.contains(&table.schema) && context.allows(Privilege::Maintain, table.oid)
+            table.source != Source::Shipped
+                && seen.contains(&table.schema)
+                && context.allows(Privilege::Maintain, table.oid)
         });
         return Ok(tables
             .map(|table| (table.clone(), table.columns.clone()))
@@ -72,6 +74,11 @@ fn chosen(
                 .warning(SqlState::WRONG_OBJECT_TYPE, message);
             continue;
         };
+        if table.source == Source::Shipped {
+            let message = format!("skipping \"{name}\", which is imported");
+            (session.notifier()).warning(SqlState::WRONG_OBJECT_TYPE, message);
+            continue;
+        }
         let find = |column: &String| {
             let missing = || format!("column \"{column}\" of relation \"{name}\" does not exist");
             table

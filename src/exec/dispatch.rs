@@ -10,7 +10,8 @@ use super::analyze::analyze;
 use super::modify::Modification;
 use super::origin::described;
 use super::{
-    Outcome, Session, access, control, cubes, ddl, jobs, load, modify, query, settings, streams,
+    Outcome, Session, access, control, cubes, ddl, jobs, load, modify, query, settings, shipping,
+    streams,
 };
 use crate::sql::statement::{Command, Contents, CopyRows, CreateTable, Definition, Statement};
 use crate::types::{PgType, Result, ResultColumn, unsupported};
@@ -68,6 +69,7 @@ pub(super) fn describe(
         Statement::ExplainCreateCube(_) => {
             return Ok((as_declared(), Some(cubes::estimate_columns())));
         }
+        Statement::Shipping(_) => return Ok((as_declared(), Some(shipping::columns()))),
         Statement::RecommendCubes => return Ok((as_declared(), Some(cubes::advice_columns()))),
         Statement::ShowCreateCube { .. } => {
             return Ok((as_declared(), Some(cubes::show_columns())));
@@ -127,6 +129,7 @@ pub(super) async fn run(
             force,
         } => cubes::alter(session, name, change, *force),
         Statement::Job(job) => Box::pin(jobs::run(session, job)).await,
+        Statement::Shipping(shipping) => Box::pin(shipping::run(session, shipping)).await,
         Statement::Stream(stream) => Box::pin(streams::run(session, stream)).await,
         Statement::DropCube {
             name,

@@ -28,6 +28,7 @@ mod prepared;
 mod query;
 mod session;
 mod settings;
+mod shipping;
 mod split;
 mod streams;
 mod system;

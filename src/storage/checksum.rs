@@ -95,6 +95,11 @@ impl Checksums {
         Ok(Some(Self { body, tail, footer }))
     }
 
+    /// All of Parquet's footer.
+    pub fn footer(&self) -> Bytes {
+        self.tail.slice(self.footer..)
+    }
+
     /// Parquet's encoded metadata.
     pub fn metadata(&self) -> &[u8] {
         &self.tail[self.footer..self.tail.len() - FOOTER_SIZE]
@@ -133,7 +138,7 @@ pub(super) fn read_range(file: &File, range: Range<u64>) -> Result<Bytes> {
 }
 
 /// The length of the footer with which `end` ends.
-fn footer_bytes(end: &[u8]) -> Result<usize> {
+pub(super) fn footer_bytes(end: &[u8]) -> Result<usize> {
     let tail = end
         .last_chunk()
         .and_then(|end| FooterTail::try_new(end).ok());

@@ -3,6 +3,7 @@
 mod backup;
 mod blocks;
 mod budget;
+mod bundle;
 mod cache;
 mod checksum;
 mod chunks;
@@ -32,6 +33,7 @@ mod workers;
 pub use backup::{Copied, back_up, restore};
 pub use blocks::Blocks;
 pub use budget::Budget;
+pub use bundle::Bundle;
 pub use cache::{Cache, Cached, Held, Owner};
 pub use chunks::{CachedReader, RowGroup};
 pub use coded_chunk::Coded;

@@ -84,6 +84,23 @@ impl AllowedPaths {
         io::read_to_string(text).map_err(|error| unreadable(path, error))
     }
 
+    /// Makes a folder to write in, and those above it, unless it is there.
+    pub(super) fn create_folder(&self, path: &Path) -> Result<()> {
+        if self.check(path)?.starts_with(&self.data) {
+            return Err(in_data_folder(path));
+        }
+        let missing = path.ancestors().take_while(|part| !part.exists());
+        for part in missing.collect::<Vec<_>>().into_iter().rev() {
+            // After a folder that was missing, `..` could lead anywhere.
+            if self.check(part)?.starts_with(&self.data) {
+                return Err(in_data_folder(path));
+            }
+            fs::create_dir_all(part).map_err(|error| unwritable(path, error))?;
+            sync_path(part.parent().unwrap_or(part))?;
+        }
+        Ok(())
+    }
+
     /// Starts a file that is to replace whatever is at `path`, compressed as its name says.
     pub fn create(&self, path: &Path) -> Result<NewFile> {
         let nearest = self.check(path)?;

@@ -46,7 +46,7 @@ pub struct FileWriter {
 }
 
 /// Takes a file's bytes, and sums them on their way to the disk.
-struct Sink {
+pub(super) struct Sink {
     output: Output,
     summer: Summer,
     pending: Vec<u8>,
@@ -78,6 +78,13 @@ impl Staging {
 
     /// Starts a file.
     pub fn writer(&self, schema: SchemaRef, properties: WriterProperties) -> Result<FileWriter> {
+        let (name, sink) = self.sink()?;
+        let writer = Encoder::new(sink, schema, properties)?;
+        Ok(FileWriter { name, writer })
+    }
+
+    /// Starts a file whose bytes are already encoded.
+    pub(super) fn sink(&self) -> Result<(FileName, Sink)> {
         let folder = &self.folder;
         let number = folder.created.fetch_add(1, Ordering::Relaxed);
         let prefix = self.under.map_or(NAME_PREFIX.into(), Ticket::prefix);
@@ -91,8 +98,7 @@ impl Staging {
             written: 0,
             is_ending: false,
         };
-        let writer = Encoder::new(sink, schema, properties)?;
-        Ok(FileWriter { name, writer })
+        Ok((name, sink))
     }
 
     /// Makes the finished files and their names survive a loss of power.
@@ -130,15 +136,21 @@ impl FileWriter {
         self.writer.file.inner_mut().is_ending = true;
         let rows = self.writer.finish()?;
         self.writer.file.flush()?;
-        let sink = self.writer.file.inner_mut();
-        sink.summer.finish(&self.name, &mut sink.pending)?;
-        sink.write_pending()?;
-        sink.output.finish()?;
-        Ok((self.name, rows, sink.written))
+        let bytes = self.writer.file.inner_mut().end_with(&self.name, &[])?;
+        Ok((self.name, rows, bytes))
     }
 }
 
 impl Sink {
+    /// Adds what is left of the footer, completes the file, and returns its size.
+    pub(super) fn end_with(&mut self, name: &FileName, footer: &[u8]) -> Result<u64> {
+        self.pending.extend_from_slice(footer);
+        self.summer.finish(name, &mut self.pending)?;
+        self.write_pending()?;
+        self.output.finish()?;
+        Ok(self.written)
+    }
+
     fn write_pending(&mut self) -> io::Result<()> {
         self.output.write(&self.pending)?;
         self.written += self.pending.len() as u64;

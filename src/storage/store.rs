@@ -16,8 +16,8 @@ use super::{
     Ticket,
 };
 use crate::catalog::{
-    Catalog, Device, FILES_FOLDER, FileName, FileSource, Oid, Refresh, Snapshot, Source, Table,
-    TableFile, create_private, sync_path,
+    Catalog, Device, FILES_FOLDER, FileName, FileSource, LookupCopy, Oid, Refresh, Snapshot,
+    Source, Table, TableFile, create_private, sync_path,
 };
 use crate::types::Result;
 
@@ -76,7 +76,23 @@ impl Store {
 
     /// Reads all of such a file, and fails if any of it is damaged.
     pub fn verify(&self, name: &FileName) -> Result<()> {
-        OpenFile::open(self.folder.label(name, None), None)?.read_whole(|_| Ok(()))
+        self.open_own(name)?.read_whole(|_| Ok(()))
+    }
+
+    pub(super) fn open_own(&self, name: &FileName) -> Result<OpenFile> {
+        OpenFile::open(self.folder.label(name, None), None)
+    }
+
+    /// The rows of `table` that came with an imported cube.
+    pub fn list_copy(&self, table: &Table, copy: &LookupCopy) -> Arc<FileList> {
+        let record = TableFile {
+            file: copy.file.file.clone(),
+            rows: copy.file.rows,
+            bytes: copy.file.bytes,
+            commit: Default::default(),
+        };
+        let file = DataFile::managed(&self.folder, &table.name.as_str().into(), &record);
+        FileList::of(vec![Arc::new(file)])
     }
 
     /// Whether a read since the start has found the file damaged or missing.
@@ -119,6 +135,7 @@ impl Store {
     ) -> Result<Arc<FileList>> {
         match &table.source {
             Source::Managed => Ok(self.list_managed(table, snapshot.shared_files(table.oid))),
+            Source::Shipped => Ok(FileList::of(Vec::new())),
             Source::Files(source) => {
                 let refresh = refresh.unwrap_or(source.refresh);
                 self.external.list(&self.allowed, table, source, refresh)

@@ -85,6 +85,12 @@ impl Request {
         Self::retained(model, ranges, now)
     }
 
+    /// Brings what is built up to date, and builds no other times.
+    pub fn mend(edition: &Edition) -> Self {
+        let built = edition.built.segments.iter().map(|segment| segment.range);
+        Self::of(&edition.model, TimeRange::union(built))
+    }
+
     /// Builds the damaged segments again.
     pub fn repair(edition: &Edition) -> Self {
         Self::of(&edition.model, edition.repairable().collect())

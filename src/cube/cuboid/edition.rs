@@ -101,7 +101,7 @@ impl Edition {
                 file.0,
                 self.model.name()
             ))
-            .detail("Its raw rows have expired, so it cannot be built again.")
+            .detail("Its raw rows have expired or were not shipped, so it cannot be built again.")
             .hint("Copy the file from a backup into the data folder, and restart the server."))
     }
 

@@ -31,7 +31,9 @@ pub fn drop_segments(
         if segment.sealed && !force {
             return Err(SqlState::DEPENDENT_OBJECTS
                 .error(format!("{} is sealed", named(segment)?))
-                .detail("Its raw rows have expired, so it cannot be built again.")
+                .detail(
+                    "Its raw rows have expired or were not shipped, so it cannot be built again.",
+                )
                 .hint("Add FORCE to drop it all the same."));
         }
     }

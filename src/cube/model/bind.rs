@@ -36,6 +36,18 @@ impl Model {
         .model(record)
     }
 
+    /// Plans expressions of one joined row, as if the definition had them.
+    pub fn scalars(
+        &self,
+        exprs: &[ast::Expr],
+        role: &str,
+        state: &SessionState,
+    ) -> Result<Vec<Expr>> {
+        let definition = Self::definition(&self.record)?;
+        let binder = Binder::new(&definition, self.tables.clone(), state)?;
+        exprs.iter().map(|expr| binder.scalar(expr, role)).collect()
+    }
+
     /// The statement that a record holds.
     pub fn definition(record: &Cube) -> Result<CreateCube> {
         match parse(&record.statement)?.pop() {

@@ -62,6 +62,7 @@ pub(super) fn bind_new(
         earlier_layouts: Default::default(),
         disabled: false,
         chosen: None,
+        shipment: None,
     };
     let binder = Binder::new(&definition, tables, state)?;
     let mut model = binder.model(Arc::new(record.clone()))?;

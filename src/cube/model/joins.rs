@@ -2,8 +2,8 @@
 
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 
-use super::{Join, Model, invalid};
-use crate::cube::algebra::{canonical, relation_of, relations_of};
+use super::{Join, MATCHED, Model, invalid};
+use crate::cube::algebra::{canonical, column_of, relation_of, relations_of};
 use crate::types::Result;
 
 /// The join that brings in `relation`.
@@ -43,6 +43,13 @@ pub fn bind(relation: usize, alias: &str, on: &[Expr]) -> Result<Join> {
         validity,
         conditions: on.iter().map(canonical).collect(),
     })
+}
+
+impl Model {
+    /// Whether a lookup can be joined to the cuboid's rows.
+    pub fn is_joinable(&self, relation: usize) -> bool {
+        check_derived(self, &column_of(relation, MATCHED).into()).is_ok()
+    }
 }
 
 /// A derived column is joined to the cuboid's rows, so whatever its join reads must be a

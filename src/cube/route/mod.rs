@@ -10,6 +10,7 @@
 //! | `keep_hidden` | No condition that can fail meets a row that a policy hides. |
 //! | `split_aggregate` | Every aggregate can be merged from stored states. |
 //! | `bound_values` | A sum that is taken apart has no NULL and no overflow in any row. |
+//! | `join_copies` | An imported cube came with the lookup columns that are joined to it. |
 //! | `choose_cuboid` | One cuboid has all the dimensions that are used. |
 //! | `read_cube` | Some segment holds rows that the query can ask for. |
 //!
@@ -22,6 +23,7 @@ mod choose_cuboid;
 mod cover_expression;
 mod cover_period;
 mod grouping;
+mod join_copies;
 mod keep_hidden;
 mod match_joins;
 mod merge_partials;

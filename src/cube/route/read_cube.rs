@@ -166,7 +166,14 @@ impl Router<'_> {
             .chain(&placed.after)
             .chain(joins)
             .chain(late.iter().flatten());
-        let mut readings = Reading::all_in(used.chain(&partials));
+        let used = used.chain(&partials).collect_vec();
+        let copies = self.copies(grouping, matched, cover.model, &used)?;
+        let mut readings = Reading::all_in(used);
+        for relation in &mut outside {
+            if let Some(copy) = copies.get(&relation.number) {
+                relation.plan = copy.clone();
+            }
+        }
         let grouped = readings.iter().filter_map(|r| r.dimension()).collect_vec();
         let demand = placed.demand(&grouped, cover.model.declared());
         let Some(parameters) = self.parameters.clone() else {

@@ -145,6 +145,14 @@ fn why_incomplete(bound: &BoundScan) -> Result<String> {
     let mut reasons = Vec::new();
     let lost = TimeRange::common(&coverage.lost, &[bound.window]);
     if !lost.is_empty() {
+        let built = edition.built.segments.iter().map(|segment| segment.range);
+        let absent = TimeRange::common(&TimeRange::ALL.subtract(built), &lost);
+        if model.record.shipment.is_some() && !absent.is_empty() {
+            let absent = listed(bound, absent)?;
+            return Ok(format!(
+                "cube {name} was shipped without some times ({absent})"
+            ));
+        }
         let lost = listed(bound, lost)?;
         return Ok(match coverage.is_outgrown {
             true => format!(
@@ -160,7 +168,13 @@ fn why_incomplete(bound: &BoundScan) -> Result<String> {
             model.sql_text(&ragged.time),
             model.labels([ragged.dimension]),
         );
-        reasons.push(format!("a bound on {time} falls inside a period of dimension {dimension}, so that period is read raw"));
+        let raw = match model.record.shipment {
+            Some(_) => "which only raw rows could divide",
+            None => "so that period is read raw",
+        };
+        reasons.push(format!(
+            "a bound on {time} falls inside a period of dimension {dimension}, {raw}"
+        ));
     }
     if !causes.is_empty() {
         reasons.push(format!(

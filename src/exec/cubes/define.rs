@@ -9,7 +9,7 @@ use crate::catalog::{Change, Cube, Relation, Snapshot, Table};
 use crate::cube::{self, Model};
 use crate::exec::access::Need;
 use crate::exec::outcome::text_columns;
-use crate::exec::{Context, Outcome, Rows, Session};
+use crate::exec::{Context, Outcome, Rows, Session, shipping};
 use crate::sql::statement::{Alteration, CreateCube, CubeTable, quote};
 use crate::types::{Privilege, Result, ResultColumn, SqlState};
 
@@ -81,6 +81,10 @@ pub fn alter(
         },
         old,
     ) = (&context, find_own(&context, name)?);
+    if old.shipment.is_some() {
+        session.add_change(Change::CreateCube(shipping::altered(old, change)?), None)?;
+        return Ok(Outcome::done("ALTER CUBE"));
+    }
     let mut altered = block_in_place(|| {
         let model = database.cubes.model(snapshot, old)?;
         cube::alter(&model, &snapshot.built(old.oid), change, &database.state)
@@ -123,7 +127,9 @@ pub fn check_unsealed(snapshot: &Snapshot, cube: &Cube, hint: &str) -> Result<()
     if snapshot.built(cube.oid).has_sealed() {
         return Err(SqlState::DEPENDENT_OBJECTS
             .error(format!("cube \"{}\" has sealed segments", cube.name))
-            .detail("Their raw rows have expired, so they cannot be built again.")
+            .detail(
+                "Their raw rows have expired or were not shipped, so they cannot be built again.",
+            )
             .hint(hint));
     }
     Ok(())

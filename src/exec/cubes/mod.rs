@@ -14,7 +14,7 @@ use crate::catalog::{Cube, Snapshot};
 use crate::exec::Context;
 use crate::types::{Result, SqlState};
 
-fn find<'a>(snapshot: &'a Snapshot, name: &str) -> Result<&'a Arc<Cube>> {
+pub(super) fn find<'a>(snapshot: &'a Snapshot, name: &str) -> Result<&'a Arc<Cube>> {
     snapshot.cube(name).ok_or_else(|| {
         SqlState::UNDEFINED_OBJECT
             .error(format!("cube \"{name}\" does not exist"))

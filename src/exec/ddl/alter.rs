@@ -15,7 +15,7 @@ use super::{check_distinct, position_of};
 use crate::catalog::{Change, KeyKind, Oid, Relation, Source, Table, View};
 use crate::exec::access::{Identity, Need, find_role, set_owner};
 use crate::exec::modify::{check_new_key, fill_last_column};
-use crate::exec::{ADMIN, Context, Routing, Session, cubes, jobs};
+use crate::exec::{ADMIN, Context, Routing, Session, cubes, jobs, shipping};
 use crate::sql::statement::{Action, Alter, ColumnDef, KeyDef, KeyDefKind, RelationName, quote};
 use crate::types::{Error, Result, SqlState, refuse_clauses};
 
@@ -79,6 +79,7 @@ fn is_about_rows(action: &Action) -> bool {
 }
 
 async fn alter_table(session: &mut Session, mut table: Table, action: &Action) -> Result<()> {
+    shipping::check_alterable(&table, action)?;
     if is_about_rows(action) && !matches!(table.source, Source::Managed) {
         return Err(wrong_kind("external table", &table.name));
     }

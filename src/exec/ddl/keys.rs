@@ -9,7 +9,7 @@ use crate::exec::{Context, Session};
 use crate::sql::statement::{KeyDef, KeyDefKind, RelationName};
 use crate::types::{PgType, Privilege, Result, SqlState};
 
-pub(super) fn add_key(session: &mut Session, table: Oid, definition: &KeyDef) -> Result<()> {
+pub fn add_key(session: &mut Session, table: Oid, definition: &KeyDef) -> Result<()> {
     let context = session.context();
     let mut table = Table::clone(context.table(table)?);
     let (columns, joined) = (

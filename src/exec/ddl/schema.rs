@@ -8,7 +8,7 @@ use crate::exec::{Context, Session};
 use crate::sql::statement::RoleName;
 use crate::types::{Privilege, Result, SqlState};
 
-pub(super) fn create(
+pub fn create(
     session: &mut Session,
     name: &str,
     if_not_exists: bool,

@@ -144,6 +144,7 @@ pub fn new_table(
         expiry: None,
         keep_raw: None,
         statistics: Default::default(),
+        identity: rand::random(),
         comment: None,
     };
     check_columns(&table)?;

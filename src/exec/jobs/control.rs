@@ -96,7 +96,7 @@ pub(super) fn check_outside_block(session: &mut Session, command: &str) -> Resul
     }
 }
 
-pub(super) fn in_transaction(command: &str, place: &str) -> Error {
+pub fn in_transaction(command: &str, place: &str) -> Error {
     SqlState::ACTIVE_TRANSACTION
         .error(format!("{command} cannot run in {place}"))
         .hint("COMMIT first. Statements that are sent in one message share a transaction.")

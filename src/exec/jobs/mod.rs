@@ -14,6 +14,7 @@ mod table_statements;
 mod tasks;
 mod worker;
 
+pub(super) use control::in_transaction;
 pub(super) use queue::Jobs;
 pub(super) use statements::{columns, run};
 pub(super) use table_statements::{expire_rows, set_table_options};

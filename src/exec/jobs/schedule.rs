@@ -114,7 +114,7 @@ impl CubeWatch {
         }
         let (built, now) = (snapshot.built(cube.oid), now());
         let built_at = built.segments.iter().map(|segment| segment.built_at).max();
-        let Some(built_at) = built_at.filter(|_| !cube.disabled) else {
+        let Some(built_at) = built_at.filter(|_| !cube.disabled && cube.shipment.is_none()) else {
             return Ok(());
         };
         let model = database.cubes.model(snapshot, cube)?;

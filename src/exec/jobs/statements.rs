@@ -14,7 +14,7 @@ use crate::catalog::{CubeTask, Task, TimeRange};
 use crate::cube::Model;
 use crate::exec::access::denied;
 use crate::exec::analyze::analyze;
-use crate::exec::{Context, Outcome, Rows, Session, cubes};
+use crate::exec::{Context, Outcome, Rows, Session, cubes, shipping};
 use crate::sql::statement::JobStatement;
 use crate::types::{PgType, Result, ResultColumn, SqlState};
 
@@ -111,6 +111,10 @@ pub async fn run(session: &mut Session, statement: &JobStatement) -> Result<Outc
             return Ok(Outcome::done(tag));
         }
     };
+    if !matches!(statement, JobStatement::DropSegments { .. }) {
+        let latest = session.database.catalog.snapshot();
+        shipping::check_not_imported(cubes::find(&latest, name)?)?;
+    }
     let Some(columns) = columns(statement) else {
         return wait_for(session, task, name)
             .await

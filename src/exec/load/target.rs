@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::catalog::{Column, Relation, Source, Table};
 use crate::exec::Context;
 use crate::exec::ddl::{check_distinct, position_of};
+use crate::exec::shipping::CHANGE_AT_ORIGIN;
 use crate::ops::{Formula, Parameters};
 use crate::sql::statement::RelationName;
 use crate::storage::stored_schema;
@@ -49,6 +50,9 @@ impl Target {
         };
         let table = match context.require(name, command)? {
             Relation::Table(table) if matches!(table.source, Source::Managed) => table,
+            Relation::Table(table) if table.source == Source::Shipped => {
+                return Err(refuse("imported table").hint(CHANGE_AT_ORIGIN));
+            }
             Relation::Table(_) => {
                 return Err(refuse("external table").hint("Change the files in its folder."));
             }

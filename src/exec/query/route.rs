@@ -14,6 +14,7 @@ use tokio::task::block_in_place;
 
 use super::cache::Plan;
 use crate::catalog::Source;
+use crate::cube::ship::shipped_rows;
 use crate::cube::{CuboidRead, Route, Routed, Router, rebind};
 use crate::exec::Database;
 use crate::exec::log::Reads;
@@ -261,9 +262,13 @@ pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn Executi
 /// Gives each table its files, and each system view its rows.
 pub fn with_rows(context: &Context, plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut lists = foldhash::HashMap::default();
+    let (store, whole) = (&context.database.store, plan.clone());
     let plan = plan.transform_up_with_subqueries(|mut node| {
         let source = if let Some(mut raw) = RawTable::of(&node) {
-            if let Some(table) = RawTable::unbound(&node) {
+            let unbound = RawTable::unbound(&node);
+            if unbound.is_some() && raw.table.source == Source::Shipped {
+                raw = shipped_rows(store, &context.snapshot, raw.table, &whole)?;
+            } else if let Some(table) = unbound {
                 // Every scan of one table gets the same list of files.
                 let files = match lists.entry(table.oid) {
                     Entry::Occupied(known) => Arc::clone(known.get()),

@@ -33,6 +33,11 @@ pub struct RawTable {
 pub trait ScanGuard: std::fmt::Debug + Send + Sync {
     /// Refuses a scan for the rows that pass all of `filters`.
     fn check(&self, filters: &[Expr]) -> Result<()>;
+
+    /// Refuses a scan of these columns, however few rows it asks for.
+    fn check_columns(&self, _: &SchemaRef) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl RawTable {
@@ -154,9 +159,11 @@ impl TableProvider for RawTable {
         if let Some(guard) = self.guard.as_ref().filter(|_| !is_content) {
             guard.check(filters)?;
         }
+        let schema = project_schema(&self.schema, projection)?;
+        (self.guard.iter()).try_for_each(|guard| guard.check_columns(&schema))?;
         let scan = Scan {
             table: self.table.clone(),
-            schema: project_schema(&self.schema, projection)?,
+            schema,
             groups,
             rows,
             filters: filters.to_vec(),

@@ -13,6 +13,7 @@ mod parse_command;
 mod parse_cube;
 mod parse_definition;
 mod parse_job;
+mod parse_shipping;
 mod parse_stream;
 mod parse_table;
 mod print_cube;
@@ -34,7 +35,9 @@ pub use names::{RelationName, column_of, identifier, name_list, quote, reserved_
 pub use outline::Outline;
 pub use parse::{parse, parse_expr, parse_name, parse_query, parse_type};
 pub use parse_job::JobStatement;
+pub use parse_shipping::{Direction, ShippingStatement};
 pub use parse_stream::{StreamChange, StreamStatement};
+pub use print_cube::expr_text;
 pub use tree::{
     AggregationGroup, Alteration, Analysis, CreateCube, CreateExternalTable, CubeJoin, CubeTable,
     NamedExpr, Statement,

@@ -12,14 +12,12 @@ use super::parse_command::{command, copy};
 use super::parse_cube::{alteration, create_cube};
 use super::parse_definition::{definition, select_into};
 use super::parse_job::{analysis, job, segment_change};
+use super::parse_shipping::shipping;
 use super::parse_stream::stream;
 use super::parse_table::{at_constraint, column};
 use super::tree::{Alteration, CreateExternalTable, Statement};
 use super::words::{Text, Words, syntax_error};
 use crate::types::{Result, SqlState, unsupported};
-
-/// Statements that are recognised only to be refused by name.
-const NOT_SUPPORTED: [&str; 2] = ["EXPORT CUBE", "IMPORT CUBE"];
 
 /// Parses statements that are separated by semicolons. Empty ones are left out.
 pub fn parse(sql: &str) -> Result<Vec<Statement>> {
@@ -97,8 +95,8 @@ fn whole_statement(tokens: Vec<TokenWithSpan>, text: Text) -> Result<Statement> 
 }
 
 fn statement(words: &mut Words) -> Result<Statement> {
-    if let Some(name) = NOT_SUPPORTED.iter().find(|name| words.at(name)) {
-        return Err(unsupported(name));
+    if let Some(shipping) = shipping(words)? {
+        return Ok(Statement::Shipping(shipping));
     }
     if let Some(access) = access(words)? {
         return Ok(Statement::Access(Box::new(access)));

@@ -18,10 +18,10 @@ impl Display for CreateCube {
         write!(f, "{}\nFROM {}", quote(&self.name), self.fact)?;
         for join in &self.joins {
             let kind = if join.left { "LEFT JOIN" } else { "JOIN" };
-            write!(f, "\n  {kind} {} ON {}", join.lookup, sql(&join.on))?;
+            write!(f, "\n  {kind} {} ON {}", join.lookup, expr_text(&join.on))?;
         }
         if let Some(filter) = &self.filter {
-            write!(f, "\nWHERE {}", sql(filter))?;
+            write!(f, "\nWHERE {}", expr_text(filter))?;
         }
         write!(f, "\nDIMENSIONS ({})", self.dimensions.iter().join(", "))?;
         if !self.derived.is_empty() {
@@ -32,7 +32,7 @@ impl Display for CreateCube {
             write!(f, "\n{group}")?;
         }
         if let Some(time) = &self.segment_by {
-            write!(f, "\nSEGMENT BY {}", sql(time))?;
+            write!(f, "\nSEGMENT BY {}", expr_text(time))?;
         }
         if !self.options.is_empty() {
             write!(f, "\nWITH ({})", self.options.iter().map(option).join(", "))?;
@@ -50,7 +50,7 @@ impl Display for CubeTable {
 
 impl Display for NamedExpr {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&sql(&self.expr))?;
+        f.write_str(&expr_text(&self.expr))?;
         write_alias(f, self.name.as_deref())
     }
 }
@@ -60,7 +60,7 @@ impl NamedExpr {
     pub fn reference(&self) -> String {
         self.name
             .as_ref()
-            .map_or_else(|| sql(&self.expr), |name| quote(name).into_owned())
+            .map_or_else(|| expr_text(&self.expr), |name| quote(name).into_owned())
     }
 }
 
@@ -100,12 +100,12 @@ fn string(text: &str) -> String {
 }
 
 fn list(exprs: &[Expr]) -> String {
-    exprs.iter().map(sql).join(", ")
+    exprs.iter().map(expr_text).join(", ")
 }
 
 /// An expression as SQL. On its own, `sqlparser` would print `- -a` as a comment, and would not
 /// double a quote that follows a backslash or another quote.
-fn sql(expr: &Expr) -> String {
+pub fn expr_text(expr: &Expr) -> String {
     let mut expr = expr.clone();
     let _: ControlFlow<()> = ast::visit_expressions_mut(&mut expr, |expr| {
         match expr {

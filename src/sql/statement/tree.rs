@@ -4,7 +4,7 @@ use datafusion::sql::sqlparser::ast;
 
 use super::{
     AccessStatement, ColumnDef, Command, Copy, Definition, JobStatement, RelationName,
-    StreamStatement, parse,
+    ShippingStatement, StreamStatement, parse,
 };
 use crate::types::{Result, unsupported};
 
@@ -29,6 +29,7 @@ pub enum Statement {
     },
     Job(JobStatement),
     Stream(StreamStatement),
+    Shipping(ShippingStatement),
     DropCube {
         name: String,
         if_exists: bool,

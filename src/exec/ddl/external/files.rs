@@ -193,13 +193,32 @@ pub(super) fn set_options(
             .flag("wait_for_success")?
             .unwrap_or(source.waits_for_success);
     }
-    let Location::S3(at) = &mut source.location else {
-        return Ok(());
+    match set_credentials(context, &mut source.location, options)? {
+        true => context.check_files(false),
+        false => Ok(()),
+    }
+}
+
+/// A location that no table has, with the options that say how to reach it.
+pub fn reachable(context: &Context, written: &str, options: &mut Unread) -> Result<Location> {
+    let mut location = located(written, options)?;
+    set_credentials(context, &mut location, options)?;
+    Ok(location)
+}
+
+/// Says whether the options have any.
+fn set_credentials(
+    context: &Context,
+    location: &mut Location,
+    options: &mut Unread,
+) -> Result<bool> {
+    let Location::S3(at) = location else {
+        return Ok(false);
     };
     let [id, secret, token] = ["access_key_id", "secret_access_key", "session_token"]
         .map(|name| options.take(name).map(Secret));
     at.credentials = match (options.take("credentials").as_deref(), id, secret, token) {
-        (None, None, None, None) => return Ok(()),
+        (None, None, None, None) => return Ok(false),
         (None, Some(id), Some(secret), token) => Credentials::Keys { id, secret, token },
         (Some("server"), None, None, None) => {
             context.check_superuser("use the server's own credentials")?;
@@ -211,7 +230,7 @@ pub(super) fn set_options(
                 .hint("Give access_key_id and secret_access_key, or credentials = 'server', or neither."));
         }
     };
-    context.check_files(false)
+    Ok(true)
 }
 
 /// Notes where the files have a column that is being added.

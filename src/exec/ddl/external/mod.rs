@@ -6,6 +6,8 @@ mod files;
 mod options;
 mod statements;
 
+pub use files::reachable;
+pub use options::Unread;
 pub use statements::{
     add_external_column, create_external_table, refresh_table, set_source_options,
 };

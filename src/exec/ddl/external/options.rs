@@ -9,7 +9,7 @@ use crate::sql::interval_length;
 use crate::storage::text::flag;
 use crate::types::{Error, Format, PgType, Result, SqlState, Tz, parse_value, unsupported};
 
-pub(super) struct Unread(pub Vec<(String, String)>);
+pub struct Unread(pub Vec<(String, String)>);
 
 impl Unread {
     pub fn take(&mut self, name: &str) -> Option<String> {

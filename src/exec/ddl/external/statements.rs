@@ -56,7 +56,7 @@ pub fn create_external_table(
 pub fn refresh_table(session: &mut Session, name: &RelationName) -> Result<Outcome> {
     let context = session.context();
     match context.require(name, Need::Ownership)? {
-        Relation::Table(table) if !matches!(table.source, Source::Managed) => {
+        Relation::Table(table) if !matches!(table.source, Source::Managed | Source::Shipped) => {
             context.database.store.refresh(&context.snapshot, table)?;
             Ok(Outcome::done("REFRESH TABLE"))
         }
@@ -79,7 +79,7 @@ pub fn add_external_column(
         Source::Database(source) => {
             database::find_columns(source, std::slice::from_mut(&mut added))
         }
-        Source::Managed => Ok(()),
+        Source::Managed | Source::Shipped => Ok(()),
     })?;
     table.columns.push(added);
     check_distinct(table.columns.iter().map(|column| &column.stored))
@@ -95,7 +95,7 @@ pub fn set_source_options(
     match source {
         Source::Files(source) => files::set_options(context, source, &mut options)?,
         Source::Database(source) => database::set_options(context, source, &mut options)?,
-        Source::Managed => {}
+        Source::Managed | Source::Shipped => {}
     }
     Ok(options.0)
 }
