@@ -44,7 +44,7 @@ async fn shop_with_policy() -> (Server, Client, Client) {
     (server, admin, ann)
 }
 
-async fn new_user(server: &Server, admin: &Client, name: &str) -> Client {
+pub async fn new_user(server: &Server, admin: &Client, name: &str) -> Client {
     admin
         .run(&format!("CREATE USER {name} PASSWORD '{PASSWORD}'"))
         .await;

@@ -18,6 +18,7 @@ mod reasons;
 mod results;
 mod routing;
 mod segments;
+mod shipping;
 mod text_files;
 mod time;
 

@@ -81,7 +81,7 @@ async fn a_backup_of_format_1_does_not_migrate_it_and_has_checksums() {
     assert_eq!(format().trim(), "1");
     let (_process, client) = serve(dir.path(), "new").await;
     assert_whole(&client).await;
-    assert_eq!(format().trim(), "3");
+    assert_eq!(format().trim(), "4");
 
     let file = &files_in(&dir.path().join("backup"))[0];
     flip(file, 0.02);
@@ -112,12 +112,44 @@ async fn external_tables_of_format_2_open() {
     assert_eq!(client.rows(both).await, ["1|2.50|Rome"]);
 }
 
+/// Two copies of the folder become two servers, and neither takes the other's bundle for its own.
+#[tokio::test]
+async fn tables_of_format_3_open_and_get_identities() {
+    let (made, shared) = (
+        Path::new(env!("CARGO_MANIFEST_DIR")),
+        TempDir::new().unwrap(),
+    );
+    let export = format!("EXPORT CUBE shop TO '{}'", shared.path().display());
+    for is_first in [true, false] {
+        let dir = TempDir::new().unwrap();
+        write_contents(dir.path(), &contents(&made.join("tests/format3")));
+        for _ in 0..2 {
+            let mut serve = serve_command(dir.path());
+            let serve = serve.args(["--data", "data", "--allow-path"]);
+            let process = Process::spawn(serve.arg(shared.path()));
+            let client = Client::connect(&process.config()).await.unwrap();
+            assert_eq!(client.rows(BY_CITY).await, ["Oslo|5|1", "Rome|2|1"]);
+            assert_eq!(client.route(BY_CITY).await, "cube");
+            assert_eq!(
+                client
+                    .rows("SELECT qty FROM sales WHERE day >= '2026-02-01'")
+                    .await,
+                ["4"]
+            );
+            match is_first {
+                true => client.run(&export).await,
+                false => client.fails("55000", &export).await,
+            }
+        }
+    }
+}
+
 #[test]
 fn a_newer_format_is_refused_and_left_untouched() {
     let mut server = Server::start();
     server.kill();
     let data = server.dir().join("data");
-    fs::write(data.join("format"), "4\n").unwrap();
+    fs::write(data.join("format"), "5\n").unwrap();
     let before = contents(&data);
     let mut serve = serve_command(server.dir());
     serve.args(["--data", "data"]);
@@ -132,12 +164,12 @@ fn a_newer_format_is_refused_and_left_untouched() {
     // The catalog has the last word. sled frees its lock late, so the server gets a copy of it.
     let scratch = TempDir::new().unwrap();
     let newer = sled::open(scratch.path()).unwrap();
-    newer.insert("format", &4_u64.to_be_bytes()).unwrap();
+    newer.insert("format", &5_u64.to_be_bytes()).unwrap();
     newer.flush().unwrap();
     fs::remove_file(data.join("format")).unwrap();
     fs::remove_dir_all(data.join("catalog")).unwrap();
     write_contents(&data.join("catalog"), &contents(scratch.path()));
     for _ in 0..2 {
-        assert!(refusal(&mut serve).contains("has format 4"));
+        assert!(refusal(&mut serve).contains("has format 5"));
     }
 }

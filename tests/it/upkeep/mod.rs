@@ -20,9 +20,9 @@ use itertools::Itertools;
 use crate::harness::{Client, Process, orthant_command, serve_command};
 
 /// The files under a folder, by their paths from it.
-type Contents = BTreeMap<PathBuf, Vec<u8>>;
+pub type Contents = BTreeMap<PathBuf, Vec<u8>>;
 
-fn contents(folder: &Path) -> Contents {
+pub fn contents(folder: &Path) -> Contents {
     let mut all = Contents::new();
     for entry in fs::read_dir(folder).unwrap() {
         let entry = entry.unwrap();
@@ -37,7 +37,7 @@ fn contents(folder: &Path) -> Contents {
     all
 }
 
-fn write_contents(folder: &Path, contents: &Contents) {
+pub fn write_contents(folder: &Path, contents: &Contents) {
     for (path, bytes) in contents {
         let path = folder.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
