@@ -5,20 +5,19 @@ use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bytes::Bytes;
-use object_store::buffered::BufWriter;
 use object_store::path::Path as Key;
 use object_store::{ObjectStoreExt, PutMode, UpdateVersion};
-use tokio::io::AsyncWriteExt;
 
 use crate::catalog::Location;
 use crate::storage::AllowedPaths;
 use crate::storage::checksum::read_range;
 use crate::storage::file::unreadable;
 use crate::storage::network::wait;
-use crate::storage::object::{Bucket, Object, parse_key, without_reply};
+use crate::storage::object::{Bucket, Object, parse_key};
+use crate::storage::shared::{Prefix, Upload, unwritten};
 use crate::types::{Error, Result, SqlState};
 
 pub enum Place {
@@ -116,32 +115,21 @@ impl Place {
 
     /// Writes a file that has its name only once it is whole and durable.
     pub fn write(&self, name: &str, mut pieces: impl Iterator<Item = Result<Bytes>>) -> Result<()> {
-        let (bucket, key) = match self {
-            Self::S3(bucket, folder) => (bucket, folder.clone().join(name)),
+        match self {
             Self::Local {
                 folder, allowed, ..
             } => {
                 let mut file = allowed.create(&folder.join(name))?;
                 pieces.try_for_each(|piece| Ok::<_, Error>(file.write_all(&piece?)?))?;
-                return file.publish();
+                file.publish()
             }
-        };
-        let path = bucket.path(&key);
-        let mut writer = BufWriter::new(bucket.store.clone(), key).with_max_concurrency(2);
-        for piece in pieces {
-            let path = path.clone();
-            writer = wait(async move {
-                let sent = match piece {
-                    Ok(piece) => (writer.put(piece).await).map_err(|e| unwritable(&path, &e)),
-                    Err(error) => Err(error),
-                };
-                if sent.is_err() {
-                    let _ = writer.abort().await;
-                }
-                sent.map(|()| writer)
-            })?;
+            Self::S3(bucket, folder) => {
+                let prefix = Prefix::of(bucket.clone(), folder.clone());
+                let mut upload = Upload::new(prefix, name.into());
+                pieces.try_for_each(|piece| upload.write(&piece?))?;
+                upload.finish()
+            }
         }
-        wait(async move { (writer.shutdown().await).map_err(|error| unwritable(&path, &error)) })
     }
 
     /// As [`Self::write`], unless someone else has written the file since it was listed as `old`.
@@ -161,7 +149,7 @@ impl Place {
             use object_store::Error::{AlreadyExists, Precondition};
             match store.put_opts(&key, bytes.into(), mode.into()).await {
                 Err(AlreadyExists { .. } | Precondition { .. }) => Err(rival(folder.display())),
-                other => other.map(drop).map_err(|error| unwritable(&path, &error)),
+                other => other.map(drop).map_err(|error| unwritten(&path, &error)),
             }
         })
     }
@@ -172,7 +160,7 @@ impl Place {
             Self::S3(bucket, folder) => {
                 let (store, key) = (bucket.store.clone(), folder.clone().join(name));
                 let path = bucket.path(&key);
-                wait(async move { (store.delete(&key).await).map_err(|e| unwritable(&path, &e)) })
+                wait(async move { (store.delete(&key).await).map_err(|e| unwritten(&path, &e)) })
             }
         }
     }
@@ -182,11 +170,4 @@ fn rival(location: impl std::fmt::Display) -> Error {
     SqlState::OBJECT_IN_USE
         .error(format!("another export is writing to \"{location}\""))
         .hint("Run the statement again once that has ended.")
-}
-
-fn unwritable(path: &Path, error: &(dyn std::error::Error + 'static)) -> Error {
-    SqlState::IO_ERROR.error(format!(
-        "could not write {path:?}: {}",
-        without_reply(error)
-    ))
 }

@@ -40,6 +40,10 @@ impl Prefix {
         })
     }
 
+    pub(in crate::storage) fn of(bucket: Bucket, folder: Key) -> Self {
+        Self { bucket, folder }
+    }
+
     pub fn key(&self, key: &str) -> Key {
         let parts = key.split('/').map(Into::into);
         self.folder.parts().chain(parts).collect()
@@ -116,7 +120,7 @@ impl Shelf for Prefix {
     }
 }
 
-pub(super) fn unwritten(path: &impl std::fmt::Debug, error: &Failure) -> Error {
+pub fn unwritten(path: &impl std::fmt::Debug, error: &Failure) -> Error {
     SqlState::IO_ERROR.error(format!(
         "could not write {path:?}: {}",
         without_reply(error)

@@ -5,7 +5,7 @@ mod folder;
 mod location;
 mod upload;
 
-pub(super) use bucket::Prefix;
+pub(super) use bucket::{Prefix, unwritten};
 pub(super) use folder::{names_in, remove_from};
 pub(super) use location::Location;
 pub(super) use upload::Upload;
