@@ -372,6 +372,9 @@ pub const MESSAGES_AT_ONCE: usize = 4096;
 /// Bytes of a bundle's manifest, which is read whole: room for about a million files.
 pub const MAX_MANIFEST_BYTES: u64 = 128 << 20;
 
+/// Earlier layouts of a bundle's cube. Each costs a copy of the planned definition.
+pub const MAX_BUNDLE_LAYOUTS: usize = 1024;
+
 /// Bytes of the footer of a bundle's file, which is held until the rest has been copied.
 pub const MAX_BUNDLE_FOOTER_BYTES: u64 = 64 << 20;
 

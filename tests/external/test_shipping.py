@@ -22,8 +22,8 @@ CREATE CUBE shop FROM sales JOIN stores ON store_id = id DIMENSIONS (day, store_
 DERIVED (manager) MEASURES (sum(amount), count(DISTINCT buyer)) SEGMENT BY day;
 BUILD CUBE shop;
 """
-CHART = """SELECT manager, sum(amount), count(DISTINCT buyer) FROM sales JOIN stores ON store_id = id
-WHERE city = 'Oslo' GROUP BY 1 ORDER BY 1"""
+CHART = """SELECT manager, sum(amount), count(DISTINCT buyer)
+FROM sales JOIN stores ON store_id = id WHERE city = 'Oslo' GROUP BY 1 ORDER BY 1"""
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use super::{ShippedKey, ShippedTable, Slice};
 use crate::catalog::{Column, CuboidFile, Key, KeyKind, LookupCopy, Snapshot, Table};
-use crate::cube::algebra::relation_of;
+use crate::cube::algebra::{relation_of, relations_of};
 use crate::cube::{Cubes, Model, Progress};
 use crate::limits::REWRITE_BATCH_ROWS;
 use crate::ops::fingerprints;
@@ -93,14 +93,28 @@ fn schema_name(snapshot: &Snapshot, table: &Table) -> String {
     schema.map(|own| own.name.clone()).unwrap_or_default()
 }
 
-/// The query for the keys of the lookup rows that a slice refers to. None if the lookup could not be
-/// joined to the cuboids, and so is of no use.
-pub fn referred_query(
+/// The columns whose values are shipped: those that are joined on, derived, or dimensions as they
+/// stand. One that only feeds a measure or an expression stays behind.
+fn copied_columns<'a>(model: &'a Model, relation: usize, derived: &[Expr]) -> Vec<&'a Column> {
+    let dimensions = model.dimensions.iter().map(|dimension| &dimension.expr);
+    let exprs = (model.joins.iter().flat_map(|join| &join.conditions))
+        .chain(dimensions.filter(|expr| expr.try_as_col().is_some()))
+        .chain(derived);
+    read_by(model, relation, exprs)
+}
+
+/// Queries whose first columns are the keys of the lookup rows that a slice refers to. There are none
+/// if the lookup could not be joined to the cuboids, and so is of no use.
+pub fn referred_queries(
+    cubes: &Cubes,
     model: &Model,
     snapshot: &Snapshot,
     slice: &Slice,
     relation: usize,
-) -> Result<Option<String>> {
+) -> Result<Vec<String>> {
+    if !model.is_joinable(relation) {
+        return Ok(Vec::new());
+    }
     let mut definition = Model::definition(&model.record)?;
     slice.restrict(&mut definition);
     let item = |at: usize| {
@@ -112,19 +126,36 @@ pub fn referred_query(
         let kind = if at == relation { "INNER" } else { "LEFT" };
         format!("{kind} JOIN {} ON {}", item(at), expr_text(&join.on))
     });
-    let alias = quote(&model.aliases[relation]);
+    let filter = definition.filter.iter().map(expr_text).join("");
+    let rows = format!("FROM {} {} WHERE {filter}", item(0), joins.format(" "));
+    let name =
+        |at: usize, own: &Column| format!("{}.{}", quote(&model.aliases[at]), quote(&own.name));
     let keys = key_columns(model, relation).into_iter();
-    let query = format!(
-        "SELECT DISTINCT {} FROM {} {} WHERE {}",
-        (keys.map(|key| format!("{alias}.{}", quote(&key.name)))).join(", "),
-        item(0),
-        joins.format(" "),
-        definition.filter.iter().map(expr_text).join("")
-    );
-    Ok(model.is_joinable(relation).then_some(query))
+    let keys = keys.map(|key| name(relation, key)).join(", ");
+    let mut queries = vec![format!("SELECT DISTINCT {keys} {rows}")];
+
+    // A segment that is never built again may store an older key than the lookup before this one has
+    // now. A query that reads that lookup's own columns follows the newer key.
+    let built = snapshot.built(model.record.oid);
+    if built.real().any(|segment| model.is_final(segment)) {
+        let derived = model.scalars(&definition.derived, "derived column", &cubes.state)?;
+        let mut earlier = BTreeSet::from([relation]);
+        for at in (1..=relation).rev() {
+            if !earlier.contains(&at) {
+                continue;
+            }
+            earlier.extend(model.joins[at - 1].conditions.iter().flat_map(relations_of));
+            if at < relation && model.is_joinable(at) {
+                let own = copied_columns(model, at, &derived).into_iter();
+                let own = own.map(|own| name(at, own) + " IS NULL").join(", ");
+                queries.push(format!("SELECT DISTINCT {keys}, {own} {rows}"));
+            }
+        }
+    }
+    Ok(queries)
 }
 
-/// The fingerprints of the rows of a [`referred_query`].
+/// The fingerprints of the keys that [`referred_queries`] give.
 pub struct Referred {
     keys: foldhash::HashSet<u64>,
     schema: SchemaRef,
@@ -160,15 +191,10 @@ pub struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    /// The columns that are joined on, derived, or dimensions as they stand. One that only feeds a
-    /// measure or an expression stays behind.
+    /// All of its rows, unless only some are `referred` to.
     pub fn copy(&self, relation: usize, referred: Option<&Referred>) -> Result<LookupCopy> {
         let (model, table) = (self.model, &self.model.tables[relation]);
-        let dimensions = model.dimensions.iter().map(|dimension| &dimension.expr);
-        let exprs = (model.joins.iter().flat_map(|join| &join.conditions))
-            .chain(dimensions.filter(|expr| expr.try_as_col().is_some()))
-            .chain(self.derived);
-        let columns = read_by(model, relation, exprs);
+        let columns = copied_columns(model, relation, self.derived);
         let schema = schema_of(&columns);
         let mut writer = (self.staging).writer(schema.clone(), table_properties(&schema))?;
         for file in &self.cubes.store.list(self.snapshot, table)?.files {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::{CuboidFile, LookupCopy, Origin, Part, StoredLayout, TimeRange};
-use crate::limits::{MAX_CUBE_JOINS, MAX_CUBOIDS, MAX_DIMENSIONS};
+use crate::limits::{MAX_BUNDLE_LAYOUTS, MAX_COLUMNS, MAX_CUBE_JOINS, MAX_CUBOIDS, MAX_DIMENSIONS};
 use crate::sql::statement::{CreateCube, Statement, parse};
 use crate::storage::Bundle;
 use crate::types::{PgType, Result};
@@ -112,6 +112,7 @@ impl Manifest {
             ),
             ("cuboids", self.cuboids.iter().all(is_order)),
             ("layouts", !self.earlier_layouts.contains_key(&self.layout)),
+            ("layouts", self.earlier_layouts.len() <= MAX_BUNDLE_LAYOUTS),
             ("parts", self.parts().all(is_whole)),
             ("segments", ranges.clone().all(|range| !range.is_empty())),
             (
@@ -156,6 +157,7 @@ impl ShippedTable {
         let keys = self.keys.iter().map(|key| &key.name);
         let mut names = columns.chain(keys).chain([&self.schema, &self.name]);
         names.all(|name| !name.is_empty() && !name.contains('\0'))
+            && self.keys.len() <= MAX_COLUMNS
             && self.columns.iter().all(|(_, pg_type)| is_type(pg_type))
     }
 }

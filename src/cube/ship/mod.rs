@@ -16,9 +16,9 @@ mod send;
 mod slice;
 
 pub use cargo::Cargo;
-pub use lookups::{Referred, referred_query};
+pub use lookups::{Referred, referred_queries};
 pub use manifest::{Manifest, ShippedKey, ShippedTable};
-pub use read::{not_shipped, shipped_rows};
+pub use read::{named_columns, not_shipped, shipped_rows};
 pub use receive::receive;
 pub use send::Moved;
 pub use slice::Slice;

@@ -53,20 +53,27 @@ impl ScanGuard for Guard {
     }
 }
 
-/// A scan of `table` for `plan`, from the whole copy that has the most of the columns which it names.
+/// The names of the columns that a plan reads, if there is any copy for them to choose among.
+pub fn named_columns(snapshot: &Snapshot, plan: &LogicalPlan) -> Result<HashSet<String>> {
+    let mut named = HashSet::default();
+    if snapshot.cubes().any(|cube| cube.shipment.is_some()) {
+        plan.apply_with_subqueries(|node| {
+            node.apply_expressions(|expr| {
+                named.extend(expr.column_refs().into_iter().map(|own| own.name.clone()));
+                Ok(TreeNodeRecursion::Continue)
+            })
+        })?;
+    }
+    Ok(named)
+}
+
+/// A scan of `table`, from the whole copy that has the most of the `named` columns.
 pub fn shipped_rows(
     store: &Store,
     snapshot: &Snapshot,
     table: Arc<Table>,
-    plan: &LogicalPlan,
-) -> Result<RawTable> {
-    let mut named = HashSet::default();
-    plan.apply_with_subqueries(|node| {
-        for expr in node.expressions() {
-            named.extend(expr.column_refs().into_iter().map(|own| own.name.clone()));
-        }
-        Ok(TreeNodeRecursion::Continue)
-    })?;
+    named: &HashSet<String>,
+) -> RawTable {
     let copies = snapshot.cubes().flat_map(|cube| copies(cube, &table));
     let (whole, partial): (Vec<_>, Vec<_>) = copies.partition(|(_, copy)| copy.is_whole);
     let fit = |(_, copy): &(_, &LookupCopy)| {
@@ -98,7 +105,7 @@ pub fn shipped_rows(
             (FileList::of(Vec::new()), Guard::Refuse(error))
         }
     };
-    Ok(RawTable::new(table, Some(files)).guarded(Some(Arc::new(guard))))
+    RawTable::new(table, Some(files)).guarded(Some(Arc::new(guard)))
 }
 
 fn copies<'a>(cube: &'a Cube, table: &Table) -> Vec<(&'a Cube, &'a LookupCopy)> {

@@ -14,7 +14,7 @@ use tokio::task::block_in_place;
 
 use super::cache::Plan;
 use crate::catalog::Source;
-use crate::cube::ship::shipped_rows;
+use crate::cube::ship::{named_columns, shipped_rows};
 use crate::cube::{CuboidRead, Route, Routed, Router, rebind};
 use crate::exec::Database;
 use crate::exec::log::Reads;
@@ -262,12 +262,17 @@ pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn Executi
 /// Gives each table its files, and each system view its rows.
 pub fn with_rows(context: &Context, plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut lists = foldhash::HashMap::default();
-    let (store, whole) = (&context.database.store, plan.clone());
+    let named = named_columns(&context.snapshot, &plan)?;
     let plan = plan.transform_up_with_subqueries(|mut node| {
         let source = if let Some(mut raw) = RawTable::of(&node) {
             let unbound = RawTable::unbound(&node);
             if unbound.is_some() && raw.table.source == Source::Shipped {
-                raw = shipped_rows(store, &context.snapshot, raw.table, &whole)?;
+                raw = shipped_rows(
+                    &context.database.store,
+                    &context.snapshot,
+                    raw.table,
+                    &named,
+                );
             } else if let Some(table) = unbound {
                 // Every scan of one table gets the same list of files.
                 let files = match lists.entry(table.oid) {

@@ -9,7 +9,7 @@ use tokio::task::block_in_place;
 use super::check_not_imported;
 use super::statement::{Report, read_manifest};
 use crate::catalog::{Change, Cube, Location, Origin};
-use crate::cube::ship::{Cargo, Manifest, Referred, Slice, referred_query};
+use crate::cube::ship::{Cargo, Manifest, Referred, Slice, referred_queries};
 use crate::cube::{self, Model, Request};
 use crate::exec::access::denied;
 use crate::exec::aside::aside;
@@ -149,30 +149,38 @@ async fn referred_rows(
         },
         ..context.clone()
     };
+    let mut all = Vec::new();
+    for relation in 1..model.tables.len() {
+        all.push(referred_in(&context, model, slice, relation).await?);
+    }
+    Ok(all)
+}
+
+async fn referred_in(
+    context: &Context,
+    model: &Model,
+    slice: &Slice,
+    relation: usize,
+) -> Result<Option<Referred>> {
     let unanswerable = [
         SqlState::SNAPSHOT_TOO_OLD,
         SqlState::NOT_IN_PREREQUISITE_STATE,
     ];
-    let mut all = Vec::new();
-    for relation in 1..model.tables.len() {
-        let Some(text) = referred_query(model, &context.snapshot, slice, relation)? else {
-            all.push(None);
-            continue;
-        };
-        let planned = query::plan(&context, parse_query(&text)?, &[])?;
-        let mut rows = match query::run(&context, planned, &[]) {
-            Err(error) if unanswerable.contains(&error.state) => {
-                all.push(None);
-                continue;
-            }
+    let (cubes, mut referred) = (&context.database.cubes, None);
+    let queries = || referred_queries(cubes, model, &context.snapshot, slice, relation);
+    for text in block_in_place(queries)? {
+        let planned = query::plan(context, parse_query(&text)?, &[])?;
+        let mut rows = match query::run(context, planned, &[]) {
+            // The importer could not answer such a query either.
+            Err(error) if unanswerable.contains(&error.state) && referred.is_some() => continue,
+            Err(error) if unanswerable.contains(&error.state) => return Ok(None),
             rows => rows?,
         };
-        let mut referred = Referred::new(&context.database.cubes, model, relation);
+        let referred = referred.get_or_insert_with(|| Referred::new(cubes, model, relation));
         while let Some(batch) = rows.batches.try_next().await? {
             referred.add(batch.columns())?;
             tokio::task::yield_now().await;
         }
-        all.push(Some(referred));
     }
-    Ok(all)
+    Ok(referred)
 }

@@ -12,6 +12,7 @@ use rand::prelude::*;
 use roaring::RoaringBitmap;
 
 use super::{Pair, STAR, TOTAL};
+use crate::harness::{Client, Process, serve_command};
 use crate::upkeep::contents;
 
 /// Each file's bytes, footer and decoded rows as text, and the ids in all the bitmaps.
@@ -175,6 +176,28 @@ async fn a_slice_of_sealed_segments_has_their_older_layout() {
     assert_eq!(sent.missing, "2026-01-01 to 2026-02-01");
 }
 
+#[tokio::test]
+async fn a_slice_of_sealed_segments_follows_both_the_old_and_the_new_key_of_a_lookup() {
+    let pair = Pair::new().await;
+    let star = STAR.replace("LEFT ", "");
+    let keyed = format!(
+        "DROP CUBE shop; CREATE CUBE keyed {star} DIMENSIONS (day, f.store_id, s.region_id, city)
+        DERIVED (manager, region) MEASURES (sum(qty)) SEGMENT BY day; COMMIT; BUILD CUBE keyed"
+    );
+    pair.from.run(&keyed).await;
+    pair.from
+        .run("ALTER TABLE sales EXPIRE ROWS BEFORE '2026-02-01'")
+        .await;
+    let moved = "UPDATE stores SET region_id = 2, city = 'Naples' WHERE store_id = 1";
+    pair.from.run(moved).await;
+    pair.ship("keyed WHERE city = 'Oslo'", "b").await;
+    for (keys, expected) in [("region", "north|3"), ("manager || region", "asouth|3")] {
+        let sql = format!("SELECT {keys}, sum(qty) {star} WHERE city = 'Oslo' GROUP BY 1");
+        assert_eq!(pair.from.rows(&sql).await, [expected]);
+        pair.gives(&sql, &[expected.into()]).await;
+    }
+}
+
 /// Rows come a month at a time, and each slice is shipped after each month.
 #[tokio::test]
 async fn slices_of_random_rows_answer_as_the_rows_do() {
@@ -215,4 +238,26 @@ async fn slices_of_random_rows_answer_as_the_rows_do() {
             }
         }
     }
+}
+
+#[tokio::test]
+async fn a_slice_is_cut_within_the_memory_limit_or_refused() {
+    let pair = Pair::new().await;
+    let wide = "CREATE TABLE wide AS SELECT n, n % 100000 AS k FROM generate_series(1, 1000000) n;
+        CREATE CUBE wide FROM wide DIMENSIONS (n) MEASURES (count(DISTINCT k)); COMMIT; BUILD CUBE wide";
+    pair.from.run(wide).await;
+    let Pair { mut exporter, .. } = pair;
+    exporter.kill();
+    let mut small = serve_command(exporter.dir());
+    let small = small.args("--data data --allow-path allowed --memory-limit 64MiB".split(' '));
+    let small = Process::spawn(small);
+    let client = Client::connect(&small.config()).await.unwrap();
+    client
+        .fails("53200", "EXPORT CUBE wide WHERE n > 0 TO 'allowed/most'")
+        .await;
+    assert!(contents(&exporter.allowed()).is_empty());
+    client
+        .run("EXPORT CUBE wide WHERE n < 1000 TO 'allowed/few'")
+        .await;
+    client.run("EXPORT CUBE wide TO 'allowed/all'").await;
 }

@@ -1,6 +1,6 @@
 //! What an import makes in the catalog, and what can be done to that.
 
-use super::{BY_CITY, Pair, STAR, TOTAL};
+use super::{BY_CITY, Pair, TOTAL};
 
 const COLUMNS: &str = "SELECT table_name, column_name, data_type FROM information_schema.columns
     WHERE table_schema = 'public' ORDER BY table_name, ordinal_position";
@@ -152,9 +152,8 @@ async fn bundles_from_the_same_tables_share_them() {
     pair.ship("shop", "shop").await;
     pair.ship("floors", "floors").await;
     for _ in 0..2 {
-        for key in ["manager", "floor", "buyer", "region"] {
-            pair.same(&format!("SELECT {key}, sum(qty) {STAR} GROUP BY 1"))
-                .await;
+        for key in ["manager", "floor", "buyer", "city"] {
+            pair.same(&BY_CITY.replace("city", key)).await;
         }
         for column in ["manager", "floor"] {
             let sql = format!("SELECT store_id, {column} FROM stores ORDER BY 1");

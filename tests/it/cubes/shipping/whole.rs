@@ -49,6 +49,10 @@ async fn covered_queries_answer_and_others_say_why() {
         "not shipped",
     )
     .await;
+    for probe in ["WHERE 1 = 0", "LIMIT 0"] {
+        let sql = format!("SELECT * FROM sales {probe}");
+        assert!(pair.to.rows(&sql).await.is_empty());
+    }
     let stores = "SELECT * FROM stores ORDER BY 1";
     assert_eq!(pair.to.rows(stores).await, pair.from.rows(stores).await);
     let sealed = "SELECT count(*) FROM orthant.segments WHERE sealed AND state = 'ready'";
@@ -139,7 +143,7 @@ async fn late_and_changed_rows_are_shipped_and_unbuilt_times_are_not() {
     pair.same(JANUARY).await;
     pair.same("SELECT count(*) FROM sales WHERE day >= '2026-05-01'")
         .await;
-    pair.lacks(&JANUARY.replace("02-01", "04-02"), april).await;
+    pair.lacks(&JANUARY.replace("02-01", "06-01"), april).await;
 }
 
 #[tokio::test]
