@@ -30,6 +30,7 @@ pub mod exec;
 pub mod generate;
 pub mod http;
 pub mod limits;
+mod net;
 pub mod ops;
 mod priority;
 pub mod sql;

@@ -63,11 +63,57 @@ pub const LONGEST_LOGIN_DELAY: std::time::Duration = std::time::Duration::from_s
 /// Time after which those failures are forgotten.
 pub const LOGIN_FAILURE_TIME: std::time::Duration = std::time::Duration::from_secs(600);
 
-/// Pairs of user and address whose failures are remembered.
+/// Pairs of user and address whose failures or passwords are remembered, and logins to the console.
 pub const REMEMBERED_LOGINS: usize = 10_000;
 
 /// Connections that have yet to log in, or to finish a TLS handshake. Each holds a descriptor.
 pub const MAX_PENDING_LOGINS: usize = 1000;
+
+/// Passwords that are checked at once for HTTP, where the server derives the key, in a millisecond or two.
+pub const PASSWORDS_AT_ONCE: usize = 1;
+
+/// Iterations of a verifier that it derives. A role can store one with any count, and others would wait.
+pub const MAX_DERIVED_ITERATIONS: u32 = 1_000_000;
+
+/// HTTP connections at once. Each holds a descriptor and a buffer.
+pub const MAX_HTTP_CONNECTIONS: usize = 1000;
+
+/// Bytes in the head of an HTTP request.
+pub const MAX_HTTP_HEAD_BYTES: usize = 64 << 10;
+
+/// Bytes in its body, which is held whole, and parsed into values that may each be larger than their text.
+pub const MAX_HTTP_BODY_BYTES: usize = 8 << 20;
+
+/// Time for a TLS handshake on the HTTP port, and then for each request's head to come.
+pub const HTTP_HEAD_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
+
+/// Time for a request's body to come.
+pub const HTTP_BODY_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
+
+/// Bytes of a result that are gathered before any is sent. An error within them gets its own status.
+pub const HTTP_CHUNK_BYTES: usize = 256 << 10;
+
+/// Notices that one HTTP request returns. A long build sends many, and the last ones matter.
+pub const MAX_HTTP_NOTICES: usize = 100;
+
+/// Time for which a login to the console lasts: a working day.
+pub const CONSOLE_LOGIN_TIME: std::time::Duration = std::time::Duration::from_secs(12 * 3600);
+
+/// Rows, cells and bytes of a result that the console shows. A browser is slow to lay out more.
+pub const SHOWN_ROWS: usize = 1000;
+pub const SHOWN_CELLS: usize = 50_000;
+pub const SHOWN_BYTES: usize = 4 << 20;
+
+/// Bytes of one value that it shows.
+pub const SHOWN_VALUE_BYTES: usize = 2000;
+
+/// The length of a period in `orthant.history`, and the time that it covers: 8,640 small records.
+pub const HISTORY_STEP: std::time::Duration = std::time::Duration::from_secs(10);
+pub const HISTORY_TIME: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
+
+/// Time from which a query is an event in the server's log, and the bytes of its shape that go there.
+pub const SLOW_QUERY_TIME: std::time::Duration = std::time::Duration::from_secs(1);
+pub const SLOW_QUERY_TEXT_BYTES: usize = 2000;
 
 /// Silence after which a client's machine is probed, and then the time between probes.
 pub const KEEPALIVE_TIME: std::time::Duration = std::time::Duration::from_secs(15);

@@ -1,14 +1,13 @@
 //! Picks the subcommand, and runs it on a runtime fit for planning.
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::Parser;
-use tracing_subscriber::EnvFilter;
 
 use super::backup::{Backup, Restore};
 use super::demo::Demo;
 use super::generate::Generate;
+use super::logging::LogFormat;
 use super::{Server, Settings};
 use crate::limits::{SHUTDOWN_GRACE, THREAD_STACK_BYTES};
 use crate::types::Result;
@@ -31,14 +30,19 @@ enum Command {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let command = Command::parse();
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_env("ORTHANT_LOG").unwrap_or_else(|_| "warn".into()))
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
+    let log_format = match &command {
+        Command::Serve(settings) => settings.chosen_log_format(),
+        _ => LogFormat::Text,
+    };
+    log_format.start();
     let Err(error) = run(command) else {
         return ExitCode::SUCCESS;
     };
+    if log_format == LogFormat::Json {
+        let (code, detail, hint) = (error.state.code(), &error.detail, &error.hint);
+        tracing::error!(code, %error, detail, hint, "server failed");
+        return ExitCode::FAILURE;
+    }
     eprintln!("error: {error}");
     for line in error.detail.iter().chain(&error.hint) {
         eprintln!("{line}");

@@ -5,6 +5,7 @@ mod backup_socket;
 mod command;
 mod demo;
 mod generate;
+mod logging;
 mod server;
 mod settings;
 

@@ -57,13 +57,20 @@ impl Server {
             encryption,
             shutdown.clone(),
         ));
-        listeners.spawn(http::serve(web, settings.tls, shutdown.clone()));
+        listeners.spawn(http::serve(
+            web,
+            database.clone(),
+            settings.tls,
+            shutdown.clone(),
+        ));
         match backup_socket::listen(database.clone(), shutdown.clone()) {
             Ok(backups) => drop(listeners.spawn(backups)),
             Err(error) => tracing::warn!(
                 "backups will need the server stopped, as its socket could not be made: {error}"
             ),
         }
+        let version = env!("CARGO_PKG_VERSION");
+        tracing::info!(version, %address, %http_address, "server started");
         Ok(Self {
             database,
             address,
@@ -76,6 +83,11 @@ impl Server {
     /// Where PostgreSQL clients connect.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Where the console is.
+    pub fn http_address(&self) -> SocketAddr {
+        self.http_address
     }
 
     /// Prints the addresses, serves until SIGINT or SIGTERM, and then stops.
@@ -99,6 +111,7 @@ impl Server {
         self.shutdown.cancel();
         self.listeners.join_all().await;
         self.database.close();
+        tracing::info!("server stopped");
         Ok(())
     }
 }

@@ -7,12 +7,14 @@ use bytesize::ByteSize;
 use serde::Deserialize;
 use sysinfo::System;
 
+use super::logging::LogFormat;
 use crate::catalog::Device;
 use crate::exec::Config;
 use crate::tls::Tls;
 use crate::types::{Result, SqlState};
 
 pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:5433";
+pub(super) const DEFAULT_HTTP: &str = "127.0.0.1:7070";
 
 /// The settings as the user gave them.
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
@@ -26,7 +28,7 @@ pub struct Settings {
     #[arg(long, env = "ORTHANT_LISTEN", value_name = "HOST:PORT")]
     pub listen: Option<String>,
 
-    /// Address for HTTP [default: 127.0.0.1:7070]
+    /// Address for the console, the REST API and metrics [default: 127.0.0.1:7070]
     #[arg(long, env = "ORTHANT_HTTP", value_name = "HOST:PORT")]
     pub http: Option<String>,
 
@@ -59,6 +61,11 @@ pub struct Settings {
     #[arg(long, env = "ORTHANT_ALLOW_PLAINTEXT", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     #[serde(alias = "allow_plaintext")]
     pub allow_plaintext: Option<bool>,
+
+    /// The form of the log on standard error [default: text]
+    #[arg(long, env = "ORTHANT_LOG_FORMAT", value_name = "FORMAT")]
+    #[serde(alias = "log_format")]
+    pub log_format: Option<LogFormat>,
 
     /// A TOML file with any of these flags as keys
     #[arg(long, env = "ORTHANT_CONFIG", value_name = "FILE")]
@@ -116,7 +123,7 @@ impl Settings {
             http: self
                 .http
                 .or(file.http)
-                .unwrap_or_else(|| "127.0.0.1:7070".into()),
+                .unwrap_or_else(|| DEFAULT_HTTP.into()),
             database: Config {
                 data: self
                     .data
@@ -132,6 +139,12 @@ impl Settings {
                 device: Device::default(),
             },
         })
+    }
+
+    /// It is needed before the others. A file that cannot be read is reported with them.
+    pub(super) fn chosen_log_format(&self) -> LogFormat {
+        let from_file = || Self::read(self.config.as_deref()?).ok()?.log_format;
+        self.log_format.or_else(from_file).unwrap_or_default()
     }
 
     fn read(path: &Path) -> Result<Self> {

@@ -33,6 +33,7 @@ impl Cursor {
             columns,
             batches,
             tag,
+            ..
         }: Rows,
     ) -> Self {
         let batches = batches.fuse();
@@ -68,6 +69,7 @@ impl Cursor {
             columns,
             batches: batches.boxed(),
             tag,
+            provenance: None,
         }
     }
 }

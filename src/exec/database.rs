@@ -12,6 +12,8 @@ use super::Locks;
 use super::admin::ensure_admin;
 use super::jobs::{self, Jobs};
 use super::log::QueryLog;
+use super::login::{Logins, Registry};
+use super::metrics::Metrics;
 use super::query::PlanCache;
 use super::streams::{self, Streams};
 use crate::catalog::{Catalog, Device, PASSWORD_FILE, Snapshot};
@@ -54,6 +56,9 @@ pub struct Database {
     pub(super) cubes: Arc<Cubes>,
     pub(super) plans: PlanCache,
     pub(super) log: QueryLog,
+    pub(super) logins: Logins,
+    pub(crate) sessions: Registry,
+    pub(super) metrics: Metrics,
     pub(crate) locks: Locks,
     /// The catalog's relations for the snapshot that last asked for them.
     pub(super) inventory: parking_lot::Mutex<Option<Arc<super::system::Inventory>>>,
@@ -84,6 +89,9 @@ impl Database {
             cubes: Arc::new(Cubes::new(store.clone(), state.clone(), cache)?),
             plans: PlanCache::new(&state),
             log: QueryLog::open(&config.data),
+            logins: Logins::default(),
+            sessions: Registry::default(),
+            metrics: Metrics::default(),
             locks: Locks::default(),
             tasks: state.task_ctx(),
             inventory: Default::default(),
@@ -140,6 +148,7 @@ fn sweep_while_open(database: &Weak<Database>) {
     while let Some(database) = database.upgrade() {
         database.sweep();
         database.log.save();
+        database.sample_memory();
         drop(database);
         std::thread::sleep(SWEEP_INTERVAL);
     }

@@ -6,7 +6,7 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
-use super::{CopyIn, CopyOut};
+use super::{CopyIn, CopyOut, Provenance};
 use crate::types::{PgType, Result, ResultColumn};
 
 pub(super) const FETCH: &str = "FETCH";
@@ -35,6 +35,8 @@ pub struct Rows {
     pub batches: BoxStream<'static, Result<RecordBatch>>,
     /// The command tag without its count of rows, unless it is `SELECT`.
     pub tag: Option<&'static str>,
+    /// None unless it is a query on tables.
+    pub provenance: Option<Provenance>,
 }
 
 impl Rows {
@@ -60,6 +62,7 @@ impl Rows {
             columns,
             batches: stream::iter([Ok(batch)]).boxed(),
             tag,
+            provenance: None,
         }
     }
 

@@ -11,7 +11,8 @@ use itertools::Itertools;
 use super::query::QueryText;
 use super::{Outcome, Session};
 use crate::limits::MAX_PREPARED_STATEMENTS;
-use crate::sql::{self, statement::Statement};
+use crate::sql;
+use crate::sql::statement::{Alteration, Statement};
 use crate::types::{PgType, Result, ResultColumn, SqlState};
 
 /// A statement that is ready to run, any number of times.
@@ -53,6 +54,18 @@ impl Prepared {
     /// Whether the text held no statement.
     pub fn is_empty(&self) -> bool {
         matches!(self.body, Body::Empty)
+    }
+
+    /// The cube that it creates or alters, by the name that this then has.
+    pub fn defined_cube(&self) -> Option<&str> {
+        match &self.body {
+            Body::Statement(Statement::CreateCube(create)) => Some(&create.name),
+            Body::Statement(Statement::AlterCube { name, change, .. }) => match &**change {
+                Alteration::Rename(new) => Some(new),
+                _ => Some(name),
+            },
+            _ => None,
+        }
     }
 
     /// Whether it could run another statement or portal, and so perhaps itself.

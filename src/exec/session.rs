@@ -153,7 +153,10 @@ impl Session {
     }
 
     /// Follows any error: rolls back, or inside `BEGIN` waits for the client to.
-    pub fn fail(&mut self) {
+    pub fn fail(&mut self, error: &Error) {
+        self.database
+            .metrics
+            .statement_failed(&self.actor.role.name, error);
         self.assignments.lock().clear();
         self.has_several_statements = false;
         match &mut self.transaction {
@@ -199,6 +202,11 @@ impl Session {
         self.notices = sender;
         receiver
     }
+}
+
+/// The error for a statement that has outlasted [`Session::statement_timeout`].
+pub fn statement_timed_out() -> Error {
+    SqlState::QUERY_CANCELED.error("canceling statement due to statement timeout")
 }
 
 /// What statements ask of their session.

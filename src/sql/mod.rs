@@ -27,7 +27,7 @@ pub use plan::{
 pub use scalar::{
     Grain, Guarded, Informant, Inquiry, SERVER_VERSION, TimeFunction, add_interval, arithmetic,
     as_arithmetic, as_conversion, as_time_function, bind_inquiries, cast, has_inquiries,
-    interval_length, load_function, monotone_input, quote_ident, save_function,
+    interval_length, load_function, monotone_input, quote_ident, quote_literal, save_function,
 };
 pub use session::session_state;
 pub use type_name::pg_type;

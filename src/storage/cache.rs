@@ -108,6 +108,10 @@ impl Cache {
         self.0.capacity.load(Relaxed)
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.0.main.weight() + self.0.columns.weight()
+    }
+
     /// The most that the columns of raw tables may take now.
     pub fn column_capacity(&self) -> u64 {
         self.capacity()

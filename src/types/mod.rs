@@ -14,7 +14,7 @@ pub use chrono_tz::Tz;
 pub use error::{Error, Result, SqlState, refuse_clauses, unsupported};
 pub use input::{ColumnParser, array_elements, lists, oid, parse_column, parse_value, utf8};
 pub use known::Element;
-pub use output::{ColumnPrinter, to_text, write_cells};
+pub use output::{ColumnPrinter, array_text, to_text, write_cells};
 pub use pg_type::{Format, Formats, PgType, ResultColumn};
 pub use privilege::Privilege;
 pub use reg::Reg;

@@ -9,10 +9,9 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::cancel::Registration;
 use super::reply;
 use super::socket::{Failure, Socket, Step};
-use crate::exec::Notice;
+use crate::exec::{Notice, Registration, statement_timed_out};
 use crate::limits::MAX_MESSAGE_BYTES;
 use crate::types::{Result, SqlState};
 
@@ -126,9 +125,7 @@ fn idle() -> Failure {
 }
 
 fn timed_out() -> Failure {
-    SqlState::QUERY_CANCELED
-        .error("canceling statement due to statement timeout")
-        .into()
+    statement_timed_out().into()
 }
 
 fn canceled() -> Failure {

@@ -42,7 +42,7 @@ impl Connection {
             skipping = match handled.unwrap_or_else(|panic| Err(Error::from_panic(panic).into())) {
                 Ok(()) => false,
                 Err(Failure::Statement(error)) => {
-                    self.session.fail();
+                    self.session.fail(&error);
                     self.client.queue_notices();
                     self.client.socket.send(reply::error("ERROR", error));
                     true

@@ -8,12 +8,11 @@ use pgwire::messages::startup::{
     BackendKeyData, GssEncRequest, NegotiateProtocolVersion, SecretKey, SslRequest, Startup,
 };
 
-use super::cancel::{CancelKey, Registration};
 use super::listener::Door;
 use super::request::Body;
 use super::scram::authenticate;
 use super::socket::{Failure, Socket, Step};
-use crate::exec::Session;
+use crate::exec::{CancelKey, Registration, Session};
 use crate::tls::Tls;
 use crate::types::{Result, SqlState};
 
@@ -45,11 +44,9 @@ pub async fn login(
         settings,
     } = negotiate(socket, Body(&packet[4..]))?;
     let role = authenticate(socket, door, (peer, tls), &user).await?;
-    door.database.admit(&role)?;
     let name = if name.is_empty() { &user } else { &name };
-    let registration = door.registry.register(&role)?;
+    let (session, registration) = door.database.open_session(&role, name, &settings)?;
     let CancelKey { process, secret } = registration.key;
-    let session = Session::new(door.database.clone(), &user, name, &settings, process)?;
     socket.send(BackendKeyData::new(process, SecretKey::I32(secret)));
     Ok((session, registration))
 }
@@ -65,7 +62,7 @@ async fn startup_packet<'a>(
         if CancelRequest::is_cancel_request_packet(&packet) {
             let mut body = Body(&packet[8..]);
             if let (Ok(process), Ok(secret), Ok(())) = (body.int32(), body.int32(), body.end()) {
-                door.registry.cancel(CancelKey { process, secret });
+                door.database.sessions.cancel(CancelKey { process, secret });
             }
             return Err(Failure::Closed);
         }

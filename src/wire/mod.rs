@@ -3,7 +3,6 @@
 //! `pgwire` supplies SCRAM and the messages. The loop is ours, so that a result of any size
 //! streams in bounded memory and a small one takes a single write.
 
-mod cancel;
 mod client;
 mod connection;
 mod copy;
@@ -17,6 +16,5 @@ mod rows;
 mod scram;
 mod socket;
 mod statement;
-mod throttle;
 
 pub use listener::{Encryption, serve};

@@ -1,19 +1,17 @@
 //! Checks a client's password with SCRAM-SHA-256, bound to the TLS channel if the client can.
 
 use std::net::IpAddr;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use bytes::BytesMut;
-use pgwire::api::auth::sasl::scram::{
-    SCRAM_ITERATIONS, ScramSecret, ScramServerAuth, gen_salted_password,
-};
+use pgwire::api::auth::sasl::scram::{ScramSecret, ScramServerAuth};
 use pgwire::api::auth::sasl::{SCRAM_SHA_256_METHOD, SCRAM_SHA_256_PLUS_METHOD};
 use pgwire::error::PgWireError;
 use pgwire::messages::startup::{Authentication, PasswordMessageFamily};
 
 use super::listener::Door;
 use super::socket::{Failure, Socket, Step};
-use crate::catalog::{Role, Verifier};
+use crate::catalog::Role;
 use crate::limits::MAX_LOGIN_MESSAGE_BYTES;
 use crate::tls::Tls;
 use crate::types::SqlState;
@@ -51,10 +49,13 @@ pub async fn authenticate(
             "client selected an invalid SASL mechanism",
         ));
     }
-    let now = chrono::Utc::now().timestamp_micros();
-    let role = door.database.snapshot().role(user).cloned();
-    let role = role.filter(|role| role.attributes.valid_until.is_none_or(|end| now < end));
-    let secret = secret(user, role.as_ref().and_then(|role| role.verifier.clone()));
+    let (role, verifier) = door.database.claimed(user);
+    let secret = ScramSecret::Verifier {
+        salt: verifier.salt,
+        iterations: verifier.iterations as usize,
+        stored_key: verifier.stored_key,
+        server_key: verifier.server_key,
+    };
     let (reply, exchange) = server
         .on_client_first_message_with_secret(&first.data.unwrap_or_default(), secret)
         .map_err(malformed)?;
@@ -63,12 +64,8 @@ pub async fn authenticate(
         Err(PgWireError::InvalidPassword(_)) => None,
         other => Some(other.map_err(malformed)?),
     };
-    door.throttle.judge(peer, user, signature.is_some()).await?;
-    let Some((role, signature)) = role.zip(signature) else {
-        tracing::info!("a login from {peer} has failed");
-        let message = format!("password authentication failed for user \"{user}\"");
-        return Err(Failure::Fatal(SqlState::INVALID_PASSWORD.error(message)));
-    };
+    let proven = role.zip(signature);
+    let (role, signature) = door.database.judge(peer, user, proven).await?;
     socket.send(Authentication::SASLFinal(signature.into()));
     socket.send(Authentication::Ok);
     Ok(role)
@@ -83,26 +80,5 @@ async fn challenge(socket: &mut Socket, message: Authentication) -> Step<BytesMu
         (tag, _) => Err(Failure::violation(format!(
             "expected a SASL response, got message type {tag:#04x}"
         ))),
-    }
-}
-
-/// An unknown user gets a steady salt and keys that no password matches, so that the exchange
-/// does not tell which users exist.
-fn secret(user: &str, verifier: Option<Verifier>) -> ScramSecret {
-    static DECOY_KEY: LazyLock<[u8; 32]> = LazyLock::new(rand::random);
-    let decoy_salt = gen_salted_password(user, &*DECOY_KEY, 1)[..16].to_vec();
-    match verifier {
-        Some(verifier) => ScramSecret::Verifier {
-            salt: verifier.salt,
-            iterations: verifier.iterations as usize,
-            stored_key: verifier.stored_key,
-            server_key: verifier.server_key,
-        },
-        None => ScramSecret::Verifier {
-            salt: decoy_salt,
-            iterations: SCRAM_ITERATIONS,
-            stored_key: rand::random::<[u8; 32]>().to_vec(),
-            server_key: Vec::new(),
-        },
     }
 }

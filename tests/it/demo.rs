@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use crate::harness::{Client, orthant_command};
+use crate::http::Web;
 
 /// A small demo that keeps its temporary files in `folder`.
 fn demo(folder: &Path) -> Command {
@@ -43,8 +44,31 @@ async fn the_printed_url_logs_in_until_an_interrupt() {
         .stdout(Stdio::piped());
     let mut process = KilledOnDrop(command.spawn().unwrap());
     let mut lines = BufReader::new(process.0.stdout.take().unwrap()).lines();
+    let password = lines.find_map(|line| {
+        Some(
+            line.unwrap()
+                .split_once("with the password ")?
+                .1
+                .replace(':', ""),
+        )
+    });
+    let console = lines.find_map(|line| {
+        line.unwrap()
+            .strip_prefix("  http://")?
+            .trim_end_matches('/')
+            .parse()
+            .ok()
+    });
     let url = lines.find_map(|line| Some(line.unwrap().strip_prefix("  psql ")?.to_owned()));
     assert!(lines.any(|line| line.unwrap().starts_with("HTTP on")));
+
+    let browser = Web::new(console.unwrap()).logged_in("admin", &password.unwrap());
+    assert!(
+        browser
+            .get("/")
+            .text(200)
+            .contains("With and without cubes")
+    );
 
     let client = Client::connect(&url.unwrap().parse().unwrap())
         .await

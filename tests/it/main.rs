@@ -14,6 +14,7 @@ mod export;
 mod external_tables;
 mod fuzzed;
 mod generate;
+mod http;
 mod lake;
 mod limits;
 mod locks;

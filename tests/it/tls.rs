@@ -96,12 +96,16 @@ async fn both_ports_speak_it_and_off_loopback_it_is_required() {
         &certificate,
     )
     .await;
-    web.write_all(b"GET /health HTTP/1.0\r\n\r\n")
-        .await
-        .unwrap();
+    let form = format!("user=admin&password={PASSWORD}");
+    let requests = format!(
+        "POST /login HTTP/1.1\r\nContent-Length: {}\r\n\r\n{form}GET /health HTTP/1.0\r\n\r\n",
+        form.len()
+    );
+    web.write_all(requests.as_bytes()).await.unwrap();
     let mut reply = String::new();
     web.read_to_string(&mut reply).await.unwrap();
     assert!(reply.ends_with("ok\n"), "{reply}");
+    assert!(reply.contains("; Secure;"), "{reply}");
 
     let plain = Client::connect(&config(&process)).await.err().unwrap();
     assert_eq!(plain.code().code(), "28000");

@@ -10,7 +10,7 @@ use super::client::{compare, failed, show, timed};
 use super::files::Source;
 use super::propose::{Proposal, propose};
 use super::shop;
-use crate::cli::settings::DEFAULT_LISTEN;
+use crate::cli::settings::{DEFAULT_HTTP, DEFAULT_LISTEN};
 use crate::cli::{Server, Settings};
 use crate::generate::{Dataset, Scale};
 use crate::types::{Result, SqlState};
@@ -40,41 +40,47 @@ pub struct Demo {
     /// Address for PostgreSQL clients [default: 127.0.0.1:5433, or a free port if that is taken]
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
+
+    /// Address for the console [default: 127.0.0.1:7070, or a free port if that is taken or --listen is given]
+    #[arg(long, value_name = "HOST:PORT")]
+    http: Option<String>,
 }
 
 impl Demo {
     /// Everything is written to a temporary folder, which only a crash leaves behind.
     pub async fn run(self) -> Result<()> {
         let folder = tempfile::tempdir()?;
+        let password = Alphanumeric.sample_string(&mut rand::rng(), 16);
         let (server, url) = tokio::select! {
-            shown = self.show(folder.path()) => shown?,
+            shown = self.show(folder.path(), &password) => shown?,
             _ = tokio::signal::ctrl_c() => return Err(SqlState::QUERY_CANCELED.error("interrupted")),
         };
         if self.exit {
             return server.stop().await;
         }
-        println!("Try your own queries, and EXPLAIN CUBE before one to see its route:\n");
+        println!("Open the console, and log in as admin with the password {password}:\n");
+        println!("  http://{}/\n", server.http_address());
+        println!("Or try your own queries, and EXPLAIN CUBE before one to see its route:\n");
         println!("  psql {url}\n");
         println!("Ctrl-C stops the server and deletes its data.");
         server.run_until_signal().await
     }
 
     /// Returns the server, still running, and the URL that logs in to it.
-    async fn show(&self, folder: &Path) -> Result<(Server, String)> {
+    async fn show(&self, folder: &Path, password: &str) -> Result<(Server, String)> {
         let sources = match self.files.is_empty() {
             true => Source::all(&[self.generate(folder).await?])?,
             false => Source::all(&self.files)?,
         };
-        let password = Alphanumeric.sample_string(&mut rand::rng(), 16);
         let server = Server::start(Settings {
             data: Some(folder.join("data")),
-            listen: Some(self.address().into()),
-            http: Some(ANY_PORT.into()),
+            listen: Some(self.address(&self.listen, DEFAULT_LISTEN)),
+            http: Some(self.address(&self.http, DEFAULT_HTTP)),
             allow_path: sources
                 .iter()
                 .filter_map(|source| Some(source.path.parent()?.into()))
                 .collect(),
-            password: Some(password.clone()),
+            password: Some(password.into()),
             ..Settings::default()
         })
         .await?;
@@ -85,6 +91,7 @@ impl Demo {
         for source in &sources {
             show(&client, &source.statement()).await?;
         }
+        show(&client, "ANALYZE").await?;
         let Proposal {
             statements,
             queries,
@@ -94,7 +101,6 @@ impl Demo {
                 queries: shop::QUERIES.map(String::from).into(),
             }
         } else {
-            show(&client, "ANALYZE").await?;
             propose(&client).await?
         };
         for statement in &statements {
@@ -117,11 +123,9 @@ impl Demo {
         Ok(events.path)
     }
 
-    fn address(&self) -> &str {
-        match &self.listen {
-            Some(address) => address,
-            None if !self.exit && TcpListener::bind(DEFAULT_LISTEN).is_ok() => DEFAULT_LISTEN,
-            None => ANY_PORT,
-        }
+    fn address(&self, given: &Option<String>, usual: &str) -> String {
+        let is_usual = || !self.exit && self.listen.is_none() && TcpListener::bind(usual).is_ok();
+        let default = || if is_usual() { usual } else { ANY_PORT }.into();
+        given.clone().unwrap_or_else(default)
     }
 }

@@ -10,7 +10,9 @@ use itertools::Itertools;
 
 use super::{Layout, Options};
 use crate::catalog::{Cube, Table, TimeRange};
-use crate::cube::algebra::{canonical, relation_of, sql_text, without_lossless_casts};
+use crate::cube::algebra::{
+    canonical, relation_of, relations_of, sql_text, without_lossless_casts,
+};
 use crate::cube::lattice::DimensionSet;
 use crate::cube::measure::{Kind, State};
 use crate::cube::time::{Calendar, is_instant, parse_time, reading, time_text};
@@ -61,6 +63,17 @@ pub struct Join {
     pub validity: Vec<Expr>,
     /// All the conditions, in canonical form.
     pub conditions: Vec<Expr>,
+}
+
+impl Join {
+    /// The last of the earlier relations that its keys read.
+    pub fn parent(&self) -> usize {
+        let read = self
+            .keys
+            .iter()
+            .flat_map(|(earlier, _)| relations_of(earlier));
+        read.max().unwrap_or(0)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -212,6 +225,15 @@ impl Model {
                 .hint("The range includes FROM and excludes TO, so TO must be later."));
         }
         Ok(range)
+    }
+
+    /// The periods of the grain that `range` reaches.
+    pub fn whole_periods(&self, range: TimeRange) -> TimeRange {
+        let calendar = self.calendar();
+        TimeRange {
+            start: calendar.floor(range.start),
+            end: calendar.period(range.end - 1).end,
+        }
     }
 
     /// A range's bounds as values of the `SEGMENT BY` expression; none for NULL or no bound.

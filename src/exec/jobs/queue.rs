@@ -155,7 +155,7 @@ impl Jobs {
     }
 
     /// The unfinished jobs, each with the share of it that is done.
-    pub(super) fn unfinished(&self) -> Vec<(Job, f64)> {
+    pub fn unfinished(&self) -> Vec<(Job, f64)> {
         let state = self.state.lock();
         let all = state
             .running

@@ -128,15 +128,12 @@ fn attempt(database: &Arc<Database>, live: &Live, task: Task, began: Instant) ->
     if !changes.is_empty() {
         summary += &format!(" in {:.2} s", began.elapsed().as_secs_f64());
     }
-    if !is_unheard {
-        changes.push(recording(
-            &snapshot,
-            ended(live, JobState::Succeeded, &summary),
-        ));
-    }
+    let job = (!is_unheard).then(|| ended(live, JobState::Succeeded, &summary));
+    changes.extend(job.clone().map(|job| recording(&snapshot, job)));
     if !changes.is_empty() {
         database.catalog.commit_upkeep(&snapshot, changes)?;
     }
+    job.inspect(|job| database.metrics.job_ended(job, true));
     live.report(summary);
     Ok(())
 }
@@ -150,11 +147,8 @@ pub(super) fn record_failure(database: &Database, live: &Live, error: &Error) {
         .into_iter()
         .flatten();
     let message = itertools::join(message, ": ");
-    if state == JobState::Failed && !matches!(live.origin, Origin::Client(_)) {
-        let Job { id, task, name, .. } = &*live.record.lock();
-        tracing::warn!("job {id} ({} of \"{name}\") failed: {message}", task.kind());
-    }
     let (job, snapshot) = (ended(live, state, &message), database.catalog.snapshot());
+    (database.metrics).job_ended(&job, matches!(live.origin, Origin::Client(_)));
     // A write to a failing disk would stop the catalog until a restart.
     let is_disk_sound = ![SqlState::IO_ERROR, SqlState::DISK_FULL].contains(&error.state);
     let record = || {

@@ -1,12 +1,13 @@
 //! What the log says of a query: its text, and how it read its tables. Each is made once for a plan.
 
 use std::hash::Hash;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::cube::{FactRead, Route, Routed};
+use crate::cube::{FactRead, HIDDEN_REASON, Route, Routed};
 use crate::exec::Context;
 use crate::limits::LOGGED_QUERY_BYTES;
 use crate::sql::statement::quote;
@@ -24,7 +25,7 @@ pub struct Text {
     /// With `?` for the literals that it filters by.
     pub shape: String,
     /// None if it is too long.
-    pub(super) example: Option<Example>,
+    pub example: Option<Example>,
 }
 
 /// What it takes to plan a query again.
@@ -123,5 +124,50 @@ impl Reads {
             cuboid,
             reason,
         }))
+    }
+}
+
+/// How one execution read its tables, as far as the role that asks may know.
+#[derive(Clone)]
+pub struct Provenance {
+    reads: Arc<Reads>,
+    hides_reason: bool,
+}
+
+impl Provenance {
+    pub(in crate::exec) fn new(context: &Context, reads: &Arc<Reads>) -> Self {
+        Self {
+            reads: reads.clone(),
+            hides_reason: reads.is_guarded && !context.actor.is_superuser(),
+        }
+    }
+
+    pub fn route(&self) -> &str {
+        &self.reads.route
+    }
+
+    /// The cubes that were read, or else those that came closest.
+    pub fn cubes(&self) -> &[String] {
+        &self.reads.cubes
+    }
+
+    /// The same as one text.
+    pub fn cube_name(&self) -> Option<String> {
+        (!self.cubes().is_empty()).then(|| self.cubes().join(", "))
+    }
+
+    pub fn cuboid(&self) -> Option<&str> {
+        self.reads.cuboid.as_deref()
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        let reason = self.reads.reason.as_deref();
+        reason.map(|own| {
+            if self.hides_reason {
+                HIDDEN_REASON
+            } else {
+                own
+            }
+        })
     }
 }

@@ -5,6 +5,7 @@ mod record;
 mod replan;
 mod store;
 
+pub use entry::Provenance;
 pub(super) use entry::{Example, Reads, Text};
 pub(super) use record::logged;
 pub(super) use replan::asked;

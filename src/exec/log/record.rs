@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
 
-use super::{Reads, Text};
+use super::{Provenance, Reads, Text};
 use crate::catalog::Role;
 use crate::exec::{Context, Database, Rows};
 
@@ -27,8 +27,21 @@ impl Drop for Running {
             + self
                 .waiting_since
                 .map_or(Duration::ZERO, |since| since.elapsed());
-        (self.database.log).record(&self.text, &self.reads, &self.role.name, time, self.rows);
+        let (text, reads, user) = (&self.text, &self.reads, &self.role.name);
+        record(&self.database, text, reads, user, time, self.rows);
     }
+}
+
+fn record(
+    database: &Database,
+    text: &Arc<Text>,
+    reads: &Arc<Reads>,
+    user: &str,
+    time: Duration,
+    rows: u64,
+) {
+    database.log.record(text, reads, user, time, rows);
+    database.metrics.query_ended(text, reads, user, time, rows);
 }
 
 /// `rows`, of a query that `began` then. `at_hand` is their count if they are all there already.
@@ -41,10 +54,16 @@ pub fn logged(
     at_hand: Option<usize>,
 ) -> Rows {
     let (database, time) = (&context.database, began.elapsed());
+    rows.provenance = Some(Provenance::new(context, &reads));
     if let Some(count) = at_hand {
-        database
-            .log
-            .record(text, &reads, &context.actor.role.name, time, count as u64);
+        record(
+            database,
+            text,
+            &reads,
+            &context.actor.role.name,
+            time,
+            count as u64,
+        );
         return rows;
     }
     let mut running = Some(Running {

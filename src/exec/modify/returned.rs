@@ -72,6 +72,7 @@ impl Returned {
             columns,
             batches: stream::iter(batches.map(|batch| Ok(batch?))).boxed(),
             tag: Some(tag),
+            provenance: None,
         }))
     }
 }

@@ -126,6 +126,7 @@ pub(super) fn start(
                     columns,
                     batches: batches.flatten_stream().boxed(),
                     tag: None,
+                    provenance: None,
                 };
                 Ok(Started {
                     rows,

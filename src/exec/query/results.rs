@@ -117,6 +117,7 @@ pub fn kept_or(
                 columns: plan.columns.clone(),
                 batches,
                 tag: None,
+                provenance: None,
             },
             at_hand: Some(kept.batches.iter().map(RecordBatch::num_rows).sum()),
             reads: kept.reads.clone(),

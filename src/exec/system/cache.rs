@@ -6,7 +6,7 @@ use crate::storage::Held;
 use crate::types::Result;
 
 pub const VIEWS: &[Definition] = &[Definition(
-    13_120,
+    13_119,
     "cache",
     "kind text, table_name text, column_name text, entries int8, bytes int8",
     Live(cache),

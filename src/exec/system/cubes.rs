@@ -19,7 +19,7 @@ pub const VIEWS: &[Definition] = &[
     Definition(
         13_101,
         "cuboids",
-        "cube_name text, dimensions text, row_count int8, bytes int8, hits int8",
+        "cube_name text, dimensions text, row_count int8, bytes int8, hits int8, positions _int2",
         Live(|context| of_each_cube(context, cuboids)),
     ),
     Definition(
@@ -31,7 +31,7 @@ pub const VIEWS: &[Definition] = &[
     ),
 ];
 
-fn of_each_cube(
+pub(super) fn of_each_cube(
     context: &Context,
     rows_of: impl Fn(&Edition) -> Result<Vec<Row>>,
 ) -> Result<Vec<Row>> {
@@ -79,7 +79,12 @@ fn cube(edition: &Edition) -> Result<Vec<Row>> {
 
 fn cuboids(edition: &Edition) -> Result<Vec<Row>> {
     let rows = edition.model.hits.iter().enumerate().map(|(cuboid, hits)| {
+        let order = &edition.model.record.cuboids[cuboid];
         let row = row![
+            positions = order
+                .iter()
+                .map(|&at| i16::from(at) + 1)
+                .collect::<Vec<_>>(),
             dimensions = edition.model.cuboid_label(cuboid),
             hits = hits.load(Ordering::Relaxed)
         ];
@@ -88,12 +93,17 @@ fn cuboids(edition: &Edition) -> Result<Vec<Row>> {
     Ok(rows.collect())
 }
 
-fn segments(context: &Context, edition: &Edition) -> Result<Vec<Row>> {
-    // A segment whose source cannot be read is not known to be right, so it counts as stale.
-    let coverage = Coverage::whole(&context.database.cubes, edition, &context.snapshot, |_| {
+/// None if a table cannot be read.
+pub(super) fn coverage(context: &Context, edition: &Edition) -> Option<Coverage> {
+    Coverage::whole(&context.database.cubes, edition, &context.snapshot, |_| {
         true
     })
-    .ok();
+    .ok()
+}
+
+fn segments(context: &Context, edition: &Edition) -> Result<Vec<Row>> {
+    // A segment whose source cannot be read is not known to be right, so it counts as stale.
+    let coverage = coverage(context, edition);
     let mut rows = Vec::new();
     for (at, segment) in edition
         .built

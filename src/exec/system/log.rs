@@ -3,9 +3,8 @@
 use itertools::Itertools;
 
 use super::view::{Definition, Row, Rows::Live, instant};
-use crate::cube::HIDDEN_REASON;
-use crate::exec::Context;
 use crate::exec::log::Totals;
+use crate::exec::{Context, Provenance};
 use crate::types::Result;
 
 pub const VIEWS: &[Definition] = &[
@@ -20,7 +19,8 @@ pub const VIEWS: &[Definition] = &[
         13_105,
         "query_shapes",
         "last_at timestamptz, user_name text, shape text, route text, cube_name text, cuboid text,
-        reason text, calls int8, total_ms float8, mean_ms float8, row_count int8",
+        reason text, calls int8, total_ms float8, mean_ms float8, row_count int8,
+        example text",
         Live(shapes),
     ),
 ];
@@ -33,26 +33,22 @@ fn described(
     }: &Totals,
     mut row: Row,
 ) -> Option<Row> {
-    let sees_all = context.actor.is_superuser();
-    if !sees_all && **user != context.actor.role.name {
+    if !context.actor.is_superuser() && **user != context.actor.role.name {
         return None;
     }
-    let hides = reads.is_guarded && !sees_all;
+    let read = Provenance::new(context, reads);
     row.extend(row![
         user_name = **user,
         shape = text.shape,
-        route = reads.route,
-        cube_name = (!reads.cubes.is_empty()).then(|| reads.cubes.join(", ")),
-        cuboid = reads.cuboid,
-        reason = reads
-            .reason
-            .as_deref()
-            .map(|own| if hides { HIDDEN_REASON } else { own }),
+        route = read.route(),
+        cube_name = read.cube_name(),
+        cuboid = read.cuboid(),
+        reason = read.reason(),
     ]);
     Some(row)
 }
 
-fn milliseconds(micros: u64) -> String {
+pub(super) fn milliseconds(micros: u64) -> String {
     format!("{:.3}", micros as f64 / 1000.0)
 }
 
@@ -76,7 +72,10 @@ fn shapes(context: &Context) -> Result<Vec<Row>> {
         .values()
         .sorted_by_key(|totals| totals.last_at)
         .filter_map(|totals| {
+            // Roles share a shape's example, so it may hold the literals of any of them.
+            let example = (totals.text.example.as_ref()).filter(|_| context.actor.is_superuser());
             let row = row![
+                example = example.map(|example| &example.sql),
                 last_at = instant(totals.last_at),
                 calls = totals.calls,
                 total_ms = milliseconds(totals.time),

@@ -19,7 +19,7 @@ use super::{
 use crate::catalog::{Column, Oid};
 use crate::exec::Context;
 use crate::sql::{self, Typed};
-use crate::types::{PgType, Reg, Result, Tz, parse_column};
+use crate::types::{PgType, Reg, Result, Tz, array_text, parse_column};
 
 pub const PG_CATALOG: u32 = 11;
 
@@ -73,6 +73,8 @@ impl SystemView {
                 (catalog, absent::VIEWS),
                 (standard, information_schema::VIEWS),
                 (own, cubes::VIEWS),
+                (own, super::sources::VIEWS),
+                (own, super::history::VIEWS),
                 (own, jobs::VIEWS),
                 (own, super::cache::VIEWS),
                 (own, log::VIEWS),
@@ -217,11 +219,7 @@ pub fn instant(micros: i64) -> Option<String> {
 
 /// A cell that is an array of text.
 pub fn array(elements: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let escaped = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
-    let mut quoted = elements
-        .into_iter()
-        .map(|own| format!("\"{}\"", escaped(own.as_ref())));
-    format!("{{{}}}", quoted.join(","))
+    array_text(elements.into_iter().map(Some))
 }
 
 /// A value that has a text form, or is NULL.

@@ -44,14 +44,14 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
         ("quote_literal", [value]) => (
             plain!("quote_literal", |args, _| {
                 each_row(args, |row| {
-                    Ok(literal(Some(args[0].as_string_view().value(row))))
+                    Ok(quote_literal(Some(args[0].as_string_view().value(row))))
                 })
             }),
             vec![value.clone().cast(Text, zone)?],
         ),
         ("quote_nullable", [value]) => (
             plain!("quote_nullable", |args, _| {
-                let texts = args[0].as_string_view().iter().map(literal);
+                let texts = args[0].as_string_view().iter().map(quote_literal);
                 Ok(Arc::new(StringViewArray::from_iter_values(texts)))
             }),
             vec![value.clone().cast(Text, zone)?],
@@ -69,7 +69,7 @@ pub fn quote_ident(name: &str) -> Cow<'_, str> {
     }
 }
 
-fn literal(text: Option<&str>) -> String {
+pub fn quote_literal(text: Option<&str>) -> String {
     let Some(text) = text else {
         return "NULL".into();
     };
@@ -112,7 +112,7 @@ fn fill(values: &[Option<&str>], budget: &mut usize) -> Result<String> {
             (Some('*'), _) => return Err(unsupported("a format width of *")),
             (Some('s' | 'I' | 'L'), None) => return Err(invalid("too few arguments for format()")),
             (Some('s'), Some(value)) => value.unwrap_or_default().into(),
-            (Some('L'), Some(value)) => literal(value).into(),
+            (Some('L'), Some(value)) => quote_literal(value).into(),
             (Some('I'), Some(value)) => quote_ident(value.ok_or_else(|| {
                 SqlState::NULL_NOT_ALLOWED
                     .error("null values cannot be formatted as an SQL identifier")

@@ -50,7 +50,7 @@ pub use coerce::{
 };
 pub use conditional::coalesce;
 pub use decimal::{DIGITS, numeric};
-pub use format::quote_ident;
+pub use format::{quote_ident, quote_literal};
 pub use functions::{SERVER_VERSION, call};
 pub use inquiry::{Guarded, Informant, Inquiry, bind_inquiries, has_inquiries};
 pub use interval_order::interval_length;

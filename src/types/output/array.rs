@@ -99,3 +99,15 @@ fn quoted(printer: &ColumnPrinter, row: usize, brackets: &[u8; 2], out: &mut Vec
         out.push(b'"');
     }
 }
+
+/// The text form of an array with these elements.
+pub fn array_text(elements: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> String {
+    let escaped = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
+    let quoted = elements.into_iter().map(|element| {
+        element.map_or_else(
+            || "NULL".into(),
+            |own| format!("\"{}\"", escaped(own.as_ref())),
+        )
+    });
+    format!("{{{}}}", itertools::join(quoted, ","))
+}

@@ -5,4 +5,5 @@ mod column;
 mod datetime;
 mod number;
 
+pub use array::array_text;
 pub use column::{ColumnPrinter, to_text, write_cells};

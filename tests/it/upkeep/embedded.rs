@@ -70,7 +70,7 @@ impl Embedded<'_> {
         RUNTIME.block_on(async {
             let mut session = Session::new(self.database.clone(), ADMIN, DATABASE, &[], 1)?;
             let rows = run(&mut session, sql).await;
-            rows.inspect_err(|_| session.fail())
+            rows.inspect_err(|error| session.fail(error))
         })
     }
 

@@ -16,7 +16,11 @@ use crate::limits::{
 use crate::types::{Result, SqlState};
 
 /// An address, and a digest of a user's name.
-type Source = (IpAddr, u64);
+pub type Source = (IpAddr, u64);
+
+pub fn source(peer: IpAddr, user: &str) -> Source {
+    (peer, xxhash_rust::xxh3::xxh3_64(user.as_bytes()))
+}
 
 /// The failures of each source, and when its last try was due.
 pub struct Throttle(Mutex<Cache<Source, (u32, Instant)>>);
@@ -28,10 +32,7 @@ impl Throttle {
 
     /// Waits until the verdict on a password may be told. It takes as long for a right one.
     pub async fn judge(&self, peer: IpAddr, user: &str, is_right: bool) -> Result<()> {
-        let (source, now) = (
-            (peer, xxhash_rust::xxh3::xxh3_64(user.as_bytes())),
-            Instant::now(),
-        );
+        let (source, now) = (source(peer, user), Instant::now());
         let due = {
             let mut known = self.0.lock();
             let recent = known

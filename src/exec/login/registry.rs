@@ -1,4 +1,4 @@
-//! Lets a second connection cancel a session's statement, given the session's secret key.
+//! Counts sessions, and lets a second connection cancel one's statement, given its secret key.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -68,6 +68,10 @@ impl Registry {
             requests,
             registry: self.clone(),
         })
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.lock().len()
     }
 
     /// A wrong key does nothing, and the sender never learns which it was.
