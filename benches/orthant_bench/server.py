@@ -42,8 +42,9 @@ class Server:
         self.start()
 
     def start(self, *flags: str) -> None:
-        self.port = free_port()
-        addresses = ["--listen", f"127.0.0.1:{self.port}", "--http", "127.0.0.1:0"]
+        with socket.create_server(("127.0.0.1", 0)) as held:
+            self.port, self.http_port = free_port(), int(held.getsockname()[1])
+        addresses = ["--listen", f"127.0.0.1:{self.port}", "--http", f"127.0.0.1:{self.http_port}"]
         environment = {
             **os.environ,
             "ORTHANT_PASSWORD": PASSWORD,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from orthant_bench import lake, raw, shapes, tpch
+from orthant_bench import lake, raw, rest, shapes, tpch
 from orthant_bench.setup import Setup
 
 
@@ -26,3 +26,8 @@ def test_ssb_with_no_cube(binary: Path, tmp_path: Path, capfd: pytest.CaptureFix
 def test_lake(binary: Path, tmp_path: Path, capfd: pytest.CaptureFixture[str]) -> None:
     lake.run(Setup(binary, tmp_path, rounds=1), 0.01)
     assert "| 100 files |" in capfd.readouterr().out
+
+
+def test_http(binary: Path, tmp_path: Path, capfd: pytest.CaptureFixture[str]) -> None:
+    rest.run(Setup(binary, tmp_path, rounds=1), 0.001)
+    assert "| long result |" in capfd.readouterr().out
