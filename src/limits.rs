@@ -290,6 +290,33 @@ pub const SOURCE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(3
 /// Repeats of a failed request to an object store. With their pauses they take about 3 seconds.
 pub const OBJECT_RETRIES: usize = 5;
 
+/// Time between a server's looks at the shared log, and so about the most that a replica lags.
+pub const FOLLOW_INTERVAL: std::time::Duration = std::time::Duration::from_millis(250);
+
+/// Time between the records in which a server says that it lives, and what it still reads.
+pub const HEARTBEAT_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
+
+/// The default of `--max-lag`, which outlasts the repeats of a failed request.
+pub const DEFAULT_MAX_LAG_SECONDS: u64 = 10;
+
+/// What `--max-lag` and `--promote-after` take. Less would mistake one late heartbeat for a failure.
+pub const SHARING_SECONDS: std::ops::RangeInclusive<u64> = 2..=86_400;
+
+/// A silent server's files are kept for this many times its `--max-lag`.
+pub const PIN_LAGS: u32 = 6;
+
+/// Time for which a server tries to take over from a primary that keeps committing.
+pub const TAKEOVER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+
+/// Commits between checkpoints. A starting server reads about so many entries, one request each.
+pub const CHECKPOINT_COMMITS: u64 = 128;
+
+/// Entries before a checkpoint that stay, so that a replica which is a little behind need not read it.
+pub const KEPT_LOG_ENTRIES: u64 = 128;
+
+/// Time that each file on shared storage adds to the pause between listings, which S3 charges for.
+pub const LISTING_PAUSE_PER_FILE: std::time::Duration = std::time::Duration::from_millis(5);
+
 /// Bytes in each part of a large file on its way to S3. That takes 10,000 parts, so 156 GiB.
 pub const UPLOAD_PART_BYTES: usize = 16 << 20;
 

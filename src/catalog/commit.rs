@@ -9,39 +9,46 @@ use parking_lot::Mutex;
 
 use super::conflict::{check_no_rival, serialization_failure};
 use super::disk::Disk;
+use super::follow::{Shared, Standing};
 use super::{Change, CommitNumber, Device, Image, Oid, Snapshot};
 use crate::types::{Error, Result, SqlState};
 
 const AFTER_FAILED_WRITE: &str = "Repair the disk or free some space, then restart the server.";
 
-/// The catalog of one data folder. Only one process can have it open.
+/// The catalog of one data folder, which only one process can have open, or of shared storage.
 pub struct Catalog {
-    latest: ArcSwap<Snapshot>,
-    next_oid: AtomicU32,
-    writer: Mutex<Writer>,
+    pub(super) latest: ArcSwap<Snapshot>,
+    pub(super) next_oid: AtomicU32,
+    pub(super) writer: Mutex<Writer>,
     live: Mutex<Vec<Weak<Snapshot>>>,
+    pub(super) standing: Option<Standing>,
 }
 
-struct Writer {
-    disk: Disk,
-    /// A commit whose write failed. The next start may find it, so its files must stay.
-    in_doubt: Option<Arc<Snapshot>>,
+pub(super) enum Writer {
+    Local {
+        disk: Disk,
+        /// A commit whose write failed. The next start may find it, so its files must stay.
+        in_doubt: Option<Arc<Snapshot>>,
+    },
+    Shared(Box<Shared>),
 }
 
 impl Catalog {
     /// Locks the data folder and reads its catalog, creating or migrating it first if need be.
     pub fn open(data: &Path, device: Device) -> Result<Self> {
         let disk = Disk::open(data, device)?;
-        let image = disk.image()?;
+        let (image, in_doubt) = (disk.image()?, None);
+        Self::of(&image, Writer::Local { disk, in_doubt }, None)
+    }
+
+    pub(super) fn of(image: &Image, writer: Writer, standing: Option<Standing>) -> Result<Self> {
         let (snapshot, next_oid) = (Arc::new(image.snapshot()?), image.next_oid()?);
         Ok(Self {
             live: Mutex::new(vec![Arc::downgrade(&snapshot)]),
             latest: ArcSwap::new(snapshot),
             next_oid: AtomicU32::new(next_oid.0),
-            writer: Mutex::new(Writer {
-                disk,
-                in_doubt: None,
-            }),
+            writer: Mutex::new(writer),
+            standing,
         })
     }
 
@@ -52,8 +59,10 @@ impl Catalog {
 
     /// A copy of the stored catalog, and a snapshot that keeps its files. Commits wait meanwhile.
     pub fn image(&self) -> Result<(Image, Arc<Snapshot>)> {
-        let writer = self.writer.lock();
-        Ok((writer.disk.image()?, self.snapshot()))
+        match &*self.writer.lock() {
+            Writer::Local { disk, .. } => Ok((disk.image()?, self.snapshot())),
+            Writer::Shared(shared) => Ok((shared.log.state.image.clone(), self.snapshot())),
+        }
     }
 
     /// Every snapshot that someone still holds.
@@ -160,10 +169,14 @@ impl Catalog {
         condition: impl FnOnce(&Snapshot, &[Change]) -> Result<()>,
     ) -> Result<Arc<Snapshot>> {
         let mut writer = self.writer.lock();
-        if writer.in_doubt.is_some() {
-            return Err(SqlState::IO_ERROR
-                .error("the catalog accepts no changes after a failed write")
-                .hint(AFTER_FAILED_WRITE));
+        match &mut *writer {
+            Writer::Local { in_doubt: None, .. } => {}
+            Writer::Local { .. } => {
+                return Err(SqlState::IO_ERROR
+                    .error("the catalog accepts no changes after a failed write")
+                    .hint(AFTER_FAILED_WRITE));
+            }
+            Writer::Shared(shared) => self.check_can_append(shared)?,
         }
         let latest = self.snapshot();
         condition(&latest, &changes)?;
@@ -176,19 +189,23 @@ impl Catalog {
         }
         let next = self.track(next);
         let next_oid = Oid(self.next_oid.load(Ordering::Relaxed));
-        if !lasting.is_empty()
-            && let Err(error) = writer.disk.write(number, next_oid, &lasting)
-        {
-            writer.in_doubt = Some(next);
-            return Err(error
-                .detail("The commit may or may not be there after a restart. Until then no other is accepted.")
-                .hint(AFTER_FAILED_WRITE));
+        match &mut *writer {
+            _ if lasting.is_empty() => {}
+            Writer::Local { disk, in_doubt } => {
+                if let Err(error) = disk.write(number, next_oid, &lasting) {
+                    *in_doubt = Some(next);
+                    return Err(error
+                        .detail("The commit may or may not be there after a restart. Until then no other is accepted.")
+                        .hint(AFTER_FAILED_WRITE));
+                }
+            }
+            Writer::Shared(shared) => self.append(shared, &next, next_oid, &lasting)?,
         }
         self.latest.store(next.clone());
         Ok(next)
     }
 
-    fn track(&self, snapshot: Snapshot) -> Arc<Snapshot> {
+    pub(super) fn track(&self, snapshot: Snapshot) -> Arc<Snapshot> {
         let snapshot = Arc::new(snapshot);
         let mut live = self.live.lock();
         live.retain(|old| old.strong_count() > 0);

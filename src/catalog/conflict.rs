@@ -10,6 +10,11 @@ pub(super) fn check_no_rival(base: &Snapshot, latest: &Snapshot, changes: &[Chan
     if base.id == latest.id {
         return Ok(());
     }
+    if base.era != latest.era && !changes.is_empty() {
+        return Err(serialization_failure(
+            "the server lost its hold on the shared storage",
+        ));
+    }
     match changes
         .iter()
         .find_map(|change| rival(base, latest, change))

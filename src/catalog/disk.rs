@@ -12,7 +12,9 @@ use super::folder::{
     CATALOG_FOLDER, Mark, check_format, check_has_no_files, damaged, lock, sync_folder,
 };
 use super::migrations::{DIGEST, STEPS, entry_digest};
-use super::{Change, CommitNumber, Device, Image, Oid, Operation, TableFile, TimeRange, sync_path};
+use super::{
+    Binding, Change, CommitNumber, Device, Image, Oid, Operation, TableFile, TimeRange, sync_path,
+};
 use crate::limits::{CATALOG_CACHE_BYTES, CATALOG_VALUE_BYTES};
 use crate::types::{Error, Result};
 
@@ -20,6 +22,27 @@ pub(super) const FORMAT: &str = "format";
 pub(super) const COMMIT: &str = "commit";
 pub(super) const NEXT_OID: &str = "next_oid";
 pub(super) const RECORDS: &str = "record/";
+
+/// Keys that are set, or removed if they have no value.
+pub(super) type Values = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
+
+/// A catalog's entries, in `sled` or in an [`Image`].
+pub(super) trait Entries {
+    fn value(&self, key: &[u8]) -> Result<Option<Vec<u8>>>;
+
+    fn keys_under(&self, prefix: &[u8]) -> Result<Vec<Vec<u8>>>;
+}
+
+impl Entries for sled::Db {
+    fn value(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        Ok(self.get(key)?.map(|value| value.to_vec()))
+    }
+
+    fn keys_under(&self, prefix: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let keys = self.scan_prefix(prefix).keys();
+        keys.map(|key| Ok(key?.to_vec())).collect()
+    }
+}
 
 pub(super) struct Disk {
     db: sled::Db,
@@ -33,7 +56,7 @@ impl Disk {
     /// A crash leaves the catalog in the format of the last migration that finished.
     pub fn open(data: &Path, device: Device) -> Result<Self> {
         let disk = Self::attach(data, device)?;
-        disk.migrate()?;
+        migrate(&disk.db, |batch| disk.apply(batch))?;
         sync_folder(&disk.folder)?;
         sync_path(data)?;
         Mark::format(data).raise(&disk.device, disk.counter(FORMAT)?);
@@ -45,6 +68,7 @@ impl Disk {
     pub fn attach(data: &Path, device: Device) -> Result<Self> {
         let folder = data.join(CATALOG_FOLDER);
         check_format(Mark::format(data).read()?)?;
+        Binding::check_absent(data)?;
         if !folder.exists() {
             check_has_no_files(data)?;
         }
@@ -64,17 +88,6 @@ impl Disk {
         Ok(disk)
     }
 
-    fn migrate(&self) -> Result<()> {
-        let found = self.counter(FORMAT)? as usize;
-        for (format, step) in (1_u64..).zip(STEPS).skip(found) {
-            let mut batch = sled::Batch::default();
-            step(&self.db, &mut batch)?;
-            batch.insert(FORMAT, &format.to_be_bytes());
-            self.apply(batch)?;
-        }
-        Ok(())
-    }
-
     fn counter(&self, key: &str) -> Result<u64> {
         counter(self.db.get(key)?)
     }
@@ -86,34 +99,13 @@ impl Disk {
 
     /// Writes a commit as one batch, and syncs it. A crash leaves all of it or none.
     pub fn write(&self, number: CommitNumber, next_oid: Oid, changes: &[&Change]) -> Result<()> {
-        let mut writes = Writes {
-            db: &self.db,
-            commit: number,
-            appended: 0,
-            values: BTreeMap::new(),
-        };
-        for &change in changes {
-            writes.record(change.clone())?;
-        }
-        for (key, count) in [(COMMIT, number.0), (NEXT_OID, next_oid.0.into())] {
-            writes
-                .values
-                .insert(key.into(), Some(count.to_be_bytes().into()));
-        }
-        let (mut batch, mut digest) = (sled::Batch::default(), self.counter(DIGEST)?);
-        for (key, value) in writes.values {
-            if let Some(old) = self.db.get(&key)? {
-                digest = digest.wrapping_sub(entry_digest(&key, &old));
-            }
+        let mut batch = sled::Batch::default();
+        for (key, value) in writes(&self.db, number, next_oid, changes)? {
             match value {
-                Some(value) => {
-                    digest = digest.wrapping_add(entry_digest(&key, &value));
-                    batch.insert(key, value);
-                }
+                Some(value) => batch.insert(key, value),
                 None => batch.remove(key),
             }
         }
-        batch.insert(DIGEST, &digest.to_be_bytes());
         self.apply(batch)?;
         self.last_commit.raise(&self.device, number.0);
         Ok(())
@@ -136,12 +128,54 @@ impl Disk {
     }
 }
 
+/// Hands `apply` a batch for each format that `db` has yet to reach.
+pub(super) fn migrate(db: &sled::Db, apply: impl Fn(sled::Batch) -> Result<()>) -> Result<()> {
+    let found = counter(db.get(FORMAT)?)? as usize;
+    for (format, step) in (1_u64..).zip(STEPS).skip(found) {
+        let mut batch = sled::Batch::default();
+        step(db, &mut batch)?;
+        batch.insert(FORMAT, &format.to_be_bytes());
+        apply(batch)?;
+    }
+    Ok(())
+}
+
+/// What a commit does to the entries, their counters and their digest.
+pub(super) fn writes(
+    db: &dyn Entries,
+    number: CommitNumber,
+    next_oid: Oid,
+    changes: &[&Change],
+) -> Result<Values> {
+    let mut writes = Writes {
+        db,
+        commit: number,
+        appended: 0,
+        values: BTreeMap::new(),
+    };
+    for &change in changes {
+        writes.record(change.clone())?;
+    }
+    let mut values = writes.values;
+    for (key, count) in [(COMMIT, number.0), (NEXT_OID, next_oid.0.into())] {
+        values.insert(key.into(), Some(count.to_be_bytes().into()));
+    }
+    let mut digest = counter(db.value(DIGEST.as_bytes())?)?;
+    for (key, new) in &values {
+        let of = |value: Option<&[u8]>| value.map_or(0, |value| entry_digest(key, value));
+        digest = digest.wrapping_sub(of(db.value(key)?.as_deref()));
+        digest = digest.wrapping_add(of(new.as_deref()));
+    }
+    values.insert(DIGEST.into(), Some(digest.to_be_bytes().into()));
+    Ok(values)
+}
+
 /// The keys that one commit sets or removes.
 struct Writes<'a> {
-    db: &'a sled::Db,
+    db: &'a dyn Entries,
     commit: CommitNumber,
     appended: u32,
-    values: BTreeMap<Vec<u8>, Option<Vec<u8>>>,
+    values: Values,
 }
 
 impl Writes<'_> {
@@ -259,8 +293,8 @@ impl Writes<'_> {
             .range_mut(prefix.as_bytes().to_vec()..)
             .take_while(|(key, _)| key.starts_with(prefix.as_bytes()))
             .for_each(|(_, value)| *value = None);
-        for key in self.db.scan_prefix(prefix).keys() {
-            self.values.insert(key?.to_vec(), None);
+        for key in self.db.keys_under(prefix.as_bytes())? {
+            self.values.insert(key, None);
         }
         Ok(())
     }

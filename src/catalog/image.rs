@@ -7,14 +7,16 @@ use std::path::Path;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::disk::{COMMIT, Disk, FORMAT, NEXT_OID, RECORDS, counter, open_sled};
+use super::disk::{
+    COMMIT, Disk, Entries, FORMAT, NEXT_OID, RECORDS, Values, counter, migrate, open_sled,
+};
 use super::folder::{CATALOG_FOLDER, Mark, check_format, create_private, damaged, sync_folder};
 use super::migrations::{DIGEST, entry_digest};
 use super::{CommitNumber, Device, Oid, Snapshot, sync_path};
 use crate::types::{Error, Result, SqlState};
 
 /// A copy of a catalog of any format.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(into = "Hex", try_from = "Hex")]
 pub struct Image(BTreeMap<Vec<u8>, Vec<u8>>);
 
@@ -41,7 +43,40 @@ impl Image {
         Ok((disk.image()?, disk))
     }
 
-    fn counter(&self, key: &str) -> Result<u64> {
+    /// This in the latest format. The steps run in a passing folder inside `scratch`.
+    pub fn migrated(&self, scratch: &Path) -> Result<Self> {
+        let folder = tempfile::tempdir_in(scratch)?;
+        let db = self.copy_into(folder.path())?;
+        migrate(&db, |batch| Ok(db.apply_batch(batch)?))?;
+        Self::of(&db)
+    }
+
+    /// What turns this into `later`.
+    pub(super) fn difference(&self, later: &Self) -> Values {
+        let keys = self.0.keys().chain(later.0.keys());
+        keys.filter(|key| self.0.get(*key) != later.0.get(*key))
+            .map(|key| (key.clone(), later.0.get(key).cloned()))
+            .collect()
+    }
+
+    pub(super) fn write(&mut self, values: Values) {
+        for (key, value) in values {
+            match value {
+                Some(value) => self.0.insert(key, value),
+                None => self.0.remove(&key),
+            };
+        }
+    }
+
+    fn copy_into(&self, folder: &Path) -> Result<sled::Db> {
+        let db = open_sled(folder)?;
+        for (key, value) in &self.0 {
+            db.insert(key, value.as_slice())?;
+        }
+        Ok(db)
+    }
+
+    pub(super) fn counter(&self, key: &str) -> Result<u64> {
         counter(self.0.get(key.as_bytes()))
     }
 
@@ -76,12 +111,7 @@ impl Image {
     pub fn install(&self, data: &Path) -> Result<()> {
         let partial = data.join(CATALOG_FOLDER).with_extension("partial");
         create_private(&partial)?;
-        let db = open_sled(&partial)?;
-        for (key, value) in &self.0 {
-            db.insert(key, value.as_slice())?;
-        }
-        db.flush()?;
-        drop(db);
+        self.copy_into(&partial)?.flush()?;
         sync_folder(&partial)?;
         sync_folder(&partial.join("blobs"))?;
         sync_path(data)?;
@@ -90,6 +120,20 @@ impl Image {
         Mark::format(data).raise(&Device::default(), self.counter(FORMAT)?);
         Mark::last_commit(data).raise(&Device::default(), self.counter(COMMIT)?);
         Ok(())
+    }
+}
+
+impl Entries for Image {
+    fn value(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        Ok(self.0.get(key).cloned())
+    }
+
+    fn keys_under(&self, prefix: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let keys = self.0.range(prefix.to_vec()..).map(|(key, _)| key);
+        Ok(keys
+            .take_while(|key| key.starts_with(prefix))
+            .cloned()
+            .collect())
     }
 }
 

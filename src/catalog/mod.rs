@@ -1,16 +1,20 @@
 //! What exists: plain records in `sled`, read as immutable snapshots.
 
 mod access;
+mod binding;
 mod change;
 mod check;
+mod checkpoint;
 mod commit;
 mod conflict;
 mod cube;
 mod device;
 mod disk;
 mod folder;
+mod follow;
 mod image;
 mod job;
+mod log;
 #[path = "../../migrations/mod.rs"]
 mod migrations;
 mod relation;
@@ -24,7 +28,9 @@ mod stream;
 mod time_range;
 
 pub use access::{Access, Condition, Grant, Policy};
+pub use binding::Binding;
 pub use change::Change;
+pub use checkpoint::{found, identity};
 pub use commit::Catalog;
 pub use conflict::serialization_failure;
 pub use cube::{
@@ -33,6 +39,7 @@ pub use cube::{
 };
 pub use device::{Device, Interceptor, Operation, sync_path};
 pub use folder::{CATALOG_FOLDER, FILES_FOLDER, LOCK_FILE, PASSWORD_FILE, create_private, lock};
+pub use follow::on_replica;
 pub use image::Image;
 pub use job::{CubeTask, Job, JobState, TableTask, Task};
 pub use relation::{

@@ -22,6 +22,9 @@ pub struct Snapshot {
     pub(super) commit: CommitNumber,
     /// The last commit that did more than upkeep, which changes no answer.
     pub(super) written: CommitNumber,
+    /// Grows when the server's role changes, or a commit that had failed turns out to be there.
+    /// No lock and no staging has held across that, so no change may cross it.
+    pub(super) era: u64,
     pub(super) definitions: u64,
     pub(super) objects: Arc<Objects>,
     pub(super) rights: Arc<Rights>,
@@ -107,6 +110,7 @@ impl Snapshot {
             id: unique(),
             commit,
             written: commit,
+            era: 0,
             definitions: unique(),
             objects: Arc::default(),
             rights: Arc::default(),
@@ -124,6 +128,7 @@ impl Snapshot {
             id: unique(),
             commit: self.commit,
             written: self.written,
+            era: self.era,
             definitions: self.definitions,
             objects: self.objects.clone(),
             rights: self.rights.clone(),
@@ -143,6 +148,11 @@ impl Snapshot {
     /// The last commit that this snapshot includes.
     pub fn commit(&self) -> CommitNumber {
         self.commit
+    }
+
+    /// Equal for two snapshots only if the server has kept its role and its order of commits.
+    pub fn era(&self) -> u64 {
+        self.era
     }
 
     /// Equal for two snapshots of this process only if they differ in no more than tables' rows

@@ -1,12 +1,15 @@
 //! `orthant backup` and `orthant restore`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bytesize::ByteSize;
 
 use super::Settings;
 use super::backup_socket::Hold;
-use crate::catalog::Image;
+use crate::catalog::{Binding, Image};
+use crate::exec::{Config, Database, ServerRole, Sharing};
+use crate::limits::DEFAULT_MAX_LAG_SECONDS;
 use crate::storage::{Copied, back_up, restore};
 use crate::types::{Result, SqlState};
 
@@ -23,13 +26,13 @@ struct DataFolder {
 }
 
 impl DataFolder {
-    fn resolve(self) -> Result<PathBuf> {
+    fn resolve(self) -> Result<Config> {
         let settings = Settings {
             data: self.data,
             config: self.config,
             ..Settings::default()
         };
-        Ok(settings.resolve()?.database.data)
+        Ok(settings.resolve()?.database)
     }
 }
 
@@ -45,10 +48,14 @@ pub(super) struct Backup {
 
 impl Backup {
     pub fn run(self) -> Result<()> {
-        let data = self.data.resolve()?;
+        let config = self.data.resolve()?;
+        let data = config.data.clone();
         let copied = match Hold::take(&data)? {
             Some((image, hold)) => back_up(&data, image, &self.out, |file| hold.report(file))
                 .map_err(|error| hold.explain(error))?,
+            None if let Some(bound) = Binding::read(&data)? => {
+                as_replica(config, bound.url, &self.out)?
+            }
             None => {
                 let (image, _lock) = Image::of_stopped(&data).map_err(|error| match error.state {
                     SqlState::OBJECT_IN_USE => error
@@ -64,6 +71,21 @@ impl Backup {
     }
 }
 
+/// Stands in for a stopped server on shared storage, so that the primary keeps the files meanwhile.
+fn as_replica(mut config: Config, url: String, out: &Path) -> Result<Copied> {
+    config.sharing = Some(Sharing {
+        url,
+        role: ServerRole::Replica,
+        max_lag: Duration::from_secs(DEFAULT_MAX_LAG_SECONDS),
+        promote_after: None,
+    });
+    let database = Database::open(config)?;
+    let (image, _snapshot) = database.catalog.image()?;
+    let copied = back_up(&database.config.data, image, out, |_| {});
+    database.close();
+    copied
+}
+
 #[derive(clap::Args)]
 pub(super) struct Restore {
     /// The folder of the backup
@@ -76,7 +98,7 @@ pub(super) struct Restore {
 
 impl Restore {
     pub fn run(self) -> Result<()> {
-        let data = self.data.resolve()?;
+        let data = self.data.resolve()?.data;
         let copied = restore(&self.from, &data)?;
         println!("Restored {} to {}", describe(&copied), data.display());
         Ok(())

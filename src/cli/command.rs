@@ -16,7 +16,7 @@ use crate::types::Result;
 #[command(name = "orthant", version, about)]
 enum Command {
     /// Run the server
-    Serve(Settings),
+    Serve(Box<Settings>),
     /// Copy the data of a running or stopped server, as of one commit
     Backup(Backup),
     /// Make a new data folder from a backup
@@ -57,7 +57,7 @@ fn run(command: Command) -> Result<()> {
         .build()?;
     let result = runtime.block_on(async {
         match command {
-            Command::Serve(settings) => Server::start(settings).await?.run_until_signal().await,
+            Command::Serve(settings) => Server::start(*settings).await?.run_until_signal().await,
             Command::Backup(backup) => backup.run(),
             Command::Restore(restore) => restore.run(),
             Command::Demo(demo) => demo.run().await,

@@ -29,7 +29,10 @@ impl Server {
         let settings = settings.resolve()?;
         // Each session holds a descriptor, and the usual soft limit is 1,024.
         rlimit::increase_nofile_limit(u64::MAX)?;
-        let database = Database::open(settings.database)?;
+        // A primary on shared storage fences another as it opens, so it must not fail after that.
+        let is_shared = settings.database.sharing.is_some();
+        let open = || Database::open(settings.database.clone());
+        let opened = (!is_shared).then(open).transpose()?;
         let postgres = bind(&settings.listen, "--listen").await?;
         let web = bind(&settings.http, "--http").await?;
         let (address, http_address) = (postgres.local_addr()?, web.local_addr()?);
@@ -45,6 +48,7 @@ impl Server {
                 .error(format!("{} is not a loopback address, so it needs TLS", open.ip()))
                 .hint("Give --tls-cert and --tls-key, or --allow-plaintext if the network can be trusted."));
         }
+        let database = opened.map_or_else(open, Ok)?;
         let encryption = Encryption {
             tls: settings.tls.clone(),
             is_required: needs_tls(&address),

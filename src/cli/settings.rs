@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::Deserialize;
@@ -9,7 +10,8 @@ use sysinfo::System;
 
 use super::logging::LogFormat;
 use crate::catalog::Device;
-use crate::exec::Config;
+use crate::exec::{Config, ServerRole, Sharing};
+use crate::limits::{DEFAULT_MAX_LAG_SECONDS, SHARING_SECONDS};
 use crate::tls::Tls;
 use crate::types::{Result, SqlState};
 
@@ -67,6 +69,24 @@ pub struct Settings {
     #[serde(alias = "log_format")]
     pub log_format: Option<LogFormat>,
 
+    /// Keep the database on storage that servers share: s3://BUCKET/FOLDER or file:///FOLDER
+    #[arg(long, env = "ORTHANT_STORAGE", value_name = "URL")]
+    pub storage: Option<String>,
+
+    /// On shared storage: take over as the one server that writes, or follow it [default: primary]
+    #[arg(long, env = "ORTHANT_ROLE", value_name = "ROLE")]
+    pub role: Option<ServerRole>,
+
+    /// On shared storage: refuse queries that could miss commits older than this [default: 10]
+    #[arg(long, env = "ORTHANT_MAX_LAG", value_name = "SECONDS")]
+    #[serde(alias = "max_lag")]
+    pub max_lag: Option<u64>,
+
+    /// As a replica: take over once the primary has been silent for this long [default: never]
+    #[arg(long, env = "ORTHANT_PROMOTE_AFTER", value_name = "SECONDS")]
+    #[serde(alias = "promote_after")]
+    pub promote_after: Option<u64>,
+
     /// A TOML file with any of these flags as keys
     #[arg(long, env = "ORTHANT_CONFIG", value_name = "FILE")]
     #[serde(skip)]
@@ -95,6 +115,7 @@ impl Settings {
             .map(Self::read)
             .transpose()?
             .unwrap_or_default();
+        let sharing = self.sharing(&file)?;
         let variable = env::var_os("ORTHANT_ALLOW_PATH").unwrap_or_default();
         let from_variable = env::split_paths(&variable).filter(|path| !path.as_os_str().is_empty());
         let allow_paths = [self.allow_path, from_variable.collect(), file.allow_path];
@@ -136,6 +157,7 @@ impl Settings {
                 memory_limit,
                 cache_size: bytes(self.cache_size.or(file.cache_size), memory_limit as u64 / 2),
                 password: self.password.or(env::var("ORTHANT_PASSWORD").ok()),
+                sharing,
                 device: Device::default(),
             },
         })
@@ -145,6 +167,32 @@ impl Settings {
     pub(super) fn chosen_log_format(&self) -> LogFormat {
         let from_file = || Self::read(self.config.as_deref()?).ok()?.log_format;
         self.log_format.or_else(from_file).unwrap_or_default()
+    }
+
+    fn sharing(&self, file: &Self) -> Result<Option<Sharing>> {
+        let url = self.storage.as_ref().or(file.storage.as_ref());
+        let unshared = |flag| SqlState::CONFIG_FILE_ERROR.error(format!("{flag} needs --storage"));
+        let time = |flag, seconds: Option<u64>| match seconds {
+            Some(_) if url.is_none() => Err(unshared(flag)),
+            Some(seconds) if !SHARING_SECONDS.contains(&seconds) => {
+                let (least, most) = SHARING_SECONDS.into_inner();
+                Err(SqlState::CONFIG_FILE_ERROR
+                    .error(format!("{flag} must be from {least} to {most} seconds")))
+            }
+            _ => Ok(seconds.map(Duration::from_secs)),
+        };
+        let max_lag = time("--max-lag", self.max_lag.or(file.max_lag))?;
+        let promote_after = time("--promote-after", self.promote_after.or(file.promote_after))?;
+        let role = self.role.or(file.role).unwrap_or_default();
+        if url.is_none() && role == ServerRole::Replica {
+            return Err(unshared("--role replica"));
+        }
+        Ok(url.map(|url| Sharing {
+            url: url.clone(),
+            role,
+            max_lag: max_lag.unwrap_or(Duration::from_secs(DEFAULT_MAX_LAG_SECONDS)),
+            promote_after,
+        }))
     }
 
     fn read(path: &Path) -> Result<Self> {

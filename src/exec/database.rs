@@ -15,12 +15,13 @@ use super::log::QueryLog;
 use super::login::{Logins, Registry};
 use super::metrics::Metrics;
 use super::query::PlanCache;
+use super::replication::{self, Replication, ServerRole, Sharing};
 use super::streams::{self, Streams};
 use crate::catalog::{Catalog, Device, PASSWORD_FILE, Snapshot};
 use crate::cube::Cubes;
 use crate::limits::SWEEP_INTERVAL;
 use crate::sql;
-use crate::storage::{Budget, Cache, Store};
+use crate::storage::{Budget, Cache, Member, Store};
 use crate::types::Result;
 
 /// The name of the only database.
@@ -41,6 +42,8 @@ pub struct Config {
     pub cache_size: usize,
     /// The first user's password, on the first start. Without it, one is generated.
     pub password: Option<String>,
+    /// Without it, the data folder holds the database.
+    pub sharing: Option<Sharing>,
     /// The default, but for a test that makes the disk fail.
     pub device: Device,
 }
@@ -64,6 +67,7 @@ pub struct Database {
     pub(super) inventory: parking_lot::Mutex<Option<Arc<super::system::Inventory>>>,
     pub(super) jobs: Arc<Jobs>,
     pub(super) streams: Streams,
+    pub(super) replication: Option<Replication>,
     /// Held by each transaction that keeps its snapshot and may write.
     pub(super) steady_writers: Arc<()>,
 }
@@ -71,13 +75,18 @@ pub struct Database {
 impl Database {
     /// Locks the data folder, creating it if need be, and starts its background work.
     pub fn open(mut config: Config) -> Result<Arc<Self>> {
-        let catalog = Catalog::open(&config.data, config.device.clone())?;
-        let store = Arc::new(Store::open(
-            &config.data,
-            &config.allow_paths,
-            config.device.clone(),
-        )?);
-        ensure_admin(&catalog, &config.data, config.password.take().as_deref())?;
+        let (catalog, store, replication) = open_data(&config)?;
+        let (store, password) = (Arc::new(store), config.password.take());
+        if catalog.is_primary() {
+            // A server that is fenced meanwhile leaves that to the one that has taken over.
+            ensure_admin(&catalog, &config.data, password.as_deref()).or_else(|error| {
+                if catalog.is_primary() {
+                    Err(error)
+                } else {
+                    Ok(())
+                }
+            })?;
+        }
         let cache = Cache::new(config.cache_size)?;
         let budget = Budget::new(config.memory_limit, cache.clone(), config.cache_size);
         let runtime = runtime(&config.data.join(SPILL_FOLDER), budget)?;
@@ -96,13 +105,15 @@ impl Database {
             tasks: state.task_ctx(),
             inventory: Default::default(),
             steady_writers: Arc::default(),
-            jobs: Jobs::resume(&catalog.snapshot()),
+            jobs: Arc::default(),
+            replication,
             streams: Streams::default(),
             config,
             catalog,
             store,
             state,
         });
+        replication::start(&database)?;
         jobs::start(&database)?;
         streams::start(&database)?;
         let weak = Arc::downgrade(&database);
@@ -134,14 +145,39 @@ impl Database {
         self.streams.stop();
         self.log.save();
         self.sweep();
+        self.member().inspect(|member| member.leave());
     }
 
     /// Removes the files that nothing needs, without waiting for the next turn to.
     pub fn sweep(&self) {
+        if let Err(error) = self.catalog.tend_log() {
+            tracing::warn!("could not write to the log: {error}");
+        }
         if let Err(error) = self.store.sweep(&self.catalog) {
             tracing::warn!("could not remove unused files: {error}");
         }
     }
+}
+
+fn open_data(config: &Config) -> Result<(Catalog, Store, Option<Replication>)> {
+    let (data, allowed, device) = (&config.data, &config.allow_paths, &config.device);
+    let Some(sharing) = &config.sharing else {
+        let catalog = Catalog::open(data, device.clone())?;
+        return Ok((catalog, Store::open(data, allowed, device.clone())?, None));
+    };
+    let is_primary = sharing.role == ServerRole::Primary;
+    let member = Member::join(
+        &sharing.url,
+        data,
+        is_primary,
+        sharing.max_lag,
+        device.clone(),
+    );
+    let member = Arc::new(member?);
+    // Whatever may refuse the start comes before the takeover.
+    let store = Store::open_shared(&member, data, allowed)?;
+    let catalog = member.open_catalog(data, is_primary)?;
+    Ok((catalog, store, Some(Replication::new(member))))
 }
 
 fn sweep_while_open(database: &Weak<Database>) {

@@ -16,7 +16,7 @@ use super::settings::{Assignments, Settings, assign};
 use super::split::split;
 use super::transaction::{Isolation, Transaction};
 use super::{Context, DATABASE, Database, Notice, Notifier, Outcome, Status, control, dispatch};
-use crate::catalog::{Change, Oid, Table};
+use crate::catalog::{Change, Oid, Table, on_replica};
 use crate::storage::Staging;
 use crate::types::{Error, PgType, Result, SqlState, Tz};
 
@@ -30,6 +30,8 @@ pub struct Session {
     pub(super) actor: Arc<Identity>,
     /// Made for the first temporary table. A rollback may have taken it away again.
     pub(super) temporary_schema: Option<Oid>,
+    /// The catalog's count as of the last statement.
+    fencings: u64,
     pub(super) statements: HashMap<String, Arc<Prepared>>,
     pub(super) portals: Portals,
     /// Whether the message under way holds more than one statement.
@@ -58,6 +60,7 @@ impl Session {
         let snapshot = database.snapshot();
         let role = find_role(&snapshot, user)?;
         let mut session = Self {
+            fencings: database.catalog.fencings(),
             database,
             settings: Settings::new(user, role.settings.iter().chain(options))?,
             login: role.oid,
@@ -193,6 +196,8 @@ impl Session {
 
     /// The reported settings that changed since the last call; at first, all of them.
     pub fn changed_parameters(&mut self) -> Vec<(String, String)> {
+        self.settings
+            .show_standby(!self.database.catalog.is_primary());
         self.settings.take_changes()
     }
 
@@ -241,6 +246,9 @@ impl Session {
 
     /// Refuses `command` in a read-only transaction. Call this before doing its work.
     pub(crate) fn check_writable(&self, command: &str) -> Result<()> {
+        if !self.database.catalog.is_primary() {
+            return Err(on_replica(command));
+        }
         if self.settings.current().read_only {
             return Err(SqlState::READ_ONLY_TRANSACTION.error(format!(
                 "cannot execute {command} in a read-only transaction"
@@ -251,7 +259,7 @@ impl Session {
 
     /// As [`Self::check_writable`], for the rows of a table. A temporary one's can always change.
     pub(super) fn check_can_change(&self, table: &Table, command: &str) -> Result<()> {
-        match self.temporary_schema == Some(table.schema) {
+        match self.temporary_schema == Some(table.schema) && self.database.catalog.is_primary() {
             true => Ok(()),
             false => self.check_writable(command),
         }
@@ -311,7 +319,8 @@ impl Session {
             return Ok(());
         }
         let isolation = self.settings.current().isolation;
-        let committed = self.apply_on_commit().and_then(|()| {
+        let kept = self.check_temporary_kept();
+        let committed = kept.and_then(|()| self.apply_on_commit()).and_then(|()| {
             let (transaction, database) = self.transaction_on_database();
             transaction.commit(&database.catalog, isolation)
         });
@@ -341,6 +350,20 @@ impl Session {
         Ok(())
     }
 
+    /// Fails once if the server has been fenced, and this session had a temporary schema then. Its
+    /// oid may now be another thing's, so this comes after a snapshot is taken and before it is used.
+    pub(super) fn check_temporary_kept(&mut self) -> Result<()> {
+        let fencings = self.database.catalog.fencings();
+        if std::mem::replace(&mut self.fencings, fencings) != fencings
+            && self.temporary_schema.take().is_some()
+        {
+            return Err(SqlState::NOT_IN_PREREQUISITE_STATE
+                .error("the session's temporary tables are gone")
+                .detail("Another server has taken over as the primary."));
+        }
+        Ok(())
+    }
+
     fn apply_assignments(&mut self) -> Result<()> {
         let assignments = std::mem::take(&mut *self.assignments.lock());
         assignments
@@ -352,6 +375,8 @@ impl Session {
     fn start_statement(&mut self, body: &Body) -> Result<()> {
         self.apply_assignments()?;
         self.database.store.begin_statement();
+        self.settings
+            .show_standby(!self.database.catalog.is_primary());
         let statement = match body {
             Body::Statement(statement) => Some(statement),
             _ => None,
@@ -367,6 +392,7 @@ impl Session {
         let (transaction, database) = self.transaction_on_database();
         let needs_snapshot = statement.is_none_or(control::needs_snapshot);
         if needs_snapshot {
+            database.readiness()?;
             transaction.steady = is_steady.then(|| database.steady_writers.clone());
             let is_first = !std::mem::replace(&mut transaction.has_read, true);
             if !is_new && (is_first || follows_commits) {
@@ -376,6 +402,7 @@ impl Session {
         if !is_new {
             transaction.follow_rights(&database.catalog)?;
         }
+        self.check_temporary_kept()?;
         // A session whose role is no longer its to use can still take another.
         self.identify()
             .or_else(|error| match statement.is_some_and(control::sets_role) {

@@ -18,9 +18,10 @@ use super::OpenFile;
 use super::checksum::invalid;
 use super::file::unreadable;
 use super::folder::Folder;
+use super::shared::Location;
 use crate::catalog::{
-    CATALOG_FOLDER, Device, FILES_FOLDER, FileName, Image, LOCK_FILE, PASSWORD_FILE, Snapshot,
-    create_private, lock, sync_path,
+    Binding, CATALOG_FOLDER, Device, FILES_FOLDER, FileName, Image, LOCK_FILE, PASSWORD_FILE,
+    Snapshot, create_private, lock, sync_path,
 };
 use crate::types::{Error, Result, SqlState};
 
@@ -43,7 +44,7 @@ pub struct Copied {
     pub bytes: u64,
 }
 
-/// Writes a backup of `catalog`, whose files the caller keeps in `data`, to the folder `out`.
+/// Writes a backup of `catalog`, whose files the server of `data` keeps, to the folder `out`.
 /// `on_damage` hears of a file that is damaged, before the backup fails.
 pub fn back_up(
     data: &Path,
@@ -67,7 +68,10 @@ pub fn back_up(
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         password => Some(password?),
     };
-    let source = Folder::new(data.join(FILES_FOLDER), Device::default());
+    let source = match Binding::read(data)? {
+        Some(bound) => Location::parse(&bound.url, Device::default())?.files(),
+        None => Folder::new(data.join(FILES_FOLDER), Device::default()),
+    };
     let target = Target::claim(out)?;
     let copies = copy_files(&snapshot, &source, out);
     source.damage.files.read().iter().next().map(on_damage);

@@ -2,14 +2,15 @@
 
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use object_store::path::Path as Key;
 use parking_lot::RwLock;
 
 use super::file::unreadable;
 use super::object::Bucket;
+use super::shared::Pin;
 use crate::catalog::FileName;
 use crate::types::{Error, SqlState};
 
@@ -22,6 +23,8 @@ pub(super) struct Damage {
     pub files: RwLock<foldhash::HashSet<FileName>>,
     /// Grows after each addition to `files`.
     pub finds: AtomicU64,
+    /// On shared storage.
+    pub pin: OnceLock<Arc<Pin>>,
 }
 
 /// Which file is being read, for the errors.
@@ -58,6 +61,17 @@ impl Label {
             }
             (ErrorKind::InvalidData, _) => self.damaged("damaged", cause),
             (ErrorKind::UnexpectedEof, _) => self.damaged("damaged", "it has been cut short"),
+            (ErrorKind::NotFound, Some(own))
+                if own.damage.pin.get().is_some_and(|pin| pin.has_lapsed()) =>
+            {
+                SqlState::SNAPSHOT_TOO_OLD
+                    .error("snapshot too old")
+                    .detail(format!(
+                        "File {:?} was removed while this server was out of touch.",
+                        self.path
+                    ))
+                    .hint("Run the transaction again.")
+            }
             (ErrorKind::NotFound, Some(_)) => self.damaged("missing", cause),
             (_, Some(_)) if cause.raw_os_error() == Some(LOST_SECTOR) => {
                 self.damaged("damaged", cause)

@@ -47,5 +47,6 @@ pub use open::OpenFile;
 pub use paths::{AllowedPaths, NewFile};
 pub use read::{TableReader, cast_exactly};
 pub use remote::{Arriving, RemoteRequest, RemoteTable};
+pub use shared::{Member, Peer};
 pub use staging::{FileWriter, Staging, Ticket};
 pub use store::Store;

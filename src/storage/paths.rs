@@ -8,6 +8,7 @@ use std::sync::Arc;
 use tempfile::NamedTempFile;
 
 use super::DataFile;
+use super::backup::unwritable;
 use super::compression::{Compression, Compressor};
 use super::file::{Stamp, unreadable};
 use crate::catalog::sync_path;
@@ -17,11 +18,15 @@ use crate::types::{Error, Result, SqlState};
 #[derive(Clone, Debug)]
 pub struct AllowedPaths {
     folders: Vec<PathBuf>,
-    data: PathBuf,
+    /// The data folder, and any shared storage on a file system.
+    own: Vec<PathBuf>,
 }
 
 impl AllowedPaths {
-    pub(super) fn new(folders: &[PathBuf], data: &Path) -> Result<Self> {
+    pub(super) fn new<'a>(
+        folders: &[PathBuf],
+        own: impl Iterator<Item = &'a Path>,
+    ) -> Result<Self> {
         let resolve = |folder: &PathBuf| {
             folder.canonicalize().map_err(|error| {
                 unreadable(folder, error).hint("Give --allow-path a folder that exists.")
@@ -29,7 +34,7 @@ impl AllowedPaths {
         };
         Ok(Self {
             folders: folders.iter().map(resolve).collect::<Result<_>>()?,
-            data: data.canonicalize()?,
+            own: own.map(Path::canonicalize).collect::<io::Result<_>>()?,
         })
     }
 
@@ -41,9 +46,10 @@ impl AllowedPaths {
 
     /// Whether `real` is the server's own. A folder that is allowed inside the data folder is not.
     pub(super) fn is_private(&self, real: &Path) -> bool {
-        let is_opened =
-            |folder: &PathBuf| real.starts_with(folder) && !self.data.starts_with(folder);
-        real.starts_with(&self.data) && !self.folders.iter().any(is_opened)
+        self.own.iter().any(|own| {
+            let is_opened = |folder: &PathBuf| real.starts_with(folder) && !own.starts_with(folder);
+            real.starts_with(own) && !self.folders.iter().any(is_opened)
+        })
     }
 
     /// Where the part of `path` that exists leads, if that is allowed.
@@ -104,7 +110,7 @@ impl AllowedPaths {
     /// Starts a file that is to replace whatever is at `path`, compressed as its name says.
     pub fn create(&self, path: &Path) -> Result<NewFile> {
         let nearest = self.check(path)?;
-        if nearest.starts_with(&self.data) {
+        if self.own.iter().any(|own| nearest.starts_with(own)) {
             return Err(in_data_folder(path));
         }
         let failed = |error| unwritable(path, error);
@@ -177,10 +183,4 @@ fn in_data_folder(path: &Path) -> Error {
 
 fn not_a_file(path: &Path) -> Error {
     SqlState::WRONG_OBJECT_TYPE.error(format!("{path:?} is not a file"))
-}
-
-fn unwritable(path: &Path, cause: io::Error) -> Error {
-    let mut error = Error::from(cause);
-    error.message = format!("could not write {path:?}: {}", error.message);
-    error
 }

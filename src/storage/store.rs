@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::folder::Folder;
 use super::lake::LakeTables;
-use super::shared::Location;
+use super::shared::{Location, Member, Reprieve};
 use super::{
     AllowedPaths, Blocks, DataFile, FileFormat, FileList, OpenFile, RemoteTable, Staging, Survey,
     Ticket,
@@ -31,6 +31,8 @@ pub struct Store {
     remote: RwLock<HashMap<Oid, Arc<FileList>>>,
     /// The count of releases and the live snapshots' ids that the last sweep saw.
     swept: Mutex<Option<(u64, Vec<u64>)>>,
+    /// Only on shared storage.
+    reprieve: Option<Mutex<Reprieve>>,
 }
 
 /// A managed table's latest list, and the records that it was made from.
@@ -47,7 +49,7 @@ impl Store {
         let path = std::path::absolute(data.join(FILES_FOLDER))?;
         fs::create_dir_all(&path)?;
         sync_path(data)?;
-        Self::over(Folder::new(path, device), data, allow_paths)
+        Self::over(Folder::new(path, device), data, None, allow_paths)
     }
 
     /// Opens the shared storage at `url` for a worker, which has no catalog and must never sweep.
@@ -55,17 +57,33 @@ impl Store {
     pub fn attach(url: &str, scratch: &Path, allow_paths: &[PathBuf]) -> Result<Self> {
         create_private(scratch)?;
         let location = Location::parse(url, Device::default())?;
-        Self::over(location.files(), scratch, allow_paths)
+        Self::over(location.files(), scratch, location.local(), allow_paths)
     }
 
-    fn over(folder: Folder, data: &Path, allow_paths: &[PathBuf]) -> Result<Self> {
+    /// Opens the store of a server on shared storage.
+    pub fn open_shared(member: &Arc<Member>, data: &Path, allow_paths: &[PathBuf]) -> Result<Self> {
+        let folder = member.location.files();
+        folder.damage.pin.get_or_init(|| member.pin.clone());
+        Ok(Self {
+            reprieve: Some(Mutex::new(Reprieve::new(member.clone()))),
+            ..Self::over(folder, data, member.location.local(), allow_paths)?
+        })
+    }
+
+    fn over(
+        folder: Folder,
+        data: &Path,
+        shared: Option<&Path>,
+        allow_paths: &[PathBuf],
+    ) -> Result<Self> {
         Ok(Self {
             folder: Arc::new(folder),
-            allowed: AllowedPaths::new(allow_paths, data)?,
+            allowed: AllowedPaths::new(allow_paths, [data].into_iter().chain(shared))?,
             managed: RwLock::default(),
             external: LakeTables::open(data)?,
             remote: RwLock::default(),
             swept: Mutex::default(),
+            reprieve: None,
         })
     }
 
@@ -185,45 +203,49 @@ impl Store {
         list
     }
 
-    /// Removes the files that are not staged and that no live snapshot names.
+    /// Removes the files that are not staged and that no live snapshot names, on any server.
     ///
     /// A crash leaves some of them for the next sweep. So does a failure, after the rest are removed.
     pub fn sweep(&self, catalog: &Catalog) -> Result<()> {
         let ids = |live: &[Arc<Snapshot>]| live.iter().map(|snapshot| snapshot.id()).collect();
         let mut swept = self.swept.lock();
-        let releases = self.folder.releases.load(Ordering::SeqCst);
+        let mut reprieve = self.reprieve.as_ref().map(Mutex::lock);
+        let (releases, fencings) = (
+            self.folder.releases.load(Ordering::SeqCst),
+            catalog.fencings(),
+        );
         let live = catalog.live_snapshots();
-        self.external
-            .sweep(|table| live.iter().any(|s| s.table_by_oid(table).is_some()));
-        if *swept == Some((releases, ids(&live))) {
-            return Ok(());
-        }
+        let exists = |table: Oid| live.iter().any(|s| s.table_by_oid(table).is_some());
+        self.external.sweep(exists);
+        self.managed.write().retain(|table, _| exists(*table));
+        self.remote.write().retain(|table, _| exists(*table));
+        let is_due = *swept != Some((releases, ids(&live)))
+            && reprieve.as_ref().is_none_or(|own| own.may_list(catalog));
         drop(live);
-        // A file is staged, then created, then named by a snapshot, then released. Looking in the
-        // order folder, staged, snapshots therefore cannot miss one that is on its way.
-        let mut garbage = self.folder.list()?;
-        for name in self.folder.staged.lock().iter() {
-            garbage.remove(name);
+        if is_due {
+            // A file is staged, then created, then named by a snapshot, then released. Looking in the
+            // order folder, staged, snapshots therefore cannot miss one that is on its way.
+            let mut garbage = self.folder.list()?;
+            let files = garbage.len();
+            for name in self.folder.staged.lock().iter() {
+                garbage.remove(name);
+            }
+            for ticket in self.folder.tickets.lock().iter() {
+                let prefix = ticket.prefix();
+                garbage.retain(|name| !name.0.starts_with(&prefix));
+            }
+            let live = catalog.live_snapshots();
+            for name in live.iter().flat_map(|snapshot| snapshot.file_names()) {
+                garbage.remove(name);
+            }
+            let seen = (releases, ids(&live));
+            drop(live);
+            match &mut reprieve {
+                Some(reprieve) => reprieve.condemn(catalog, fencings, files, garbage)?,
+                None => self.folder.remove(&garbage)?,
+            }
+            *swept = Some(seen);
         }
-        for prefix in self
-            .folder
-            .tickets
-            .lock()
-            .iter()
-            .map(|ticket| ticket.prefix())
-        {
-            garbage.retain(|name| !name.0.starts_with(&prefix));
-        }
-        let live = catalog.live_snapshots();
-        for name in live.iter().flat_map(|snapshot| snapshot.file_names()) {
-            garbage.remove(name);
-        }
-        let removal = self.folder.remove(&garbage);
-        let exists = |table: &Oid| live.iter().any(|s| s.table_by_oid(*table).is_some());
-        self.managed.write().retain(|table, _| exists(table));
-        self.remote.write().retain(|table, _| exists(table));
-
-        *swept = removal.is_ok().then(|| (releases, ids(&live)));
-        removal
+        reprieve.map_or(Ok(()), |mut own| own.carry_out(catalog, &self.folder))
     }
 }

@@ -16,6 +16,7 @@ impl SqlState {
     pub const SUCCESS: Self = Self("00000");
     pub const PRIVILEGE_NOT_REVOKED: Self = Self("01006");
     pub const CONNECTION_FAILURE: Self = Self("08006");
+    pub const OUTCOME_UNKNOWN: Self = Self("08007");
     pub const PROTOCOL_VIOLATION: Self = Self("08P01");
     pub const FEATURE_NOT_SUPPORTED: Self = Self("0A000");
     pub const INVALID_GRANT: Self = Self("0LP01");
@@ -95,6 +96,7 @@ impl SqlState {
     pub const LOCK_NOT_AVAILABLE: Self = Self("55P03");
     pub const QUERY_CANCELED: Self = Self("57014");
     pub const ADMIN_SHUTDOWN: Self = Self("57P01");
+    pub const NOT_READY: Self = Self("57P03");
     pub const IO_ERROR: Self = Self("58030");
     pub const UNDEFINED_FILE: Self = Self("58P01");
     pub const SNAPSHOT_TOO_OLD: Self = Self("72000");

@@ -91,6 +91,7 @@ fn copy(data: &[u8]) {
                 memory_limit: 1 << 30,
                 cache_size: 1 << 20,
                 password: Some("secret".into()),
+                sharing: None,
                 device: Device::default(),
             });
             let database = database.unwrap();

@@ -96,6 +96,13 @@ impl Process {
         config
     }
 
+    /// Sends a signal such as `STOP`.
+    pub fn send(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id());
+        let status = Command::new("sh").args(["-c", &kill]).status();
+        assert!(status.unwrap().success());
+    }
+
     fn kill(&mut self) {
         self.child.kill().unwrap();
         self.child.wait().unwrap();
@@ -147,14 +154,7 @@ impl Server {
 
     /// Sends a signal such as `TERM`, and waits for the server to exit.
     pub fn signal(&mut self, name: &str) -> ExitStatus {
-        let kill = format!("kill -{name} {}", self.process.child.id());
-        assert!(
-            Command::new("sh")
-                .args(["-c", &kill])
-                .status()
-                .unwrap()
-                .success()
-        );
+        self.process.send(name);
         self.process.child.wait().unwrap()
     }
 

@@ -79,7 +79,8 @@ impl Session {
             }
             self.actor = Arc::new(Identity::new(&snapshot, role));
         }
-        self.settings.show_superuser(self.actor.is_superuser())
+        self.settings.show_superuser(self.actor.is_superuser());
+        Ok(())
     }
 }
 

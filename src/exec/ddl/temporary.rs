@@ -49,7 +49,11 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.roll_back();
-        if self.temporary_schema.is_some()
+        if self.temporary_schema.is_none() {
+            return;
+        }
+        self.transaction();
+        if self.check_temporary_kept().is_ok()
             && let Err(error) = self.drop_temporary().and_then(|()| {
                 let (transaction, database) = self.transaction_on_database();
                 transaction.commit(&database.catalog, Isolation::ReadCommitted)

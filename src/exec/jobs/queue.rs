@@ -7,17 +7,19 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use tokio_util::sync::CancellationToken;
 
-use crate::catalog::{Catalog, Job, JobState, Snapshot, Task};
+use crate::catalog::{Catalog, Job, JobState, Snapshot, Task, on_replica};
 use crate::cube::Progress;
 use crate::exec::Notifier;
 use crate::limits::{KEPT_JOBS, MAX_QUEUED_JOBS, SHUTDOWN_GRACE};
 use crate::types::{Result, SqlState};
 
+#[derive(Default)]
 pub struct Jobs {
     state: Mutex<State>,
     changed: Condvar,
 }
 
+#[derive(Default)]
 struct State {
     /// Each with the moment from which it may run.
     waiting: VecDeque<(Arc<Live>, Instant)>,
@@ -25,6 +27,8 @@ struct State {
     /// Failed jobs whose records could not be stored.
     unrecorded: BTreeMap<u64, Job>,
     last_id: u64,
+    /// Whether this server runs jobs, as only a primary does.
+    is_open: bool,
     is_stopping: bool,
 }
 
@@ -51,33 +55,41 @@ pub(super) fn now() -> i64 {
 }
 
 impl Jobs {
-    /// Takes up the jobs that were on record as unfinished when the server last stopped.
-    pub fn resume(snapshot: &Snapshot) -> Arc<Self> {
-        let unfinished = snapshot
-            .jobs()
-            .values()
-            .filter(|job| job.state == JobState::Queued);
-        let waiting = unfinished.map(|job| {
-            (
-                Live::new(Job::clone(job), Origin::Background),
-                Instant::now(),
-            )
-        });
-        Arc::new(Self {
-            state: Mutex::new(State {
-                waiting: waiting.collect(),
-                running: None,
-                unrecorded: BTreeMap::new(),
-                last_id: snapshot.jobs().last_key_value().map_or(0, |(id, _)| *id),
-                is_stopping: false,
-            }),
-            changed: Condvar::new(),
-        })
+    /// Takes up the jobs that are on record as unfinished, and accepts new ones.
+    pub fn take_up(&self, snapshot: &Snapshot) {
+        let mut state = self.state.lock();
+        for job in snapshot.jobs().values() {
+            let waiting = state.waiting.iter().map(|(live, _)| live);
+            let mut known = waiting.chain(&state.running);
+            if job.state == JobState::Queued && known.all(|live| live.record.lock().id != job.id) {
+                let live = Live::new(Job::clone(job), Origin::Background);
+                state.waiting.push_back((live, Instant::now()));
+            }
+            state.last_id = state.last_id.max(job.id);
+        }
+        state.is_open = true;
+        self.changed.notify_all();
+    }
+
+    /// Leaves all jobs to the server that has taken over.
+    pub fn suspend(&self) {
+        let mut state = self.state.lock();
+        state.is_open = false;
+        state.unrecorded.clear();
+        for (live, _) in state.waiting.drain(..) {
+            live.finish(Err(on_replica("a job")));
+        }
+        if let Some(running) = &state.running {
+            running.canceled.cancel();
+        }
     }
 
     /// The record of a new job, if there is room for one.
     pub(super) fn new_job(&self, task: Task, name: &str) -> Result<Job> {
         let mut state = self.state.lock();
+        if !state.is_open {
+            return Err(on_replica("a job"));
+        }
         if state.waiting.len() >= MAX_QUEUED_JOBS {
             return Err(SqlState::LIMIT_EXCEEDED
                 .error(format!("{MAX_QUEUED_JOBS} jobs are waiting already"))

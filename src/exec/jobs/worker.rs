@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::queue::{Jobs, Live, Origin, now};
 use super::schedule::Scheduler;
 use super::tasks::{check_exists, perform};
-use crate::catalog::{Change, CubeTask, Job, JobState, Snapshot, TableTask, Task};
+use crate::catalog::{Change, CubeTask, Job, JobState, Snapshot, TableTask, Task, on_replica};
 use crate::cube::{Progress, Publication};
 use crate::exec::Database;
 use crate::exec::aside::long_task_threads;
@@ -32,7 +32,8 @@ fn work(jobs: &Jobs, database: &Weak<Database>, threads: &rayon::ThreadPool) {
         let Some(database) = database.upgrade() else {
             return;
         };
-        if looked.elapsed() >= SCHEDULE_TICK && !jobs.is_stopping() {
+        if looked.elapsed() >= SCHEDULE_TICK && !jobs.is_stopping() && database.catalog.is_primary()
+        {
             // The hook has logged a panic, and the jobs of statements must go on.
             let _ = catch_unwind(AssertUnwindSafe(|| scheduler.submit_due(&database)));
             looked = Instant::now();
@@ -83,7 +84,11 @@ fn take_turn(database: &Arc<Database>, live: &Live) -> Result<Result<()>, Durati
     if database.jobs.is_stopping() {
         return Ok(Err(SqlState::ADMIN_SHUTDOWN.error("the server is stopping")));
     }
+    if !database.catalog.is_primary() {
+        return Ok(Err(on_replica("a job")));
+    }
     let may_pass = [
+        SqlState::OUTCOME_UNKNOWN,
         SqlState::IO_ERROR,
         SqlState::DISK_FULL,
         SqlState::OUT_OF_MEMORY,
@@ -150,7 +155,12 @@ pub(super) fn record_failure(database: &Database, live: &Live, error: &Error) {
     let (job, snapshot) = (ended(live, state, &message), database.catalog.snapshot());
     (database.metrics).job_ended(&job, matches!(live.origin, Origin::Client(_)));
     // A write to a failing disk would stop the catalog until a restart.
-    let is_disk_sound = ![SqlState::IO_ERROR, SqlState::DISK_FULL].contains(&error.state);
+    let is_disk_sound = ![
+        SqlState::IO_ERROR,
+        SqlState::DISK_FULL,
+        SqlState::OUTCOME_UNKNOWN,
+    ]
+    .contains(&error.state);
     let record = || {
         database
             .catalog

@@ -23,6 +23,7 @@ pub(super) const LOCK_TIMEOUT: &str = "lock_timeout";
 pub(super) const STATEMENT_TIMEOUT: &str = "statement_timeout";
 pub(super) const IDLE_TIMEOUT: &str = "idle_in_transaction_session_timeout";
 pub(super) const CLIENT_TIMEOUT: &str = "orthant.client_timeout";
+pub(super) const STANDBY: &str = "in_hot_standby";
 pub(super) const ROLE: &str = "role";
 pub(super) const ROW_SECURITY: &str = "row_security";
 pub(super) const SUPERUSER: &str = "is_superuser";
@@ -93,7 +94,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     // Any positive value asks for the shortest digits that read back exactly.
     quiet("extra_float_digits", "1", OneOf(&[&["1"], &["2"], &["3"]])),
     quiet(IDLE_TIMEOUT, "10min", Accepts::Duration),
-    reported("in_hot_standby", "off", Nothing),
+    reported(STANDBY, "off", Nothing),
     reported("integer_datetimes", "on", Nothing),
     reported("IntervalStyle", "postgres", OneOf(&[&["postgres"]])),
     reported(SUPERUSER, "off", Nothing),

@@ -120,6 +120,15 @@ pub fn assign(session: &mut Session, name: &str, value: Option<&str>, local: boo
             .inspect_err(|_| session.settings.scopes = before);
     }
     let (new_isolation, new_read_only) = modes(session);
+    if name.eq_ignore_ascii_case(known::READ_ONLY)
+        && !new_read_only
+        && !session.database.catalog.is_primary()
+    {
+        session.settings.scopes = before;
+        return Err(SqlState::FEATURE_NOT_SUPPORTED
+            .error("cannot set transaction read-write mode during recovery")
+            .hint("Connect to the primary."));
+    }
     let is_fixed = new_isolation != isolation || (read_only && !new_read_only);
     if is_fixed && session.transaction().has_read {
         session.settings.scopes = before;

@@ -34,6 +34,7 @@ pub struct Values {
     pub role: Option<String>,
     pub row_security: bool,
     shows_superuser: bool,
+    shows_standby: bool,
     /// An application's own, by their names in lower case.
     pub custom: Option<Arc<BTreeMap<String, String>>>,
     pub search_path: Arc<[String]>,
@@ -52,15 +53,20 @@ pub type Assignments = Arc<parking_lot::Mutex<Vec<(String, Option<String>, bool)
 impl Values {
     /// Every setting's name and value.
     pub fn all(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        SETTINGS
-            .iter()
-            .zip(&self.texts)
-            .map(|(setting, text)| (setting.name, text.as_str()))
+        (0..SETTINGS.len()).map(|index| (SETTINGS[index].name, self.shown(index)))
+    }
+
+    /// Every transaction on a replica is read-only, whatever it has asked for.
+    fn shown(&self, index: usize) -> &str {
+        match self.shows_standby && SETTINGS[index].name == known::READ_ONLY {
+            true => "on",
+            false => &self.texts[index],
+        }
     }
 
     pub fn get(&self, name: &str) -> Result<&str> {
         if !is_custom_setting(name) {
-            return Ok(&self.texts[position(name)?]);
+            return Ok(self.shown(position(name)?));
         }
         let value = (self.custom.as_ref()).and_then(|all| all.get(&name.to_ascii_lowercase()));
         Ok(value.ok_or_else(|| unknown_setting(name))?)
@@ -117,6 +123,7 @@ impl Values {
             }
             (known::ROW_SECURITY, _) => self.row_security = text == "on",
             (known::SUPERUSER, _) => self.shows_superuser = text == "on",
+            (known::STANDBY, _) => self.shows_standby = text == "on",
             (known::CLIENT_TIMEOUT, _) => self.client_timeout = known::timeout(text),
             (known::RESULT_CACHE, _) => self.keeps_results = text == "on",
             (known::ROUTING, "off") => self.routing = Routing::Off,
@@ -223,8 +230,12 @@ impl Settings {
         let reset = |old: &Values, kept: &[&str]| {
             let mut new = Values::clone(&self.initial);
             let role = role_stays.then_some(&known::ROLE);
-            for name in kept.iter().chain(role).chain([&known::SUPERUSER]) {
-                new.put(position(name)?, old.get(name)?);
+            for name in kept
+                .iter()
+                .chain(role)
+                .chain(&[known::SUPERUSER, known::STANDBY])
+            {
+                new.put(position(name)?, &old.texts[position(name)?]);
             }
             Result::<_>::Ok(Arc::new(new))
         };
@@ -235,14 +246,24 @@ impl Settings {
         Ok(())
     }
 
-    pub fn show_superuser(&mut self, is_superuser: bool) -> Result<()> {
+    pub fn show_superuser(&mut self, is_superuser: bool) {
         if self.current().shows_superuser != is_superuser {
-            let text = if is_superuser { "on" } else { "off" };
-            for values in [&mut self.scopes.current, &mut self.scopes.lasting] {
-                Arc::make_mut(values).put(position(known::SUPERUSER)?, text);
-            }
+            self.show(known::SUPERUSER, is_superuser);
         }
-        Ok(())
+    }
+
+    pub fn show_standby(&mut self, is_replica: bool) {
+        if self.current().shows_standby != is_replica {
+            self.show(known::STANDBY, is_replica);
+        }
+    }
+
+    /// Sets what no client can.
+    fn show(&mut self, name: &str, is_on: bool) {
+        let index = position(name).expect("it is a setting");
+        for values in [&mut self.scopes.current, &mut self.scopes.lasting] {
+            Arc::make_mut(values).put(index, if is_on { "on" } else { "off" });
+        }
     }
 
     /// Drops the local values, at a commit.

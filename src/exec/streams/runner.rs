@@ -44,6 +44,7 @@ impl Runner {
         let is_current = |database: &Arc<Database>| {
             let latest = database.snapshot().stream_by_oid(self.stream.oid).cloned();
             !database.streams.is_stopping()
+                && database.catalog.is_primary()
                 && latest.is_some_and(|own| Arc::ptr_eq(&own, &self.stream))
         };
         let database = self.database.upgrade().filter(is_current);

@@ -100,14 +100,15 @@ impl Streams {
     /// A runner whose record has been replaced sees so, and ends by itself.
     fn reconcile(&self, database: &Arc<Database>) -> Result<()> {
         let (snapshot, mut runners) = (database.snapshot(), self.runners.lock());
+        let is_primary = database.catalog.is_primary();
         runners.retain(|&oid, runner| {
-            let stream = snapshot.stream_by_oid(oid);
+            let stream = snapshot.stream_by_oid(oid).filter(|_| is_primary);
             stream.is_some_and(|stream| Arc::ptr_eq(stream, &runner.stream))
         });
         let mut threads = self.threads.lock();
         threads.retain(|thread| !thread.is_finished());
         for stream in snapshot.streams() {
-            if runners.contains_key(&stream.oid) {
+            if !is_primary || runners.contains_key(&stream.oid) {
                 continue;
             }
             let runner = Arc::new(Runner {

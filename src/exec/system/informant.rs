@@ -89,6 +89,12 @@ impl Informant for Answers {
                     .restricts(&context.actor, Oid(table))
                     .to_string()
             }),
+            Inquiry::InRecovery => Some((!context.database.catalog.is_primary()).to_string()),
+            Inquiry::Promote => {
+                context.check_superuser("promote the server")?;
+                tokio::task::block_in_place(|| context.database.promote())?;
+                Some(true.to_string())
+            }
             Inquiry::BackendPid => Some(context.process.to_string()),
             Inquiry::TemporarySchema => {
                 Some(context.temporary_schema.map_or(0, |oid| oid.0).to_string())

@@ -22,6 +22,7 @@ mod names;
 mod privileges;
 mod relations;
 mod server;
+mod servers;
 mod sources;
 mod statistics;
 mod streams;

@@ -79,6 +79,7 @@ impl SystemView {
                 (own, super::cache::VIEWS),
                 (own, log::VIEWS),
                 (own, streams::VIEWS),
+                (own, super::servers::VIEWS),
             ];
             let views = groups.iter().flat_map(|&(schema, views)| {
                 views

@@ -43,6 +43,8 @@ pub enum Inquiry {
     BackendPid,
     Setting,
     SetConfig,
+    InRecovery,
+    Promote,
     FormatType,
     UserName,
     Comment,
@@ -165,7 +167,10 @@ impl ScalarUDFImpl for Asked {
         static SIGNATURES: LazyLock<[Signature; 2]> = LazyLock::new(|| {
             [Volatility::Stable, Volatility::Volatile].map(Signature::variadic_any)
         });
-        &SIGNATURES[usize::from(self.inquiry == Inquiry::SetConfig)]
+        &SIGNATURES[usize::from(matches!(
+            self.inquiry,
+            Inquiry::SetConfig | Inquiry::Promote
+        ))]
     }
 
     fn return_type(&self, _: &[DataType]) -> DfResult<DataType> {

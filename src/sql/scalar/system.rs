@@ -49,6 +49,8 @@ pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
         }
         ("current_setting", _) => (Inquiry::Setting, &[Text, Bool], 1, Text),
         ("set_config", _) => (Inquiry::SetConfig, &[Text, Text, Bool], 0, Text),
+        ("pg_is_in_recovery", _) => (Inquiry::InRecovery, &[], 0, Bool),
+        ("pg_promote", _) => (Inquiry::Promote, &[], 0, Bool),
         ("to_regclass", _) => find(Reg::Class),
         ("to_regtype", _) => find(Reg::Type),
         ("to_regproc", _) => find(Reg::Proc),
@@ -130,7 +132,6 @@ fn fixed(name: &str, args: &[Term]) -> Result<Option<Term>> {
         ("version", _) => (Term::text(format!("PostgreSQL {SERVER_VERSION}")), &[], 0),
         ("current_database" | "current_catalog", _) => (text("orthant", Name), &[], 0),
         ("pg_client_encoding" | "getdatabaseencoding", _) => (text("UTF8", Name), &[], 0),
-        ("pg_is_in_recovery", _) => (truth(false), &[], 0),
         // No function takes such a lock, so there is none to release.
         ("pg_advisory_unlock_all", _) => (text("", PgType::Void), &[], 0),
         // A session sees no temporary schema but its own, and there are no publications.

@@ -1,5 +1,6 @@
 //! What the URL of shared storage names.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use url::Url;
@@ -40,11 +41,18 @@ impl Location {
         }
     }
 
-    #[expect(dead_code)]
     pub fn shelf(&self) -> Arc<dyn Shelf> {
         match self {
             Self::Folder(folder) => Arc::new(folder.clone()),
             Self::Bucket(prefix) => Arc::new(prefix.clone()),
+        }
+    }
+
+    /// The top, if it is on a file system.
+    pub fn local(&self) -> Option<&Path> {
+        match self {
+            Self::Folder(folder) => Some(&folder.path),
+            Self::Bucket(_) => None,
         }
     }
 

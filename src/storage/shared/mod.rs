@@ -2,10 +2,16 @@
 
 mod bucket;
 mod folder;
+mod join;
 mod location;
+mod member;
+mod reprieve;
 mod upload;
 
 pub(super) use bucket::{Prefix, unwritten};
 pub(super) use folder::{names_in, remove_from};
 pub(super) use location::Location;
+pub(super) use member::Pin;
+pub use member::{Member, Peer};
+pub(super) use reprieve::Reprieve;
 pub(super) use upload::Upload;

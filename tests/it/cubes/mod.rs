@@ -69,7 +69,7 @@ async fn built_shop() -> (Server, Client) {
 
 impl Client {
     /// Waits for background work to make `sql` give these rows.
-    async fn wait_for(&self, sql: &str, expected: &[&str]) {
+    pub async fn wait_for(&self, sql: &str, expected: &[&str]) {
         for _ in 0..1200 {
             if self.rows(sql).await == expected {
                 return;

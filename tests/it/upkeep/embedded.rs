@@ -58,6 +58,7 @@ impl FolderCopy {
             memory_limit: 1 << 30,
             cache_size: 64 << 20,
             password: None,
+            sharing: None,
             device: Device::intercepted(self.disk.clone()),
         })?;
         Ok(Embedded { database, data })

@@ -22,7 +22,7 @@ fn copy_of_format_1() -> TempDir {
     dir
 }
 
-async fn assert_whole(client: &Client) {
+pub async fn assert_whole(client: &Client) {
     assert_eq!(
         client.rows("SELECT * FROM sales ORDER BY qty").await,
         [

@@ -7,6 +7,7 @@ mod embedded;
 mod faults;
 mod formats;
 mod kills;
+mod shared;
 mod sweep;
 
 use std::collections::BTreeMap;
