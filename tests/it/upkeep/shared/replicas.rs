@@ -42,10 +42,8 @@ async fn two_replicas_answer_rightly_through_builds_merges_and_sweeps() {
                 primary.run(upkeep).await;
             }
         }
-        eventually("the first files went", || {
-            !first.iter().any(|file| file.exists())
-        })
-        .await;
+        let left = || first.iter().filter(|file| file.exists()).count();
+        eventually("only the list of distinct values stayed", || left() == 1).await;
         is_done.store(true, Ordering::SeqCst);
     };
     let read = async |replica: &Node| {
