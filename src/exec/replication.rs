@@ -184,6 +184,7 @@ fn beat(
     *last_sign = last_sign.filter(is_same);
     let (_, since) = *last_sign.get_or_insert(((commit, heard), Instant::now()));
     if lease.is_some_and(|lease| began.saturating_duration_since(since) > lease) {
+        member.check_lag()?;
         catalog.promote(Some(commit))?;
         database.align_jobs();
         if catalog.is_primary() {

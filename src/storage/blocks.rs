@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use datafusion::arrow::array::{ArrayRef, new_empty_array};
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
@@ -17,6 +18,8 @@ pub struct Blocks {
     label: Label,
     checksums: Option<Arc<Checksums>>,
     metadata: ArrowReaderMetadata,
+    /// A small file on S3, which would otherwise take a request for each column.
+    whole: Option<Bytes>,
 }
 
 impl Cached for Blocks {
@@ -26,7 +29,9 @@ impl Cached for Blocks {
 
     fn bytes(&self) -> usize {
         let checksums = self.checksums.as_ref().map_or(0, |sums| sums.tail.len());
-        self.metadata.metadata().memory_size() + checksums
+        self.metadata.metadata().memory_size()
+            + checksums
+            + self.whole.as_ref().map_or(0, Bytes::len)
     }
 }
 
@@ -46,6 +51,7 @@ impl Blocks {
         Ok(Self {
             label,
             checksums: file.checksums().cloned(),
+            whole: file.fetched_whole(),
             metadata: ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?,
         })
     }
@@ -59,6 +65,7 @@ impl Blocks {
             },
             checksums: self.checksums.clone(),
             metadata: self.metadata.clone(),
+            whole: self.whole.clone(),
         }
     }
 
@@ -87,7 +94,8 @@ impl Blocks {
         let Some((_, field)) = self.metadata.schema().column_with_name(name) else {
             return Ok(None);
         };
-        let file = OpenFile::open(self.label.clone(), self.checksums.clone())?;
+        let file = OpenFile::open(self.label.clone(), self.checksums.clone())?
+            .with_whole(self.whole.clone());
         let batch = row_group(&file, &self.metadata, block, &[name], self.rows(block))?.next();
         Ok(Some(match batch.transpose()? {
             Some(batch) => batch.column(0).clone(),

@@ -86,7 +86,8 @@ impl Checksums {
         if numbers.checked_sub(body) != Some(body.div_ceil(BLOCK) * NUMBER as u64) {
             return Err(cut());
         }
-        let tail = read(body..length)?;
+        // A slice would keep all that was fetched with it.
+        let tail = Bytes::copy_from_slice(&read(body..length)?);
         let footer = tail.len() - footer;
         let expected = number(&tail, footer / NUMBER - 1);
         if tail_checksum(name, &tail[..footer - NUMBER], &tail[footer..]) != expected {

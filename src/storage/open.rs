@@ -96,6 +96,13 @@ impl OpenFile {
                     *range = checksums.blocks_of(range);
                 }
             }
+            let is_there = |range: &Range<u64>| {
+                let length = (range.end - range.start) as usize;
+                self.0.medium.fetched(range.start, length).is_some()
+            };
+            if ranges.iter().all(is_there) {
+                return Ok(());
+            }
             let fetched = object.fetch(ranges.clone());
             let fetched = self.noted(fetched.map_err(|error| self.0.label.failed(as_io(error))))?;
             *pieces.lock() = ranges
@@ -107,8 +114,21 @@ impl OpenFile {
         Ok(())
     }
 
-    /// The same for the end, where both Parquet and ORC have their footers. Opening a file of
-    /// Orthant's own has done it.
+    /// All of an object that is so small that opening it has fetched it.
+    pub(super) fn fetched_whole(&self) -> Option<Bytes> {
+        self.0.medium.fetched(0, self.0.end as usize)
+    }
+
+    /// Has reads take what [`Self::fetched_whole`] gave earlier. They still check it.
+    pub(super) fn with_whole(self, whole: Option<Bytes>) -> Self {
+        if let (Medium::Object(_, pieces), Some(whole)) = (&self.0.medium, whole) {
+            *pieces.lock() = vec![(0, whole)];
+        }
+        self
+    }
+
+    /// Fetches the end, where both Parquet and ORC have their footers. Opening a file of Orthant's
+    /// own has done it.
     pub(super) fn fetch_tail(&self) -> Result<()> {
         let tail = self.0.end.saturating_sub(FOOTER_GUESS_BYTES)..self.0.end;
         match self.0.label.own {

@@ -52,6 +52,11 @@ impl AllowedPaths {
         })
     }
 
+    /// As [`Self::is_private`] for writing, which no allowed folder opens.
+    fn is_own(&self, real: &Path) -> bool {
+        self.own.iter().any(|own| real.starts_with(own))
+    }
+
     /// Where the part of `path` that exists leads, if that is allowed.
     pub(super) fn check(&self, path: &Path) -> Result<PathBuf> {
         let nearest = path.ancestors().find_map(|part| part.canonicalize().ok());
@@ -92,13 +97,13 @@ impl AllowedPaths {
 
     /// Makes a folder to write in, and those above it, unless it is there.
     pub(super) fn create_folder(&self, path: &Path) -> Result<()> {
-        if self.check(path)?.starts_with(&self.data) {
+        if self.is_own(&self.check(path)?) {
             return Err(in_data_folder(path));
         }
         let missing = path.ancestors().take_while(|part| !part.exists());
         for part in missing.collect::<Vec<_>>().into_iter().rev() {
             // After a folder that was missing, `..` could lead anywhere.
-            if self.check(part)?.starts_with(&self.data) {
+            if self.is_own(&self.check(part)?) {
                 return Err(in_data_folder(path));
             }
             fs::create_dir_all(part).map_err(|error| unwritable(path, error))?;
@@ -110,7 +115,7 @@ impl AllowedPaths {
     /// Starts a file that is to replace whatever is at `path`, compressed as its name says.
     pub fn create(&self, path: &Path) -> Result<NewFile> {
         let nearest = self.check(path)?;
-        if self.own.iter().any(|own| nearest.starts_with(own)) {
+        if self.is_own(&nearest) {
             return Err(in_data_folder(path));
         }
         let failed = |error| unwritable(path, error);

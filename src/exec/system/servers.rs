@@ -8,7 +8,7 @@ use crate::storage::Peer;
 use crate::types::Result;
 
 pub const VIEWS: &[Definition] = &[Definition(
-    13_140,
+    13_150,
     "servers",
     "is_self bool, role text, host text, pid int8, last_commit int8, pinned_commit int8,
     lag_seconds float8, silent_seconds float8",

@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng};
 
 use super::cluster::producer_config;
 use super::{Cluster, STATE, pause, streaming};
-use crate::harness::Client;
+use crate::harness::{Client, Server};
 
 const BURSTS_PER_KILL: u64 = 4;
 const BURST: u64 = 5000;
@@ -118,4 +118,29 @@ async fn each_message_of_a_real_broker_lands_once_across_kills() {
         false,
     )
     .await;
+}
+
+#[tokio::test]
+async fn each_message_lands_once_as_servers_take_over_from_each_other() {
+    let (cluster, storage) = (Cluster::new(1, PARTITIONS), tempfile::tempdir().unwrap());
+    let url = format!("file://{}", storage.path().display());
+    let mut servers =
+        ["primary", "replica"].map(|role| Server::start_with(&["--storage", &url, "--role", role]));
+    let clients = [servers[0].connect().await, servers[1].connect().await];
+    clients[0].run(SETUP).await;
+    clients[0].run(&cluster.create("")).await;
+    for turn in 1..=3 {
+        cluster.send_each((turn - 1) * BURST..turn * BURST, message);
+        pause(500 * turn).await;
+        if turn == 3 {
+            servers[0].kill();
+        }
+        let next = &clients[turn as usize % 2];
+        next.run("SELECT pg_promote()").await;
+        landed(next).await;
+    }
+    cluster.send_each(3 * BURST..4 * BURST, message);
+    let total = "SELECT row_count + rejected FROM orthant.streams";
+    clients[1].awaits(total, &[&(4 * BURST).to_string()]).await;
+    assert_eq!(landed(&clients[1]).await, 4 * BURST);
 }
