@@ -8,7 +8,7 @@ use tokio::task::block_in_place;
 
 use super::check_not_imported;
 use super::statement::{Report, read_manifest};
-use crate::catalog::{Change, Cube, Location, Origin};
+use crate::catalog::{Change, Cube, Location, Origin, on_replica};
 use crate::cube::ship::{Cargo, Manifest, Referred, Slice, referred_queries};
 use crate::cube::{self, Model, Request};
 use crate::exec::access::denied;
@@ -89,6 +89,10 @@ pub async fn export(
 }
 
 fn check_exportable(context: &Context, cube: &Cube) -> Result<()> {
+    // The primary's sweep would not spare the files that an export stages.
+    if !context.database.catalog.is_primary() {
+        return Err(on_replica("EXPORT CUBE"));
+    }
     if let Some(&hidden) = cube.tables.iter().find(|&&table| !context.reveals(table)) {
         let table = &context.table(hidden)?.name;
         return Err(denied(format!("to export cube {}", cube.name)).detail(format!(

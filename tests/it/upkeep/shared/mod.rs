@@ -4,6 +4,7 @@ mod faults;
 mod folders;
 mod promotion;
 mod replicas;
+mod shipping;
 
 use std::fs;
 use std::ops::Deref;
