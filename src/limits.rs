@@ -308,6 +308,9 @@ pub const PIN_LAGS: u32 = 6;
 /// Time for which a server tries to take over from a primary that keeps committing.
 pub const TAKEOVER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
 
+/// Time after which a small request to shared storage on S3 is sent a second time.
+pub const HEDGE_DELAY: std::time::Duration = std::time::Duration::from_secs(1);
+
 /// Commits between checkpoints. A starting server reads about so many entries, one request each.
 pub const CHECKPOINT_COMMITS: u64 = 128;
 

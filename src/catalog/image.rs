@@ -7,11 +7,10 @@ use std::path::Path;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::disk::{
-    COMMIT, Disk, Entries, FORMAT, NEXT_OID, RECORDS, Values, counter, migrate, open_sled,
-};
+use super::disk::{COMMIT, Disk, FORMAT, NEXT_OID, RECORDS, counter, migrate, open_sled};
 use super::folder::{CATALOG_FOLDER, Mark, check_format, create_private, damaged, sync_folder};
 use super::migrations::{DIGEST, entry_digest};
+use super::records::{Entries, Values};
 use super::{CommitNumber, Device, Oid, Snapshot, sync_path};
 use crate::types::{Error, Result, SqlState};
 

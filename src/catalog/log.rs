@@ -24,9 +24,10 @@ use serde_json::value::{RawValue, to_raw_value};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::checkpoint::{Checkpoint, seal, unseal};
-use super::disk::{FORMAT, Values, writes};
+use super::disk::FORMAT;
 use super::folder::damaged;
 use super::migrations::STEPS;
+use super::records::{Values, writes};
 use super::{Change, CommitNumber, Oid, Shelf};
 use crate::types::{Result, SqlState};
 

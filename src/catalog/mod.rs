@@ -17,6 +17,7 @@ mod job;
 mod log;
 #[path = "../../migrations/mod.rs"]
 mod migrations;
+mod records;
 mod relation;
 mod rights;
 mod role;

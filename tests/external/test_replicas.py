@@ -311,6 +311,25 @@ def test_a_lost_reply_or_an_outage_makes_each_commit_once(site: Site, gateway: G
         assert node.rows("SELECT n FROM t ORDER BY n") == [(n,) for n in range(5)]
 
 
+def test_stuck_requests_stop_neither_commits_nor_queries(site: Site, gateway: Gateway) -> None:
+    primary = site.start("a", "--max-lag 5", through=gateway)
+    stuck, released = set(), threading.Event()
+
+    def answer(method: str, path: str, status: int) -> int:
+        if "log" in path and method not in stuck:
+            stuck.add(method)
+            released.wait()
+        return status
+
+    gateway.answer = answer
+    try:
+        primary.rows("CREATE TABLE t AS SELECT 1 AS n")
+        time.sleep(6)
+        assert primary.rows("SELECT n FROM t") == [(1,)] and stuck == {"GET", "PUT"}
+    finally:
+        released.set()
+
+
 def test_a_store_that_ignores_the_condition_is_refused(site: Site, gateway: Gateway) -> None:
     gateway.answer = lambda _method, _path, status: 200 if status == 412 else status
     node = site.start("a", through=gateway)

@@ -8,6 +8,7 @@ use object_store::path::Path as Key;
 use object_store::{Error as Failure, ObjectMeta, ObjectStoreExt, PutMode};
 
 use crate::catalog::{Credentials, S3Location, Shelf};
+use crate::limits::{FILE_BUFFER_BYTES, HEDGE_DELAY};
 use crate::storage::network::wait;
 use crate::storage::object::{Bucket, failed, without_reply};
 use crate::types::{Error, Result, SqlState};
@@ -59,7 +60,12 @@ impl Prefix {
         let (store, path, key) = (self.bucket.store.clone(), self.path(key), self.key(key));
         let is_conditional = mode == PutMode::Create;
         wait(async move {
-            match store.put_opts(&key, bytes.into(), mode.into()).await {
+            let put = || store.put_opts(&key, bytes.clone().into(), mode.clone().into());
+            let written = match bytes.len() <= FILE_BUFFER_BYTES {
+                true => hedged(put).await,
+                false => put().await,
+            };
+            match written {
                 Ok(_) => Ok(true),
                 Err(Failure::AlreadyExists { .. }) if is_conditional => Ok(false),
                 Err(error) => Err(unwritten(&path, &error)),
@@ -72,7 +78,7 @@ impl Shelf for Prefix {
     fn get(&self, key: &str) -> Result<Option<Bytes>> {
         let (store, path, key) = (self.bucket.store.clone(), self.path(key), self.key(key));
         wait(async move {
-            match async { store.get(&key).await?.bytes().await }.await {
+            match async { hedged(|| store.get(&key)).await?.bytes().await }.await {
                 Err(Failure::NotFound { .. }) => Ok(None),
                 bytes => bytes.map(Some).map_err(|error| failed(&path, &error)),
             }
@@ -88,14 +94,22 @@ impl Shelf for Prefix {
     }
 
     fn list(&self, folder: &str, after: &str) -> Result<Vec<String>> {
-        let (store, path, key) = (&self.bucket.store, self.path(folder), self.key(folder));
-        let all = match after {
-            "" => store.list(Some(&key)),
-            _ => store.list_with_offset(Some(&key), &self.key(&format!("{folder}/{after}"))),
-        };
-        let all: Vec<ObjectMeta> =
-            wait(async move { (all.try_collect().await).map_err(|error| failed(&path, &error)) })?;
+        let (store, path, key) = (
+            self.bucket.store.clone(),
+            self.path(folder),
+            self.key(folder),
+        );
+        let offset = (!after.is_empty()).then(|| self.key(&format!("{folder}/{after}")));
         let folder = format!("{key}/");
+        let all: Vec<ObjectMeta> = wait(async move {
+            let all = match &offset {
+                Some(from) => {
+                    hedged(|| store.list_with_offset(Some(&key), from).try_collect()).await
+                }
+                None => store.list(Some(&key)).try_collect().await,
+            };
+            all.map_err(|error| failed(&path, &error))
+        })?;
         let names =
             (all.iter()).filter_map(|object| object.location.as_ref().strip_prefix(&folder));
         let names = names.filter(|name| *name > after && !name.contains('/'));
@@ -125,4 +139,17 @@ pub fn unwritten(path: &impl std::fmt::Debug, error: &Failure) -> Error {
         "could not write {path:?}: {}",
         without_reply(error)
     ))
+}
+
+/// The first answer to a small request, which is sent again if it is slow. One stuck connection
+/// would otherwise outlast the bound on the lag, or a lease.
+async fn hedged<F: Future>(request: impl Fn() -> F) -> F::Output {
+    let again = async {
+        tokio::time::sleep(HEDGE_DELAY).await;
+        request().await
+    };
+    tokio::select! {
+        answer = request() => answer,
+        answer = again => answer,
+    }
 }

@@ -141,3 +141,22 @@ async fn damaged_or_newer_storage_is_refused_and_keeps_its_files() {
     assert_eq!(site.files(), files);
     assert_eq!(site.primary("a").await.rows(BY_SHOP).await, SHOPS);
 }
+
+#[tokio::test]
+async fn settings_come_from_variables_and_the_file_and_a_clean_stop_pins_nothing() {
+    let site = Site::new();
+    let primary = site.primary("a").await;
+    let toml = format!(
+        "storage = {:?}\nmax-lag = 600\npromote_after = 600",
+        site.url()
+    );
+    fs::write(site.path("b.toml"), toml).unwrap();
+    let mut command = serve_command(site.0.path());
+    command.args(["--data", "b", "--config", "b.toml"]);
+    let replica = Node::of(Process::spawn(command.env("ORTHANT_ROLE", "replica"))).await;
+    assert_eq!(replica.rows(ROLE).await, ["replica"]);
+    let count = "SELECT count(*) FROM orthant.servers";
+    primary.wait_for(count, &["2"]).await;
+    replica.process.send("TERM");
+    primary.wait_for(count, &["1"]).await;
+}
