@@ -68,6 +68,8 @@ async fn a_folder_goes_with_one_storage() {
         site.files()[0].display()
     );
     assert_eq!(code(&fresh, &peek).await, "42501");
+    let poke = format!("COPY sales TO '{}'", site.path("shared/identity").display());
+    assert_eq!(code(&fresh, &poke).await, "42501");
 }
 
 #[tokio::test]

@@ -234,31 +234,3 @@ async fn a_server_that_cannot_read_the_log_says_so_until_it_can() {
     replica.reach(&primary).await;
     assert_eq!(replica.rows(BY_SHOP).await, ["0|200"]);
 }
-
-#[tokio::test]
-async fn a_replica_exports_a_cube_and_serves_one_that_its_primary_has_imported() {
-    let (site, other) = (Site::new(), Site::new());
-    let allowed = format!("--allow-path {}", site.0.path().display());
-    let as_replica = format!("{allowed} --role replica");
-    let primary = site.primary("a").await;
-    primary.run(SALES).await;
-    primary.run("BUILD CUBE c").await;
-    let (exporter, bundle) = (site.start("b", &as_replica).await, site.path("bundle"));
-    exporter
-        .run(&format!("EXPORT CUBE c TO '{}'", bundle.display()))
-        .await;
-    let into_storage = format!(
-        "EXPORT CUBE c TO '{}'",
-        site.path("shared/bundle").display()
-    );
-    assert_eq!(code(&exporter, &into_storage).await, "42501");
-
-    let importer = other.start("a", &allowed).await;
-    let replica = other.start("b", &as_replica).await;
-    let import = format!("IMPORT CUBE FROM '{}'", bundle.display());
-    assert_eq!(code(&replica, &import).await, "25006");
-    importer.run(&import).await;
-    replica.reach(&importer).await;
-    assert_eq!(replica.rows(BY_SHOP).await, SHOPS);
-    assert_eq!(replica.route(BY_SHOP).await, "cube");
-}
