@@ -19,8 +19,7 @@ from . import orthant, report
 from .client import Client
 from .server import PASSWORD, Server
 from .setup import BenchmarkError, Setup, progress
-from .shop import LONG_RESULT
-from .shop_literals import draw
+from .shop_literals import LONG_RESULT, draw
 from .workload import Query, Template, templates
 
 TARGET = 2

@@ -9,7 +9,7 @@ from .peers import open_bitmaps, open_duckdb, open_postgres
 from .postgres import Database
 from .server import Server
 from .setup import Data, Setup
-from .shop_literals import STORES, draw
+from .shop_literals import LONG_RESULT, STORES, draw
 from .targets import Ratio
 from .throughput import UNCACHED, Load, rates
 from .workload import Template, templates
@@ -22,8 +22,6 @@ TARGETS = {
     "top items, simple": 8,
     "top items, prepared": 8,
 }
-LONG_RESULT = """select store_id, day, sum(impressions), sum(clicks), sum(orders), sum(revenue)
-from events where store_id >= {offset} group by store_id, day order by store_id, day limit 100000"""
 
 
 def run(setup: Setup, scale: float) -> list[Ratio]:

@@ -19,7 +19,7 @@ use crate::exec::{
     statement_timed_out,
 };
 use crate::limits::MAX_HTTP_NOTICES;
-use crate::types::{Format, Result, ResultColumn, SqlState, Tz, parse_value, unsupported};
+use crate::types::{Format, PgType, Result, ResultColumn, SqlState, Tz, parse_value, unsupported};
 
 /// Someone who has logged in.
 pub struct User {
@@ -35,6 +35,10 @@ impl User {
             role,
             patience: peer.patience.clone(),
         }
+    }
+
+    pub fn is_on_replica(&self) -> bool {
+        !self.database.catalog.is_primary()
     }
 
     pub fn session(&self) -> Result<Caller> {
@@ -115,10 +119,15 @@ impl Caller {
         self.noted(started)
     }
 
-    /// The same for one statement, with its parameters as text.
-    pub async fn start_one(&mut self, sql: &str, parameters: &[Option<&str>]) -> Result<Answer> {
+    /// The same for one statement, with its parameters as text. A type that is not `declared` is inferred.
+    pub async fn start_one(
+        &mut self,
+        sql: &str,
+        parameters: &[Option<&str>],
+        declared: &[Option<PgType>],
+    ) -> Result<Answer> {
         let started = async {
-            self.session.add_statement("", checked(sql)?, &[])?;
+            self.session.add_statement("", checked(sql)?, declared)?;
             let statement = self.session.statement("")?.clone();
             let (types, given) = (statement.parameters(), parameters.len());
             if given != types.len() {

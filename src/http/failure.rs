@@ -38,11 +38,15 @@ impl From<Error> for Failure {
         let status = match (&code[..2], error.state) {
             ("28", _) => StatusCode::UNAUTHORIZED,
             (_, SqlState::INSUFFICIENT_PRIVILEGE) => StatusCode::FORBIDDEN,
-            ("40", _) | (_, SqlState::LOCK_NOT_AVAILABLE) => StatusCode::CONFLICT,
+            ("40", _) | (_, SqlState::LOCK_NOT_AVAILABLE | SqlState::SNAPSHOT_TOO_OLD) => {
+                StatusCode::CONFLICT
+            }
             (_, SqlState::TOO_MANY_CONNECTIONS) => StatusCode::TOO_MANY_REQUESTS,
             ("XX", _) | (_, SqlState::IO_ERROR) => StatusCode::INTERNAL_SERVER_ERROR,
             (_, SqlState::CONNECTION_FAILURE) => StatusCode::BAD_GATEWAY,
-            ("53", _) | (_, SqlState::ADMIN_SHUTDOWN) => StatusCode::SERVICE_UNAVAILABLE,
+            ("53", _) | (_, SqlState::ADMIN_SHUTDOWN | SqlState::NOT_READY) => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             _ => StatusCode::BAD_REQUEST,
         };
         Self { status, error }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Request, State};
+use axum::http::StatusCode;
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use prometheus_client::encoding::prometheus_text::encode;
@@ -24,6 +25,22 @@ pub async fn health() -> &'static str {
     "ok\n"
 }
 
+/// Answers while the server can take queries
+#[utoipa::path(get, path = "/ready", tag = "monitoring", security(()), responses(
+    (status = 200, body = String, description = "`primary` or `replica`"),
+    (status = 503, body = String, description = "It has fallen too far behind shared storage"),
+))]
+pub async fn ready(State(app): State<Arc<App>>) -> (StatusCode, String) {
+    match app.database.readiness() {
+        Ok(()) => (StatusCode::OK, format!("{}\n", app.database.role().name())),
+        // Its detail may name the storage, which is not for everyone.
+        Err(error) => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("{}\n", error.message),
+        ),
+    }
+}
+
 /// Metrics for Prometheus
 ///
 /// The totals name nothing, and need no login. With one, the role's cubes and streams are added.
@@ -34,7 +51,10 @@ pub async fn metrics(State(app): State<Arc<App>>, request: Request) -> Result<Re
     let mut all = app.database.metrics();
     if parts.headers.contains_key(AUTHORIZATION) {
         let Basic(user) = Basic::from_request_parts(&mut parts, &app).await?;
-        add_named(&mut all, &mut user.session()?).await?;
+        // The totals matter most when statements fail.
+        if app.database.readiness().is_ok() {
+            add_named(&mut all, &mut user.session()?).await?;
+        }
     }
     let mut text = String::new();
     encode(&mut text, &all).map_err(|error| SqlState::INTERNAL.error(error.to_string()))?;

@@ -133,7 +133,7 @@ impl Caller {
         parameters: &[&str],
     ) -> Result<Vec<T>> {
         let parameters: Vec<_> = parameters.iter().copied().map(Some).collect();
-        let answer = self.start_one(sql, &parameters).await?;
+        let answer = self.start_one(sql, &parameters, &[]).await?;
         self.records(answer).await
     }
 
@@ -195,7 +195,7 @@ impl Caller {
 
     /// The one value that a statement returns.
     pub async fn value(&mut self, sql: &str) -> Result<String> {
-        let mut answer = self.start_one(sql, &[]).await?;
+        let mut answer = self.start_one(sql, &[], &[]).await?;
         let value = self
             .cells(&mut answer)
             .await?

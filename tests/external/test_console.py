@@ -48,7 +48,9 @@ def page(browser: Browser, server: Server) -> Iterator[Page]:
         page.on("console", lambda message: faults.append(message.text))
         page.goto("/")
         expect(page.get_by_label("User")).to_be_focused()
-        page.keyboard.type(f"admin\t{PASSWORD}\n")
+        page.keyboard.type("admin")
+        page.keyboard.press("Tab")
+        page.keyboard.type(f"{PASSWORD}\n")
         expect(page.get_by_role("heading", name="Overview")).to_be_visible()
         yield page
         assert [fault for fault in faults if "status of 4" not in fault] == []
@@ -92,7 +94,7 @@ def test_a_slow_query_becomes_a_fast_one(page: Page) -> None:
     link(page, "Query").click()
     result = run(page, BY_STORE)
     expect(result.locator(".badge")).to_have_text("Raw")
-    expect(result).to_contain_text("No cube is defined on sales")
+    expect(result).to_contain_text("no cube is defined on sales")
     raw_rows = result.locator("tbody").inner_text()
 
     link(page, "See recommendations").click()
@@ -119,7 +121,7 @@ def test_a_slow_query_becomes_a_fast_one(page: Page) -> None:
 
 def test_a_build_shows_its_progress_and_can_be_canceled(page: Page, server: Server) -> None:
     server.connect().run(
-        "CREATE CUBE slow FROM sales DIMENSIONS (length(md5(repeat(amount::text, 2000))) AS a)"
+        "CREATE CUBE slow FROM sales DIMENSIONS (length(md5(repeat(amount::text, 1000))) AS a)"
         " MEASURES (count(*)) WITH (auto_refresh = 'off')"
     )
     page.goto("/cubes/slow")
@@ -172,6 +174,7 @@ def test_everything_works_from_the_keyboard(page: Page) -> None:
     press(page, button(page, "Create and build"))
     expect(page.locator("h1")).to_have_text("towns Ready")
     expect(page.locator("#joins")).to_contain_text("sales.store_id = stores.id")
+    press(page, button(page, "Merge…"))
     press(page, button(page, "Merge"))
     expect(page.locator(".stat", has_text="Segments").locator("strong")).to_have_text("1")
     press(page, button(page, "Optimize"))

@@ -52,7 +52,6 @@ impl Metrics {
         let (name, outcome) = (job.name.as_str(), job.message.as_str());
         match job.state {
             JobState::Failed if !is_told => tracing::warn!(id, kind, name, outcome, "job failed"),
-            JobState::Failed => tracing::info!(id, kind, name, "job failed"),
             _ => tracing::info!(id, kind, name, outcome, "job {state}"),
         }
     }

@@ -68,6 +68,7 @@ impl Database {
         #[rustfmt::skip]
         let gauges = [
             ("sessions", "Open sessions, and HTTP requests under way", self.sessions.count()),
+            ("primary", "1 if it takes writes, and 0 for a replica", self.catalog.is_primary().into()),
             ("cubes", "Cubes", snapshot.cubes().count()),
             ("jobs_unfinished", "Jobs that are waiting or running", self.jobs.unfinished().len()),
             ("streams", "Streams that are not paused", streams().count()),
@@ -80,6 +81,12 @@ impl Database {
         for (name, help, value) in gauges {
             all.register(name, help, ConstGauge::new(value as i64));
         }
+        let help = "How far it may be behind shared storage";
+        all.register(
+            "lag_seconds",
+            help,
+            ConstGauge::new(self.lag().as_secs_f64()),
+        );
         all
     }
 

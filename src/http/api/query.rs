@@ -10,11 +10,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::http::caller::{Caller, User};
+use crate::http::caller::{Answer, Caller, User};
 use crate::http::failure::Failure;
 use crate::http::input::{Basic, Sent, malformed};
 use crate::http::stream::{ResultFormat, Summary, respond};
-use crate::types::{Result, array_text, unsupported};
+use crate::types::{PgType, Result, array_text, unsupported};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -22,7 +22,7 @@ pub struct Statement {
     /// Without parameters it may be several statements, which share a transaction. The result is the last one's.
     #[schema(example = "SELECT 1 AS one")]
     sql: String,
-    /// The values of `$1`, `$2` and so on. A string is read as text of the parameter's type.
+    /// The values of `$1`, `$2` and so on. A number has the type of its literal, and a string takes the type that is needed.
     #[serde(default, alias = "params")]
     #[schema(value_type = Vec<Value>)]
     parameters: Vec<Box<RawValue>>,
@@ -60,12 +60,25 @@ impl Statement {
         user.session_with(&self.settings.clone().into_iter().collect_vec())
     }
 
-    fn values(&self) -> Result<Vec<Option<String>>> {
-        self.parameters
-            .iter()
-            .map(|value| text_of(value, true))
-            .collect()
+    /// Starts `sql` as one statement with these parameters.
+    async fn start_one(&self, caller: &mut Caller, sql: &str) -> Result<Answer> {
+        let given = || self.parameters.iter();
+        let texts: Vec<_> = given().map(|value| text_of(value, true)).try_collect()?;
+        let types = given().map(|value| type_of(value.get())).collect_vec();
+        let texts = texts.iter().map(Option::as_deref).collect_vec();
+        caller.start_one(sql, &texts, &types).await
     }
+}
+
+/// A number has the type that it would have in SQL. Inference could make `day + 7` add 7 seconds.
+fn type_of(json: &str) -> Option<PgType> {
+    let is_number = json.starts_with(|first: char| first == '-' || first.is_ascii_digit());
+    is_number.then(|| match json.parse::<i64>() {
+        Ok(whole) if i32::try_from(whole).is_ok() => PgType::Int4,
+        Ok(_) => PgType::Int8,
+        Err(_) if json.contains(['e', 'E']) => PgType::Float8,
+        Err(_) => PgType::AnyNumeric,
+    })
 }
 
 /// The text that PostgreSQL would take for a value. A number is never read as a float on the way.
@@ -97,11 +110,10 @@ pub async fn query(
     Basic(user): Basic,
     Sent(statement): Sent<Statement>,
 ) -> Result<Response, Failure> {
-    let (mut caller, values) = (statement.session(&user)?, statement.values()?);
-    let values = values.iter().map(Option::as_deref).collect_vec();
-    let answer = match values.is_empty() {
+    let mut caller = statement.session(&user)?;
+    let answer = match statement.parameters.is_empty() {
         true => caller.start(&statement.sql).await?,
-        false => caller.start_one(&statement.sql, &values).await?,
+        false => statement.start_one(&mut caller, &statement.sql).await?,
     };
     Ok(respond(caller, answer, statement.format, Vec::with_capacity(2048)).await?)
 }
@@ -116,10 +128,10 @@ pub async fn explain(
     if statement.format != ResultFormat::Json {
         return Err(unsupported("an explanation in CSV").into());
     }
-    let (mut caller, values) = (statement.session(&user)?, statement.values()?);
-    let values = values.iter().map(Option::as_deref).collect_vec();
-    let answer = caller
-        .start_one(&format!("EXPLAIN CUBE {}", statement.sql), &values)
-        .await?;
+    let (mut caller, sql) = (
+        statement.session(&user)?,
+        format!("EXPLAIN CUBE {}", statement.sql),
+    );
+    let answer = statement.start_one(&mut caller, &sql).await?;
     Ok(Json(caller.records(answer).await?))
 }

@@ -41,6 +41,7 @@ pub fn routes() -> Router<Arc<App>> {
         .routes(routes!(jobs::retry_job))
         .routes(routes!(jobs::list_streams))
         .routes(routes!(probes::health))
+        .routes(routes!(probes::ready))
         .routes(routes!(probes::metrics))
         .split_for_parts();
     let basic = SecurityScheme::Http(Http::new(HttpAuthScheme::Basic));

@@ -62,7 +62,7 @@ pub fn operations(user: &User, tab: usize, refresh: u32, content: Markup) -> Rep
         refresh: Some(refresh),
     };
     page.with(html! {
-        (heading("Operations", "What the server is doing. This page keeps itself up to date.", html! {}))
+        (heading("Operations", "What the server is doing, as it happens.", html! {}))
         (tabs("tabs", "Operations", &links, tab))
         (content)
     })

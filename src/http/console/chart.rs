@@ -1,9 +1,10 @@
 //! Bar and line charts. `charts-rs` escapes all text, and the stylesheet replaces its colours.
 
 use charts_rs::{
-    AxisLabelOverflow, AxisScale, AxisType, BarChart, ChartBase, Color, LineChart, Series, Symbol,
+    AxisScale, AxisType, BarChart, ChartBase, Color, HorizontalBarChart, LineChart, Series, Symbol,
     THEME_LIGHT, YAxisConfig,
 };
+use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
 
 /// The width of a chart on a phone. A wide one would shrink its text too far.
@@ -13,6 +14,8 @@ const NARROW: f32 = 330.0;
 pub enum Kind {
     /// Stacked, if there are several series.
     Bars,
+    /// Bars that lie on their side, which leaves room for their names. The first is the lowest.
+    Rows,
     Lines,
     Logarithms,
     Percentages,
@@ -55,14 +58,24 @@ impl Chart<'_> {
             stack: (self.kind == Kind::Bars && self.series.len() > 1).then(|| "all".into()),
             ..Series::new_nullable((*name).into(), values.clone())
         });
-        let svg = if self.kind == Kind::Bars {
-            let mut chart = BarChart::new_with_theme(series.collect(), Vec::new(), THEME_LIGHT);
-            self.arrange(&mut chart.base, &mut chart.y_axis_configs, width);
-            chart.svg()
-        } else {
-            let mut chart = LineChart::new_with_theme(series.collect(), Vec::new(), THEME_LIGHT);
-            self.arrange(&mut chart.base, &mut chart.y_axis_configs, width);
-            chart.svg()
+        let (series, labels) = (series.collect(), Vec::new());
+        let svg = match self.kind {
+            Kind::Bars => {
+                let mut chart = BarChart::new_with_theme(series, labels, THEME_LIGHT);
+                self.arrange(&mut chart.base, &mut chart.y_axis_configs, width);
+                chart.svg()
+            }
+            Kind::Rows => {
+                let mut chart = HorizontalBarChart::new_with_theme(series, labels, THEME_LIGHT);
+                self.arrange(&mut chart.base, &mut chart.y_axis_configs, width);
+                chart.height = 48.0 + 24.0 * chart.x_axis.data.len() as f32;
+                chart.svg()
+            }
+            _ => {
+                let mut chart = LineChart::new_with_theme(series, labels, THEME_LIGHT);
+                self.arrange(&mut chart.base, &mut chart.y_axis_configs, width);
+                chart.svg()
+            }
         };
         // The pages allow no inline style, so the stylesheet has the rules for tooltips.
         let mut svg = svg.unwrap_or_default();
@@ -86,25 +99,61 @@ impl Chart<'_> {
             .collect();
         chart.series.symbol = Some(Symbol::Circle(1.5, None));
         match self.axis {
-            Axis::Labels(labels) => {
-                chart.x_axis.data.clone_from(labels);
-                if self.kind == Kind::Bars {
-                    chart.x_axis.label_overflow = AxisLabelOverflow::Rotate;
-                }
-            }
+            Axis::Labels(labels) => chart.x_axis.data.clone_from(labels),
             Axis::Times(times) => {
                 chart.x_axis.kind = AxisType::Time;
                 chart.x_axis.values.clone_from(times);
             }
         }
+        let (ends, steps) = self.round_axis();
         for axis in y_axes {
-            (axis.font.size, axis.split_number) = (12.0, 4);
+            (axis.font.size, axis.split_number) = (12.0, steps);
+            (axis.min, axis.max) = ends.unzip();
             match self.kind {
                 Kind::Logarithms => axis.scale = AxisScale::Log(10.0),
-                Kind::Percentages => {
-                    (axis.max, axis.formatter) = (Some(100.0), Some("{c}%".into()))
-                }
-                Kind::Bars | Kind::Lines => {}
+                Kind::Percentages => axis.formatter = Some("{c}%".into()),
+                Kind::Bars | Kind::Rows | Kind::Lines => {}
+            }
+        }
+    }
+
+    /// The ends of the axis of values, unless they follow from those, and its number of steps.
+    fn round_axis(&self) -> (Option<(f32, f32)>, usize) {
+        let at = |at: usize| {
+            self.series
+                .iter()
+                .filter_map(move |(_, _, values)| values[at])
+        };
+        let places = 0..self.series.first().map_or(0, |(_, _, values)| values.len());
+        let values: Vec<f32> = match self.kind {
+            Kind::Bars => places.map(|place| at(place).sum()).collect(),
+            _ => places.flat_map(at).collect(),
+        };
+        let values = || values.iter().copied();
+        match self.kind {
+            Kind::Percentages => (Some((0.0, 100.0)), 4),
+            Kind::Logarithms => {
+                let powers = values()
+                    .filter(|value| *value > 0.0)
+                    .map(|value| value.log(10.0));
+                let (least, most) = powers.minmax().into_option().unwrap_or_default();
+                (None, (most.ceil() - least.floor()).max(1.0) as usize)
+            }
+            Kind::Bars | Kind::Rows | Kind::Lines => {
+                let (least, most) = (values().fold(0.0, f32::min), values().fold(0.0, f32::max));
+                // A label has one decimal at most, and counts need none.
+                let finest = if values().all(|value| value.fract() == 0.0) {
+                    1.0
+                } else {
+                    0.1
+                };
+                let wanted = (most / 5.0 - least / 5.0).max(finest);
+                let power = 10f32.powf(wanted.log10().floor());
+                let mut steps = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power);
+                let step = steps.find(|step| *step >= wanted).unwrap_or(10.0 * power);
+                let low = (least / step).floor();
+                let high = (most / step).ceil().max(low + 1.0);
+                (Some((low * step, high * step)), (high - low) as usize)
             }
         }
     }

@@ -12,17 +12,16 @@ use super::jobs::{is_unfinished, job_list};
 use super::lattice::{heat, lattice};
 use super::layout::{Page, Reply};
 use super::login::Visitor;
-use super::parts::{
-    action, address, badge, card, empty, heading, meter, paged, stat, table, toast,
-};
+use super::parts::{action, address, badge, card, empty, heading, paged, stat, table, toast};
 use super::timeline::Timeline;
 use crate::http::failure::Failure;
-use crate::http::input::{Asked, Named};
+use crate::http::input::{Asked, Fields, Named};
 use crate::http::records::{CubeDetail, CubeTable, Cuboid};
 use crate::types::unsupported;
 
-/// Rows in one page of its segments, or of its cuboids.
-const ROWS: usize = 8;
+/// Rows in one page of its segments, and of its cuboids.
+const SEGMENT_ROWS: usize = 5;
+const CUBOID_ROWS: usize = 7;
 
 /// The pages of those two lists.
 #[derive(Default, Deserialize)]
@@ -32,12 +31,20 @@ pub struct Pages {
     cuboids: usize,
 }
 
-pub async fn act(Visitor(user): Visitor, Named((name, action)): Named<(String, String)>) -> Reply {
+pub async fn act(
+    Visitor(user): Visitor,
+    Named((name, action)): Named<(String, String)>,
+    fields: Fields,
+) -> Reply {
     let mut caller = user.session()?;
     let job = match action.as_str() {
         "build" => caller.build(&name, None, false).await?,
         "optimize" => caller.optimize(&name).await?,
-        "merge" => return toast(&caller.merge(&name, None).await?, None),
+        "merge" => {
+            let [from, to] = ["from", "to"].map(|name| fields.get(name));
+            let range = Some((from.as_str(), to.as_str())).filter(|range| *range != ("", ""));
+            return toast(&caller.merge(&name, range).await?, None);
+        }
         "drop" => {
             caller.drop_cube(&name).await?;
             return toast(&format!("dropped cube {name}"), Some("/cubes"));
@@ -92,7 +99,7 @@ pub async fn page(
         a.back href="/cubes" { "Cubes" }
         (heading(html! { (name) " " (state(cube, &timeline)) }, html! { (cube.fact_table) " by " (cube.dimensions) }, html! {
             (action(&format!("{here}/build"), "primary", "Build"))
-            (action(&format!("{here}/merge"), "", "Merge"))
+            @if cube.segments > 1 { button type="button" data-open="#merge" { "Merge…" } }
             (action(&format!("{here}/optimize"), "", "Optimize"))
             button.danger type="button" data-open="#drop" { "Drop…" }
         }))
@@ -103,21 +110,23 @@ pub async fn page(
                 None => "the facts' size is unknown".into(),
             }))
             (stat("Segments", count(cube.segments), counted(cube.cuboids, "cuboid") + " in each"))
-            (stat("Hits", count(cube.hits), "since the last start or change"))
+            (stat("Hits", count(cube.hits), "since start or change"))
         }
         div id="work" { @if !shown.is_empty() {
             (card("jobs", if is_busy { "Work in progress" } else { "Latest job" }, html! { a href="/operations/jobs" { "All jobs" } }, job_list(&shown)))
         } }
         (card("segments", "Segments", timeline.legend(), segments(&timeline, statement, pages.segments, &segments_at)))
         (card("cuboids", "Cuboids", counted(cube.cuboids, "cuboid"), html! {
-            (lattice(cuboids))
-            (cuboid_list(cuboids, pages.cuboids, &cuboids_at))
+            div.beside[cuboids.len() > 1] {
+                @if cuboids.len() > 1 { (lattice(cuboids)) }
+                div { (cuboid_list(cuboids, pages.cuboids, &cuboids_at)) }
+            }
         }))
         div.pair {
-            (card("joins", "Joins", counted(tables.len() as u64 - 1, "lookup"), html! { ul.joins { (joined(tables, None)) } }))
+            (card("joins", "Joins", match tables.len() { 1 => "None".into(), all => counted(all as u64 - 1, "lookup") }, html! { ul.joins { (joined(tables, None)) } }))
             (card("definition", "Definition", html! { a href=(editor_address(statement)) { "Open in the editor" } }, html! { pre.sql { (statement) } }))
         }
-        (confirmation(&name, &here))
+        (dialogs(&name, &here))
     };
     let page = Page {
         user: &user,
@@ -128,8 +137,20 @@ pub async fn page(
     page.with(content)
 }
 
-fn confirmation(name: &str, here: &str) -> Markup {
+fn dialogs(name: &str, here: &str) -> Markup {
     html! {
+        dialog id="merge" aria-labelledby="merge-title" data-keep {
+            h2 id="merge-title" { "Merge segments" }
+            p { "Those in the range become one, which is faster to read but is built again whole if a row in it changes. Leave the range empty to merge them all." }
+            form id="merger" method="post" action=(format!("{here}/merge")) data-send {
+                label.field { "From" input name="from" placeholder="YYYY-MM-DD" autocomplete="off"; }
+                label.field { "Up to" input name="to" placeholder="YYYY-MM-DD" autocomplete="off"; }
+            }
+            div.actions {
+                form method="dialog" { button { "Close" } }
+                button.primary form="merger" { "Merge" }
+            }
+        }
         dialog id="drop" aria-labelledby="drop-title" data-keep {
             h2 id="drop-title" { "Drop cube " (name) "?" }
             p { "Its segments are deleted, and its queries go back to the raw rows. Its tables stay as they are." }
@@ -179,7 +200,7 @@ fn segments(timeline: &Timeline, statement: &str, page: usize, address: &str) ->
         .rev()
         .sorted_by_key(|span| span.urgency())
         .collect_vec();
-    let (shown, pager) = paged(&spans, page, ROWS, address);
+    let (shown, pager) = paged(&spans, page, SEGMENT_ROWS, address);
     let columns = [
         ("grow", "Range"),
         ("", "State"),
@@ -210,19 +231,12 @@ fn segments(timeline: &Timeline, statement: &str, page: usize, address: &str) ->
 }
 
 fn cuboid_list(cuboids: &[Cuboid], page: usize, address: &str) -> Markup {
-    let largest = cuboids
-        .iter()
-        .map(|cuboid| cuboid.bytes)
-        .max()
-        .unwrap_or(0)
-        .max(1);
     let most_hits = cuboids.first().map_or(0, |cuboid| cuboid.hits);
-    let (shown, pager) = paged(cuboids, page, ROWS, address);
+    let (shown, pager) = paged(cuboids, page, CUBOID_ROWS, address);
     let columns = [
         ("grow", "Dimensions"),
         ("number minor", "Rows"),
         ("number", "Size"),
-        ("minor", "Of the largest"),
         ("number", "Hits"),
     ];
     let rows = html! {
@@ -231,7 +245,6 @@ fn cuboid_list(cuboids: &[Cuboid], page: usize, address: &str) -> Markup {
                 td.grow { span.key data-heat=(heat(cuboid, most_hits)) { (cuboid.dimensions) } }
                 td.number.minor { (count(cuboid.row_count)) }
                 td.number { (bytes(cuboid.bytes)) }
-                td.minor { (meter(cuboid.bytes as f64 / largest as f64, "size")) }
                 td.number { (count(cuboid.hits)) }
             }
         }

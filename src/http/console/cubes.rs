@@ -128,14 +128,14 @@ pub async fn page(Visitor(user): Visitor, Asked(wanted): Asked<Wanted>) -> Reply
     let (shown, pager) = paged(&cubes, wanted.page, PAGE_ROWS, &here);
     let listed = with_sources(&mut caller, shown).await?;
     let note = match all {
-        0 => "Aggregates that are worked out ahead of your queries.".into(),
+        0 => "Aggregates, worked out ahead.".into(),
         _ => format!("{}, {} on disk.", counted(all as u64, "cube"), bytes(size)),
     };
     let content = html! {
         (heading("Cubes", note, html! { a.button.primary href="/design" { "New cube" } }))
         section.card aria-label="Cubes" {
             @if all == 0 {
-                (empty("No cubes yet", "A cube makes queries on a table fast, and never changes their answers. Only those whose tables you may read in full are listed.", Some(("/design", "Design a cube"))))
+                (empty("No cubes yet", "A cube makes queries on a table fast, and never changes their answers. You see those whose tables you may read.", Some(("/design", "Design a cube"))))
             } @else {
                 form.filters action="/cubes" role="search" data-auto data-stay {
                     input type="search" name="search" value=(wanted.search) placeholder="Cube, table or dimension" aria-label="Search cubes" autocomplete="off";

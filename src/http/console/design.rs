@@ -23,7 +23,7 @@ async fn read(caller: &mut Caller, fields: &Fields) -> Result<(Vec<Table>, Draft
 pub async fn page(Visitor(user): Visitor) -> Reply {
     let (tables, draft) = read(&mut user.session()?, &Fields::default()).await?;
     let content = html! {
-        (heading("Design", "Take a cube that fits your queries, or put one together.", html! {}))
+        (heading("Design", "Take a recommended cube, or make your own.", html! {}))
         (recommendations_card())
         @if tables.is_empty() {
             (card("own", "Your own cube", "", empty("No tables yet", "A cube is built from a table, so create or load one first.", Some(("/query", "Open the editor")))))

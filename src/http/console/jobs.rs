@@ -92,7 +92,12 @@ pub fn job_list(jobs: &[&Job]) -> Markup {
             tr id=(here) {
                 td.number.minor.note { (job.job_id) }
                 td.grow {
-                    (sentence(&job.kind)) " "
+                    @match job.kind.as_str() {
+                        "drop" => "Drop segments of ",
+                        "retention" => "Drop old segments of ",
+                        "expire" => "Expire rows of ",
+                        kind => { (sentence(kind)) " " },
+                    }
                     @if let Some(cube) = &job.cube_name { a.title href=(cube_address(cube)) { (cube) } }
                     @if let Some(table) = &job.table_name { strong { (table) } }
                     @if job.state == "running" { progress value=(job.progress) aria-label="Progress" {} }

@@ -9,10 +9,13 @@ use crate::http::records::Cuboid;
 /// The cuboids that are drawn in one row: the most read, and then the largest.
 const ROW_NODES: usize = 14;
 
-const ROW_HEIGHT: usize = 64;
+const ROW_HEIGHT: usize = 60;
 
-/// A row with no more cuboids than this has room for their names.
-const NAMED_NODES: usize = 4;
+/// In a row with more cuboids than this, only those that are read are named.
+const NAMED_NODES: usize = 5;
+
+/// The letters that the names in one row have room for.
+const ROW_LETTERS: usize = 90;
 
 struct Node<'a> {
     cuboid: &'a Cuboid,
@@ -46,7 +49,8 @@ pub fn lattice(cuboids: &[Cuboid]) -> Markup {
             cuboid,
             x: 8.0 + 92.0 * (at as f64 + 0.5) / drawn.len() as f64,
             y: row * ROW_HEIGHT + 22,
-            is_named: drawn.len() <= NAMED_NODES && cuboid.dimensions.len() * drawn.len() <= 72,
+            is_named: (drawn.len() <= NAMED_NODES || cuboid.hits > 0)
+                && cuboid.dimensions.len() * drawn.len() <= ROW_LETTERS,
         }));
     }
     let largest = cuboids
@@ -76,7 +80,7 @@ pub fn lattice(cuboids: &[Cuboid]) -> Markup {
                 }
             }
             p.note {
-                "Larger circles take more space, and stronger ones are read more. A line leads up to a cuboid that it rolls up from."
+                "Area shows size, and colour shows hits. A line leads up to a cuboid with more dimensions."
                 @if nodes.len() < cuboids.len() { " " (count(nodes.len() as u64)) " of " (count(cuboids.len() as u64)) " are drawn." }
             }
         }

@@ -90,6 +90,7 @@ fn bar(user: Option<&User>, section: &str) -> Markup {
             }
             @if let Some(user) = user {
                 form.account method="post" action="/logout" {
+                    @if user.is_on_replica() { span.badge data-state="replica" title="This server takes no changes" { "Replica" } }
                     span.user { (user.role.name) }
                     button.quiet { "Log out" }
                 }

@@ -119,7 +119,7 @@ fn form(next: &str, user: &str, refusal: Option<&str>) -> Html {
             p.brand { (logo()) }
             form.card method="post" action="/login" {
                 h1 { "Log in" }
-                p.note { "Use the role and password that you connect with." }
+                p.note { "Use your database role and password." }
                 @if let Some(refusal) = refusal { p.alert role="alert" { (sentence(refusal)) } }
                 input type="hidden" name="next" value=(next);
                 label.field { "User"

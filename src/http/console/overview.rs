@@ -66,7 +66,7 @@ pub async fn page(Visitor(user): Visitor) -> Reply {
     let all: u64 = routes.iter().map(|route| route.queries).sum();
     let served = all - of("raw").map_or(0, |raw| raw.queries);
     let content = html! {
-        (heading("Overview", "What your cubes are doing for your queries.", html! {
+        (heading("Overview", "What cubes do for your queries.", html! {
             a.button.primary href="/query" { "New query" }
         }))
         dl.stats {

@@ -22,7 +22,7 @@ use crate::types::{PgType, Result, ResultColumn};
 
 /// The most charts of one result, and the most bars in each.
 const CHARTS: usize = 4;
-const BARS: usize = 40;
+const BARS: usize = 30;
 
 /// Tells a spreadsheet that the file is in UTF-8.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -133,9 +133,9 @@ fn provenance(read: &Provenance, can_get_advice: bool) -> Markup {
             }
             @if let Some(cuboid) = read.cuboid() { div { dt { "Cuboid" } dd { code { (cuboid) } } } }
             @if let Some(reason) = read.reason() {
-                div {
-                    dt { "Why raw rows" }
-                    dd { (sentence(reason)) ". " @if is_raw && can_get_advice { a href="/design" { "See recommendations" } } }
+                div.why {
+                    dt { "Reason" }
+                    dd { (reason) " " @if is_raw && can_get_advice { a href="/design" { "See recommendations" } } }
                 }
             }
         }
@@ -184,8 +184,14 @@ fn charts(columns: &[ResultColumn], rows: &[Row]) -> Option<Markup> {
         .iter()
         .take(if is_line { rows.len() } else { BARS })
         .collect_vec();
-    if is_line {
-        drawn.sort_by_key(|row| &row[0]);
+    let kind = match (is_line, is_time) {
+        (true, _) => Kind::Lines,
+        (_, true) if naming == 1 => Kind::Bars,
+        _ => Kind::Rows,
+    };
+    match kind {
+        Kind::Rows => drawn.reverse(),
+        _ => drawn.sort_by_key(|row| &row[0]),
     }
     let label = |row: &&Row| {
         let mut names = row[..naming]
@@ -203,18 +209,45 @@ fn charts(columns: &[ResultColumn], rows: &[Row]) -> Option<Markup> {
     };
     let axis = Axis::Labels(drawn.iter().map(label).collect());
     let chart = |at: usize| {
-        let values = drawn
-            .iter()
-            .map(|row| row[at].as_ref()?.parse().ok())
-            .collect();
-        let chart = Chart {
-            title: &columns[at].name,
-            kind: if is_line { Kind::Lines } else { Kind::Bars },
-            axis: &axis,
-            series: vec![(&columns[at].name, 1, values)],
-            width: 860.0,
+        let value = |row: &&Row| {
+            row[at]
+                .as_ref()?
+                .parse()
+                .ok()
+                .filter(|value: &f32| value.is_finite())
         };
-        chart.draw()
+        let (name, mut values) = (&columns[at].name, drawn.iter().map(value).collect_vec());
+        // An axis has one decimal at most.
+        let most = values
+            .iter()
+            .flatten()
+            .fold(0.0, |most, value| value.abs().max(most));
+        let zeros = if most.is_normal() && most < 0.4 {
+            -most.log10().floor() as i32
+        } else {
+            0
+        };
+        values
+            .iter_mut()
+            .flatten()
+            .for_each(|value| *value *= 10f32.powi(zeros));
+        let title = match zeros {
+            0 => name.clone(),
+            _ => format!(
+                "{name}, in units of {:.1$}",
+                0.1f64.powi(zeros),
+                zeros as usize
+            ),
+        };
+        let series = vec![(name.as_str(), 1, values)];
+        Chart {
+            title: &title,
+            kind,
+            axis: &axis,
+            series,
+            width: 860.0,
+        }
+        .draw()
     };
     Some(html! {
         @for &at in &numbers { (chart(at)) }

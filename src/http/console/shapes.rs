@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::format::{ago, count, duration, editor_address, sentence, shortened};
+use super::format::{ago, count, duration, editor_address, shortened};
 use super::parts::{badge, table};
 use crate::http::caller::Caller;
 use crate::types::Result;
@@ -57,7 +57,7 @@ pub fn list(label: &str, shapes: &[Shape]) -> Markup {
             tr {
                 td.grow {
                     (shape.link())
-                    @if let Some(reason) = &shape.reason { p.reason { (sentence(&shortened(reason, LISTED_BYTES))) } }
+                    @if let Some(reason) = &shape.reason { p.reason { (shortened(reason, LISTED_BYTES)) } }
                 }
                 td { (badge(&shape.route)) }
                 td.number.minor { (count(shape.calls)) }

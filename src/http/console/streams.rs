@@ -27,7 +27,7 @@ pub async fn page(Visitor(user): Visitor) -> Reply {
     let columns = [
         ("grow", "Stream"),
         ("", "State"),
-        ("number minor", "Lag"),
+        ("number", "Lag"),
         ("number minor", "Rows"),
         ("number minor", "Rejected"),
         ("number minor", "Last rows"),
@@ -44,7 +44,7 @@ pub async fn page(Visitor(user): Visitor) -> Reply {
                     @if let Some(error) = &stream.error { p.reason.failure { (sentence(error)) } }
                 }
                 td { (badge(&stream.state)) }
-                td.number.minor { (stream.lag.map_or(NONE.into(), count)) }
+                td.number.lag { (stream.lag.map_or(NONE.into(), count)) }
                 td.number.minor { (count(stream.row_count)) }
                 td.number.minor { (count(stream.rejected)) }
                 td.number.minor.note { (ago(stream.landed_at.as_deref())) }

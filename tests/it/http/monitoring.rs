@@ -1,11 +1,11 @@
-//! Metrics, the history and the log.
+//! Readiness, metrics, the history and the log.
 
 use std::fs;
 
 use serde_json::{Value, json};
 
 use super::{BY_DAY, Web, ann, eventually, shop};
-use crate::harness::{PASSWORD, Process, serve_command};
+use crate::harness::{PASSWORD, Process, Server, serve_command};
 
 #[tokio::test]
 async fn metrics_count_both_ports_and_name_only_what_the_role_may_see() {
@@ -101,4 +101,48 @@ fn the_log_in_json_has_events_and_no_secrets() {
         "{}",
         log()
     );
+}
+
+#[test]
+fn a_replica_refuses_changes_and_is_ready_only_while_it_can_follow() {
+    let dir = tempfile::tempdir().unwrap();
+    let (shared, away) = (dir.path().join("shared"), dir.path().join("away"));
+    fs::create_dir(&shared).unwrap();
+    let url = format!("file://{}", shared.display());
+    let primary = Server::start_with(&["--storage", &url]);
+    let at_primary = Web::admin(primary.http_address);
+    at_primary
+        .rows("CREATE TABLE t (a int); CREATE CUBE c FROM t DIMENSIONS (a) MEASURES (count(*))");
+    let replica = Server::start_with(&["--storage", &url, "--role", "replica", "--max-lag", "4"]);
+    let (web, nobody) = (
+        Web::admin(replica.http_address),
+        Web::new(replica.http_address),
+    );
+    assert_eq!(at_primary.get("/ready").text(200), "primary\n");
+    assert_eq!(nobody.get("/ready").text(200), "replica\n");
+    assert_eq!(
+        [&at_primary, &nobody].map(|own| own.metric("orthant_primary")),
+        [Some(1.0), Some(0.0)]
+    );
+    assert_eq!(
+        web.send("POST", "/api/cubes/c/build", "").failure(),
+        "400 25006"
+    );
+    let browser = web.logged_in("admin", PASSWORD).at_home();
+    assert!(browser.get("/cubes/c").text(200).contains(">Replica<"));
+    assert!(
+        browser
+            .form("/cubes/c/drop", &[])
+            .text(400)
+            .contains("Connect to the primary.")
+    );
+
+    fs::rename(&shared, &away).unwrap();
+    eventually("the lag", || nobody.get("/ready").status == 503);
+    assert!(!nobody.get("/ready").body.contains("shared"));
+    assert_eq!(nobody.get("/health").status, 200);
+    assert_eq!(web.query("SELECT * FROM t").failure(), "503 57P03");
+    assert!(web.metric("orthant_lag_seconds").unwrap() > 4.0);
+    fs::rename(&away, &shared).unwrap();
+    eventually("the recovery", || nobody.get("/ready").status == 200);
 }

@@ -74,6 +74,22 @@ fn values_keep_their_digits_and_stay_valid_json() {
     let expected =
         r#"[[12345678901234567890123456789.012345678,null,["a\"",null,"NULL"],true,"2026-01-02"]]"#;
     assert!(reply.body.contains(expected), "{}", reply.body);
+
+    let sql = "SELECT DATE '2026-01-01' + $1, $2, $3, $4 LIMIT $1";
+    let typed = web
+        .post(
+            "/api/query",
+            json!({"sql": sql, "parameters": [7, 1_i64 << 40, -0.5, 1e300]}),
+        )
+        .expect(200);
+    assert_eq!(
+        typed["rows"],
+        json!([["2026-01-08", 1_i64 << 40, -0.5, 1e300]])
+    );
+    assert_eq!(
+        typed["types"],
+        json!(["date", "bigint", "numeric", "double precision"])
+    );
 }
 
 #[test]
@@ -173,7 +189,7 @@ fn a_bad_request_gets_its_status_and_sqlstate() {
             "400 22P02",
         ),
         (
-            r#"{"sql": "SELECT $1::int", "parameters": [1, 2]}"#,
+            r#"{"sql": "SELECT $1::int, $2::int", "parameters": [1]}"#,
             "400 08P01",
         ),
         (

@@ -39,13 +39,18 @@ function startEditor(form) {
     colour(form.querySelector("pre"), text.value + " ");
     if (text.value.length <= LONGEST_COLOURED) sessionStorage.setItem("sql", text.value);
   };
+  const insert = (sql) => {
+    text.focus();
+    // Only this way can it be undone.
+    if (!document.execCommand("insertText", false, sql)) text.setRangeText(sql, text.selectionStart, text.selectionEnd, "end");
+    redraw();
+  };
   const takeAddress = () => {
     const sql = new URLSearchParams(location.hash.slice(1)).get("sql");
     if (sql === null) return;
     history.replaceState(null, "", location.pathname);
-    text.value = sql;
-    redraw();
-    text.focus();
+    text.select();
+    insert(sql);
   };
   text.value = sessionStorage.getItem("sql") ?? "";
   redraw();
@@ -65,13 +70,11 @@ function startEditor(form) {
   });
   document.addEventListener("click", ({ target }) => {
     const name = target.closest("[data-insert]")?.dataset.insert;
-    if (name === undefined) return;
-    text.setRangeText(name, text.selectionStart, text.selectionEnd, "end");
-    redraw();
-    text.focus();
+    if (name !== undefined) insert(name);
   });
 
-  let clock;
+  let clock, view;
+  result.addEventListener("change", ({ target }) => (view = target.value));
   form.addEventListener("sending", () => {
     const began = Date.now();
     cancel.hidden = false;
@@ -82,6 +85,7 @@ function startEditor(form) {
     clearInterval(clock);
     if (document.activeElement === cancel) text.focus();
     cancel.hidden = true;
+    if (view === "chart") result.querySelector("[value=chart]")?.click();
     if (wasCanceled) say("empty note", "The statement was canceled.");
     announce(wasCanceled ? "Canceled" : (document.getElementById("summary")?.textContent ?? ""));
   });

@@ -80,11 +80,11 @@ async function refresh(address = location.href) {
   history.replaceState(null, "", address);
   const reply = await load(main, address);
   if (!reply) return;
-  toasts.querySelector(reply.page ? ".outage" : ":not(*)")?.remove();
   if (reply.alert) {
     reply.alert.classList.add("outage");
     showAlert(reply.alert);
   } else {
+    toasts.querySelector(".outage")?.remove();
     const fresh = reply.page.getElementById("main");
     main.dataset.refresh = fresh.dataset.refresh ?? "";
     morph(main, fresh);
