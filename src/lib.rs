@@ -14,6 +14,8 @@
 //!    that pass, and rolls them up with an [`ops::Grouper`].
 //! 7. [`types::ColumnPrinter`] writes the rows into the socket's buffer.
 //!
+//! A request to [`http::serve`] takes the same steps, in a session of its own.
+//!
 //! # One build
 //!
 //! A statement or a schedule queues a [`catalog::Job`]. In its turn, [`cube::build`] reads the facts

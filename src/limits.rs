@@ -93,6 +93,12 @@ pub const HTTP_BODY_TIMEOUT: std::time::Duration = std::time::Duration::from_sec
 /// Bytes of a result that are gathered before any is sent. An error within them gets its own status.
 pub const HTTP_CHUNK_BYTES: usize = 256 << 10;
 
+/// Parameters in one HTTP request, as in a message of PostgreSQL's protocol.
+pub const MAX_HTTP_PARAMETERS: usize = u16::MAX as usize;
+
+/// Settings in one. Each custom setting takes a pass over the others.
+pub const MAX_HTTP_SETTINGS: usize = 100;
+
 /// Notices that one HTTP request returns. A long build sends many, and the last ones matter.
 pub const MAX_HTTP_NOTICES: usize = 100;
 

@@ -14,7 +14,8 @@ use crate::http::caller::{Answer, Caller, User};
 use crate::http::failure::Failure;
 use crate::http::input::{Basic, Sent, malformed};
 use crate::http::stream::{ResultFormat, Summary, respond};
-use crate::types::{PgType, Result, array_text, unsupported};
+use crate::limits::{MAX_HTTP_PARAMETERS, MAX_HTTP_SETTINGS};
+use crate::types::{PgType, Result, SqlState, array_text, unsupported};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -57,6 +58,11 @@ pub struct FactRead {
 
 impl Statement {
     fn session(&self, user: &User) -> Result<Caller> {
+        if self.parameters.len() > MAX_HTTP_PARAMETERS || self.settings.len() > MAX_HTTP_SETTINGS {
+            return Err(SqlState::LIMIT_EXCEEDED.error(format!(
+                "a request can have at most {MAX_HTTP_PARAMETERS} parameters and {MAX_HTTP_SETTINGS} settings"
+            )));
+        }
         user.session_with(&self.settings.clone().into_iter().collect_vec())
     }
 

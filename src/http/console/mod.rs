@@ -17,6 +17,7 @@ mod layout;
 mod login;
 mod overview;
 mod parts;
+mod plot;
 mod query;
 mod result;
 mod routes;

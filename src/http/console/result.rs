@@ -7,27 +7,23 @@ use axum::response::{IntoResponse, Response};
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::chart::{Axis, Chart, Kind};
-use super::format::{count, counted, cube_address, duration, sentence, shortened};
+use super::format::{counted, cube_address, duration, sentence, shortened};
 use super::layout::{Html, Reply, Trouble};
 use super::login::Visitor;
 use super::parts::{badge, empty};
+use super::plot::charts;
 use crate::exec::Provenance;
 use crate::http::caller::{Answer, Caller};
 use crate::http::cells::{Cells, is_number};
 use crate::http::input::Fields;
 use crate::http::stream::{ResultFormat, respond};
 use crate::limits::{SHOWN_BYTES, SHOWN_CELLS, SHOWN_ROWS, SHOWN_VALUE_BYTES};
-use crate::types::{PgType, Result, ResultColumn};
-
-/// The most charts of one result, and the most bars in each.
-const CHARTS: usize = 4;
-const BARS: usize = 30;
+use crate::types::{Result, ResultColumn};
 
 /// Tells a spreadsheet that the file is in UTF-8.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-type Row = Vec<Option<String>>;
+pub type Row = Vec<Option<String>>;
 
 fn settings(fields: &Fields) -> Vec<(String, String)> {
     fields
@@ -162,95 +158,4 @@ fn grid(columns: &[ResultColumn], rows: &[Row]) -> Markup {
             @if rows.is_empty() { (empty("No rows", "The query ran, and nothing matched it.", None)) }
         }
     }
-}
-
-/// The columns before the first number name the rows, or else the first does. Each later number gets a chart.
-fn charts(columns: &[ResultColumn], rows: &[Row]) -> Option<Markup> {
-    let naming = columns
-        .iter()
-        .position(|column| is_number(column.pg_type))?
-        .max(1);
-    let numbers = (naming..columns.len()).filter(|&at| is_number(columns[at].pg_type));
-    let numbers = numbers.take(CHARTS).collect_vec();
-    if numbers.is_empty() || rows.len() < 2 {
-        return None;
-    }
-    let is_time = matches!(
-        columns[0].pg_type,
-        PgType::Date | PgType::Timestamp | PgType::Timestamptz
-    );
-    let is_line = is_time && naming == 1 && rows.len() > 12;
-    let mut drawn = rows
-        .iter()
-        .take(if is_line { rows.len() } else { BARS })
-        .collect_vec();
-    let kind = match (is_line, is_time) {
-        (true, _) => Kind::Lines,
-        (_, true) if naming == 1 => Kind::Bars,
-        _ => Kind::Rows,
-    };
-    match kind {
-        Kind::Rows => drawn.reverse(),
-        _ => drawn.sort_by_key(|row| &row[0]),
-    }
-    let label = |row: &&Row| {
-        let mut names = row[..naming]
-            .iter()
-            .map(|name| name.as_deref().unwrap_or("NULL"));
-        let label = names.join(", ");
-        shortened(
-            label
-                .split(" 00:00:00")
-                .next()
-                .filter(|_| is_time && naming == 1)
-                .unwrap_or(&label),
-            22,
-        )
-    };
-    let axis = Axis::Labels(drawn.iter().map(label).collect());
-    let chart = |at: usize| {
-        let value = |row: &&Row| {
-            row[at]
-                .as_ref()?
-                .parse()
-                .ok()
-                .filter(|value: &f32| value.is_finite())
-        };
-        let (name, mut values) = (&columns[at].name, drawn.iter().map(value).collect_vec());
-        // An axis has one decimal at most.
-        let most = values
-            .iter()
-            .flatten()
-            .fold(0.0, |most, value| value.abs().max(most));
-        let zeros = if most.is_normal() && most < 0.4 {
-            -most.log10().floor() as i32
-        } else {
-            0
-        };
-        values
-            .iter_mut()
-            .flatten()
-            .for_each(|value| *value *= 10f32.powi(zeros));
-        let title = match zeros {
-            0 => name.clone(),
-            _ => format!(
-                "{name}, in units of {:.1$}",
-                0.1f64.powi(zeros),
-                zeros as usize
-            ),
-        };
-        let series = vec![(name.as_str(), 1, values)];
-        Chart {
-            title: &title,
-            kind,
-            axis: &axis,
-            series,
-            width: 860.0,
-        }
-        .draw()
-    };
-    Some(html! {
-        @for &at in &numbers { (chart(at)) }
-        @if drawn.len() < rows.len() { p.note { "The charts show the first " (count(drawn.len() as u64)) " rows." } }
-    })
 }

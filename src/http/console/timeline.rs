@@ -7,8 +7,9 @@ use maud::{Markup, html};
 use super::format::{count, counted, sentence};
 use crate::http::records::{MissingRange, Segment};
 
-/// Up to this many are drawn one by one. Of more, neighbours in one state are drawn as one.
-const SEPARATE_SPANS: usize = 100;
+/// Spans are drawn one by one if each has this per cent of the width. Otherwise neighbours in one
+/// state are drawn as one.
+const SEPARATE_SHARE: f64 = 1.5;
 
 /// Labels on the axis, at most.
 const TICKS: usize = 7;
@@ -56,6 +57,12 @@ impl Span<'_> {
     pub fn urgency(&self) -> usize {
         let rank = STATES.iter().position(|state| *state == self.state);
         rank.unwrap_or(0).min(3)
+    }
+
+    /// Not that of NULL times, nor one outside the years 1 to 9999. Those are only in the list.
+    fn has_place(&self) -> bool {
+        let mut bounds = self.bounds.iter().flatten().peekable();
+        bounds.peek().is_some() && bounds.all(|bound| seconds(bound).is_some())
     }
 
     fn times(&self) -> [Option<i64>; 2] {
@@ -121,19 +128,23 @@ impl<'a> Timeline<'a> {
         extent.into_option().filter(|(first, last)| first < last)
     }
 
-    /// The spans as one bar. Those that need attention are on top, and outlined so that the thinnest shows.
+    /// The spans as one bar. Those that need attention are on top, and all are outlined so that the thinnest shows.
     pub fn strip(&self, is_detailed: bool) -> Markup {
         let extent = self.extent();
         let (first, last) = extent.unwrap_or((0, 1));
+        let share = |time: i64| 100.0 * (time - first) as f64 / (last - first) as f64;
         let placed = self
             .spans
             .iter()
-            .filter(|span| extent.is_none() || span.bounds != [None; 2])
+            .filter(|span| extent.is_none() || span.has_place())
             .collect_vec();
-        let is_separate = is_detailed && placed.len() <= SEPARATE_SPANS;
+        let is_wide = |span: &&Span| match span.times() {
+            [Some(start), Some(end)] => share(end) - share(start) >= SEPARATE_SHARE,
+            _ => true,
+        };
+        let is_separate = is_detailed && placed.iter().all(is_wide);
         let runs = placed
             .chunk_by(|a, b| !is_separate && a.state == b.state && a.bounds[1] == b.bounds[0]);
-        let share = |time: i64| 100.0 * (time - first) as f64 / (last - first) as f64;
         html! {
             svg.strip.separate[is_separate] aria-hidden="true" {
                 @for run in runs.sorted_by_key(|run| std::cmp::Reverse(run[0].urgency())) {

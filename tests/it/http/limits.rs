@@ -99,6 +99,17 @@ fn bodies_heads_and_connections_are_bounded() {
         431
     );
 
+    let settings: serde_json::Map<_, _> = (0..101)
+        .map(|at| (format!("app.s{at}"), "1".into()))
+        .collect();
+    for (field, value) in [
+        ("settings", json!(settings)),
+        ("parameters", json!(vec![1; 65_536])),
+    ] {
+        let refused = web.post("/api/query", json!({"sql": "SELECT 1", field: value}));
+        assert_eq!(refused.failure(), "400 54000");
+    }
+
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     let is_served = || {
         let mut stream = TcpStream::connect(web.address).unwrap();
