@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::ast::{self, Expr, SelectItem, SetExpr, TrimWhereField};
 
 use super::statement::identifier;
-use super::type_name::pg_type;
+use super::type_name::cast_type;
 
 /// The name of the column that `expr` makes.
 pub fn column_name(expr: &Expr) -> String {
@@ -52,7 +52,7 @@ fn fallback_name(expr: &Expr) -> Option<String> {
     match expr {
         Expr::Nested(expr) | Expr::Collate { expr, .. } => fallback_name(expr),
         Expr::Cast { data_type, .. } | Expr::TypedString(ast::TypedString { data_type, .. }) => {
-            let pg_type = pg_type(data_type).ok()?;
+            let (pg_type, _) = cast_type(data_type).ok()?;
             let element = pg_type
                 .element()
                 .filter(|_| matches!(pg_type, crate::types::PgType::Array(_)));
@@ -72,6 +72,7 @@ fn first_column(body: &SetExpr) -> Option<String> {
             _ => None,
         },
         SetExpr::Query(query) => first_column(&query.body),
+        SetExpr::Values(_) => Some("column1".into()),
         SetExpr::SetOperation { left, .. } => first_column(left),
         _ => None,
     }

@@ -10,7 +10,9 @@ use datafusion::prelude::SessionConfig;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
-use super::optimize::{ForgetConstants, GuardFiltered, PassBarrier, PushProjection, SplitDistinct};
+use super::optimize::{
+    ForgetConstants, GuardFiltered, PassBarrier, PushFilter, PushProjection, SplitDistinct,
+};
 
 /// The state that all sessions of a server share.
 pub fn session_state(runtime: Arc<RuntimeEnv>) -> SessionState {
@@ -22,10 +24,11 @@ pub fn session_state(runtime: Arc<RuntimeEnv>) -> SessionState {
     options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
 
     let guarded: Arc<dyn OptimizerRule + Send + Sync> = Arc::new(SplitDistinct::default());
+    let push: Arc<dyn OptimizerRule + Send + Sync> = Arc::new(PushFilter::default());
     let rules = Optimizer::new().rules.into_iter();
     let rules = rules.flat_map(|rule| match rule.name() {
         name if name == guarded.name() => vec![Arc::clone(&guarded)],
-        "push_down_filter" => vec![rule, Arc::new(PassBarrier)],
+        name if name == push.name() => vec![Arc::clone(&push), Arc::new(PassBarrier)],
         _ => vec![rule],
     });
     let physical = PhysicalOptimizer::new().rules.into_iter();

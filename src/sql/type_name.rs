@@ -71,6 +71,18 @@ pub fn pg_type(name: &ast::DataType) -> Result<PgType> {
     })
 }
 
+/// The type that a cast gives, and the digits of a second that it rounds to. No column has those.
+pub fn cast_type(name: &ast::DataType) -> Result<(PgType, Option<u64>)> {
+    let mut name = name.clone();
+    let digits = match &mut name {
+        DataType::Time(precision, _)
+        | DataType::Timestamp(precision, _)
+        | DataType::Interval { precision, .. } => precision.take(),
+        _ => None,
+    };
+    Ok((pg_type(&name)?, digits.filter(|digits| *digits < 6)))
+}
+
 /// By its name in `pg_type`, as in `pg_catalog.int4`.
 fn by_internal_name(name: &ast::ObjectName) -> Result<PgType> {
     let last = name.0.last().and_then(|part| part.as_ident());

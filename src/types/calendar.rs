@@ -2,7 +2,7 @@
 //!
 //! Dates count days, and timestamps microseconds, from the start of 1970.
 
-use chrono::{DateTime, Datelike, NaiveDateTime, Offset, TimeDelta, TimeZone};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Offset, TimeDelta, TimeZone};
 
 use super::Tz;
 
@@ -15,7 +15,7 @@ pub const DAY: i64 = 24 * HOUR;
 pub const EARLIEST: i64 = -2_440_588 * DAY;
 
 /// The first day of 2000, from which the binary forms count.
-pub(super) const BINARY_EPOCH: i32 = 10_957;
+pub const BINARY_EPOCH: i32 = 10_957;
 
 /// The microseconds by which `zone` is ahead of UTC at an instant.
 pub fn utc_offset(instant: i64, zone: Tz) -> i64 {
@@ -42,6 +42,38 @@ pub fn local_to_utc(local: i64, zone: Tz) -> Option<i64> {
         None => offset_at(clock.checked_sub_signed(TimeDelta::days(1))?, zone),
     };
     local.checked_sub(offset)
+}
+
+/// Whether `zone` has had more than one offset since 1970, judging by each month until 2040.
+pub fn changes_clocks(zone: Tz) -> bool {
+    let mut months = (0..70 * 365).step_by(30);
+    months.any(|days| utc_offset(days * DAY, zone) != utc_offset(0, zone))
+}
+
+/// The fixed offset that a common abbreviation stands for, as a zone. So `CET` has no summer time.
+///
+/// As in PostgreSQL, one that `session` itself uses has its meaning there, like `CST` in China.
+pub fn abbreviated_zone(name: &str, session: Tz) -> Option<Tz> {
+    let name = name.to_ascii_uppercase();
+    let usual = match name.as_str() {
+        "PST" => -8,
+        "PDT" | "MST" => -7,
+        "MDT" | "CST" => -6,
+        "CDT" | "EST" => -5,
+        "EDT" => -4,
+        "WET" => 0,
+        "CET" | "MET" => 1,
+        "CEST" | "EET" => 2,
+        "EEST" => 3,
+        "JST" => 9,
+        _ => return None,
+    };
+    let seasons = [1, 7].map(|month| NaiveDate::from_ymd_opt(2025, month, 1));
+    let own = (seasons.iter().flatten())
+        .map(|day| session.offset_from_utc_date(day))
+        .find(|offset| offset.to_string() == name);
+    let hours = own.map_or(usual, |offset| offset.fix().local_minus_utc() / 3600);
+    format!("Etc/GMT{:+}", -hours).parse().ok()
 }
 
 fn offset_at(instant: NaiveDateTime, zone: Tz) -> i64 {

@@ -29,6 +29,7 @@ impl SqlState {
     pub const INVALID_ZONE_OFFSET: Self = Self("22009");
     pub const SUBSTRING_ERROR: Self = Self("22011");
     pub const DIVISION_BY_ZERO: Self = Self("22012");
+    pub const INVALID_FRAME_SIZE: Self = Self("22013");
     pub const INVALID_LOGARITHM: Self = Self("2201E");
     pub const INVALID_REGEX: Self = Self("2201B");
     pub const INVALID_BUCKETS: Self = Self("2201G");

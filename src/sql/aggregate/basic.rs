@@ -4,7 +4,7 @@ use datafusion::functions_aggregate::{
     bit_and_or_xor, bool_and_or, correlation, count::count_udaf, covariance,
     grouping::grouping_udaf, min_max, regr,
 };
-use datafusion::logical_expr::{Operator, lit};
+use datafusion::logical_expr::{Operator, cast, lit, when};
 
 use super::call::Call;
 use super::primitive::{extreme_function, sum_function, sum_type};
@@ -13,7 +13,10 @@ use crate::types::{PgType, Result};
 
 pub fn count(call: &Call) -> Result<Term> {
     let [value] = call.arguments()?;
-    Ok(count_of(call, &value.or_text()?))
+    Ok(match call.distinct {
+        true => count_of(call, &value.or_text()?.order_key()),
+        false => count_of(call, &value.or_text()?),
+    })
 }
 
 pub fn count_of(call: &Call, value: &Term) -> Term {
@@ -38,6 +41,7 @@ pub fn sum(call: &Call) -> Result<Term> {
 /// The primitive sum, which adds `real` values as `double precision`.
 pub fn sum_of(call: &Call, value: &Term) -> Result<Term> {
     let value = match value.pg_type {
+        Some(PgType::Interval) => call.refuse_distinct().map(|()| value)?,
         Some(PgType::Float4) => &value.clone().cast(PgType::Float8, call.zone)?,
         _ => value,
     };
@@ -102,7 +106,7 @@ pub fn grouping(call: &Call) -> Result<Term> {
         .args
         .iter()
         .cloned()
-        .map(Term::or_text)
+        .map(|key| key.or_text().map(Term::order_key))
         .collect::<Result<_>>()?;
     Ok(Term::new(
         (call.primitive)(grouping_udaf(), exprs(keys), vec![]),
@@ -112,19 +116,32 @@ pub fn grouping(call: &Call) -> Result<Term> {
 
 pub fn bivariate(call: &Call) -> Result<Term> {
     call.refuse_distinct()?;
-    let function = match call.name {
-        "corr" => correlation::corr_udaf(),
-        "covar_pop" => covariance::covar_pop_udaf(),
-        "covar_samp" => covariance::covar_samp_udaf(),
-        "regr_slope" => regr::regr_slope_udaf(),
-        "regr_r2" => regr::regr_r2_udaf(),
-        _ => regr::regr_intercept_udaf(),
-    };
     let args = exprs(arguments_of::<2>(call, PgType::Float8)?.into());
-    Ok(Term::new(
-        (call.primitive)(function, args, vec![]),
-        PgType::Float8,
-    ))
+    let of = |function| (call.primitive)(function, args.clone(), vec![]);
+    let value = match call.name {
+        "corr" => of(correlation::corr_udaf()),
+        "covar_pop" => of(covariance::covar_pop_udaf()),
+        "covar_samp" => of(covariance::covar_samp_udaf()),
+        "regr_avgx" => of(regr::regr_avgx_udaf()),
+        "regr_avgy" => of(regr::regr_avgy_udaf()),
+        "regr_sxx" => of(regr::regr_sxx_udaf()),
+        "regr_sxy" => of(regr::regr_sxy_udaf()),
+        "regr_syy" => of(regr::regr_syy_udaf()),
+        "regr_slope" => of(regr::regr_slope_udaf()),
+        "regr_intercept" => of(regr::regr_intercept_udaf()),
+        "regr_count" => {
+            let count = cast(of(regr::regr_count_udaf()), PgType::Int8.arrow());
+            return Ok(Term::new(count, PgType::Int8));
+        }
+        "regr_r2" => {
+            // A level line fits perfectly, where DataFusion gives NULL.
+            let varies = of(regr::regr_sxx_udaf()).not_eq(lit(0.0));
+            let is_level = varies.and(of(regr::regr_syy_udaf()).eq(lit(0.0)));
+            when(is_level, lit(1.0)).otherwise(of(regr::regr_r2_udaf()))?
+        }
+        _ => return Err(call.mismatch()),
+    };
+    Ok(Term::new(value, PgType::Float8))
 }
 
 /// The arguments, if there are `N` and each converts to `pg_type`.

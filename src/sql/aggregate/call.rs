@@ -36,9 +36,8 @@ pub fn named(name: &str) -> Option<Rule> {
         "string_agg" => collect::string_agg,
         "array_agg" => collect::array_agg,
         "grouping" => basic::grouping,
-        "corr" | "covar_pop" | "covar_samp" | "regr_slope" | "regr_intercept" | "regr_r2" => {
-            basic::bivariate
-        }
+        "corr" | "covar_pop" | "covar_samp" => basic::bivariate,
+        _ if name.starts_with("regr_") => basic::bivariate,
         "stddev" | "stddev_samp" | "stddev_pop" | "variance" | "var_samp" | "var_pop" => {
             variance::plan
         }

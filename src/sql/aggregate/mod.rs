@@ -19,4 +19,4 @@ mod variance;
 
 pub use call::{Call, named};
 pub use merge::{aggregate_text, merge_function, primitive_named};
-pub use primitive::sum_function;
+pub use primitive::{extreme_function, sum_function};

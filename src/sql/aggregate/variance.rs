@@ -130,19 +130,28 @@ impl Moments {
             self.squares += other.squares + gap * (self.count * other.count / count) * gap;
             self.mean += gap * (other.count / count);
             self.count = count;
+            if !self.mean.is_finite() {
+                self.squares = f64::NAN;
+            }
         }
     }
 }
 
 impl State for Moments {
     fn update(&mut self, values: &ArrayRef) -> Result<()> {
-        for mean in values.as_primitive::<Float64Type>().iter().flatten() {
-            self.add(Self {
-                count: 1.0,
-                mean,
-                squares: 0.0,
-            });
+        // Youngs and Cramer's method, as in PostgreSQL. A running mean would lose more digits.
+        let (mut count, mut sum, mut squares) = (0.0, 0.0, 0.0);
+        for value in values.as_primitive::<Float64Type>().iter().flatten() {
+            (count, sum) = (count + 1.0, sum + value);
+            if count > 1.0 {
+                squares += (value * count - sum).powi(2) / (count * (count - 1.0));
+            }
         }
+        self.add(Self {
+            count,
+            mean: sum / count,
+            squares,
+        });
         Ok(())
     }
 

@@ -14,13 +14,14 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, DFSchemaRef, Result};
-use datafusion::logical_expr::utils::{conjunction, grouping_set_to_exprlist, split_conjunction};
+use datafusion::logical_expr::utils::{grouping_set_to_exprlist, split_conjunction};
 use datafusion::logical_expr::{
-    Expr, ExprSchemable, Extension, Filter, LogicalPlan, Operator, UserDefinedLogicalNodeCore,
+    Expr, ExprSchemable, Extension, LogicalPlan, Operator, UserDefinedLogicalNodeCore,
 };
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
 use super::has_subquery;
+use super::push_filter::{PushFilter, filtered};
 
 /// A node that gives its input's rows as they are.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Hash)]
@@ -199,12 +200,8 @@ impl OptimizerRule for PassBarrier {
         if early.is_empty() {
             return Ok(Transformed::no(plan));
         }
-        let filtered = |input, conditions: Vec<Expr>| match conjunction(conditions) {
-            Some(all) => Filter::try_new(all, Arc::new(input)).map(LogicalPlan::Filter),
-            None => Ok(input),
-        };
         // They go on down at once, so that no number of barriers uses up the optimizer's passes.
-        let push = datafusion::optimizer::push_down_filter::PushDownFilter::new();
+        let push = PushFilter::default();
         let inner =
             filtered(hidden.clone(), early)?.transform_down(|node| push.rewrite(node, config))?;
         let inner = inner

@@ -3,7 +3,9 @@
 //! DataFusion turns a few shapes into joins, and refuses or mistakes the others. So the shapes
 //! that it gets right are listed here, and every other becomes a call of [`PerRow`].
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use datafusion::arrow::array::{Array, AsArray, UInt32Array};
 use datafusion::arrow::compute::take;
@@ -14,8 +16,8 @@ use datafusion::functions_aggregate::array_agg::array_agg;
 use datafusion::logical_expr::expr::SetQuantifier;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{
-    BinaryExpr, ColumnarValue, Expr, LogicalPlan, LogicalPlanBuilder, Operator, Subquery,
-    Volatility, create_udf,
+    BinaryExpr, ColumnarValue, Expr, LogicalPlan, LogicalPlanBuilder, Operator, ScalarUDF,
+    Subquery, Volatility, create_udf,
 };
 use recursive::recursive;
 
@@ -33,11 +35,22 @@ const ROWS_OF: &str = "rows_of";
 
 /// The rows of a subquery of one column, in order, as an array.
 pub fn rows_of(subquery: Subquery) -> Expr {
+    rows_named(ROWS_OF, subquery)
+}
+
+/// [`rows_of`], where all copies of the result give the rows of one run.
+pub fn shared_rows_of(subquery: Subquery) -> Expr {
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    let number = CALLS.fetch_add(1, Ordering::Relaxed);
+    rows_named(&format!("{ROWS_OF}:{number}"), subquery)
+}
+
+fn rows_named(name: &str, subquery: Subquery) -> Expr {
     let element = subquery.subquery.schema().field(0).data_type().clone();
     let array = DataType::new_list(element.clone(), true);
     let unplanned =
         Arc::new(|_: &[ColumnarValue]| internal_err!("a subquery's rows were never planned"));
-    create_udf(ROWS_OF, vec![element], array, Volatility::Stable, unplanned)
+    create_udf(name, vec![element], array, Volatility::Stable, unplanned)
         .call(vec![Expr::ScalarSubquery(subquery)])
 }
 
@@ -45,7 +58,7 @@ pub fn rows_of(subquery: Subquery) -> Expr {
 pub fn plan_subqueries(plan: LogicalPlan, runner: &Runner) -> Result<(LogicalPlan, bool)> {
     let prepare = |node| factor_alternatives(node).transform_data(encode_nulls);
     let plan = plan.transform_up_with_subqueries(prepare)?.data;
-    let mut runs_per_row = false;
+    let (mut runs_per_row, mut shared) = (false, HashMap::new());
     let planned = plan.transform_up_with_subqueries(|node| {
         let mut has_subquery = false;
         node.apply_expressions(|expr| {
@@ -59,6 +72,7 @@ pub fn plan_subqueries(plan: LogicalPlan, runner: &Runner) -> Result<(LogicalPla
                     node: &original,
                     runner,
                     runs_per_row: &mut runs_per_row,
+                    shared: &mut shared,
                 };
                 let place = if matches!(node, LogicalPlan::Filter(_)) {
                     Place::Conjunct
@@ -100,6 +114,8 @@ struct Rewriter<'a> {
     node: &'a LogicalPlan,
     runner: &'a Runner,
     runs_per_row: &'a mut bool,
+    /// The function that runs each [`shared_rows_of`], by its name.
+    shared: &'a mut HashMap<String, Arc<ScalarUDF>>,
 }
 
 impl Rewriter<'_> {
@@ -121,11 +137,18 @@ impl Rewriter<'_> {
     #[recursive]
     fn rewrite(&mut self, expr: Expr, place: Place) -> DfResult<Transformed<Expr>> {
         let inner = match &expr {
-            Expr::ScalarFunction(call) if call.name() == ROWS_OF => {
+            Expr::ScalarFunction(call) if call.name().starts_with(ROWS_OF) => {
                 let Some(subquery) = subquery_of(&call.args[0]) else {
                     return internal_err!("a subquery was parted from its array");
                 };
-                return self.per_row(subquery, Wanted::Rows, None);
+                let mut rows = self.per_row(subquery, Wanted::Rows, None)?;
+                if let Expr::ScalarFunction(own) = &mut rows.data
+                    && call.name() != ROWS_OF
+                {
+                    let first = self.shared.entry(call.name().into());
+                    own.func = first.or_insert(own.func.clone()).clone();
+                }
+                return Ok(rows);
             }
             Expr::BinaryExpr(BinaryExpr {
                 op: Operator::And, ..

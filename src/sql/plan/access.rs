@@ -13,8 +13,13 @@ impl Scope<'_> {
         if elements.is_empty() {
             return Term::text("{}").cast(to, self.zone());
         }
-        let elements = self.terms(elements)?.into_iter();
-        let elements = elements.map(|term| term.cast(element, self.zone()));
+        // An array stays one, for `construct` to refuse.
+        let elements = self.terms(elements)?.into_iter().map(|term| {
+            match term.is(|of| of.element().is_some()) {
+                true => Ok(term),
+                false => term.cast(element, self.zone()),
+            }
+        });
         construct(elements.collect::<Result<_>>()?, self.zone())
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::TreeNode;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::functions::core::r#struct;
 use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{AggregateUDF, Expr};
@@ -10,9 +10,9 @@ use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Functi
 
 use super::expression::forbid;
 use super::from::object_name;
-use super::row_order::RowOrder;
 use super::scope::Scope;
 use crate::sql::aggregate::{self, Call};
+use crate::sql::optimize::subquery_of;
 use crate::sql::scalar::{self, INTERVAL_PARTS, Term, exprs};
 use crate::sql::statement::identifier;
 use crate::types::{PgType, Result, SqlState, refuse_clauses, unsupported};
@@ -69,18 +69,13 @@ impl Scope<'_> {
                 None => scalar::call(&name, args, self.zone()),
             };
         };
-        match over {
-            Some(_) => refuse_clauses(&[
-                (distinct, "DISTINCT in a window function"),
-                (
-                    !order_by.is_empty() || !function.within_group.is_empty(),
-                    "ORDER BY in a window function's arguments",
-                ),
-            ])?,
-            None => args
-                .iter()
-                .try_for_each(|arg| check_aggregate_argument(&arg.expr))?,
-        }
+        refuse_clauses(&[
+            (over.is_some() && distinct, "DISTINCT in a window function"),
+            (
+                over.is_some() && !(order_by.is_empty() && function.within_group.is_empty()),
+                "ORDER BY in a window function's arguments",
+            ),
+        ])?;
         let filter = function
             .filter
             .as_ref()
@@ -96,35 +91,60 @@ impl Scope<'_> {
             }
         };
         let mut order_by = self.order(order_by)?;
+        let within_group = (function.within_group.iter())
+            .map(|key| Ok((self.term(&key.expr)?, key.options.asc != Some(false))))
+            .collect::<Result<Vec<_>>>()?;
+        if !within_group.is_empty() && !order_by.is_empty() {
+            return Err(SqlState::SYNTAX_ERROR
+                .error("cannot use multiple ORDER BY clauses with WITHIN GROUP"));
+        }
+        if over.is_none() {
+            let values = args.iter().chain(within_group.iter().map(|key| &key.0));
+            let inputs = values.map(|value| &value.expr).chain(&filter);
+            self.check_aggregated(inputs.chain(order_by.iter().map(|key| &key.expr)))?;
+        }
         if matches!(&*name, "array_agg" | "string_agg")
             && order_by.is_empty()
             && !distinct
             && over.is_none()
         {
-            order_by = match self.rows.map(RowOrder::of) {
-                Some(RowOrder::By(keys)) => keys,
-                Some(RowOrder::Hidden) => {
-                    return Err(unsupported(format!(
-                        "{name} of a subquery that is sorted by a column that it leaves out"
-                    ))
-                    .hint("Select that column too."));
-                }
-                None => Vec::new(),
-            };
+            order_by = self.row_order.to_vec();
         }
-        let within_group = function.within_group.iter();
         Call {
             name: &name,
             args,
             distinct,
             order_by,
-            within_group: within_group
-                .map(|key| Ok((self.term(&key.expr)?, key.options.asc != Some(false))))
-                .collect::<Result<_>>()?,
+            within_group,
             zone: self.zone(),
             primitive: &primitive,
         }
         .plan(plan_aggregate)
+    }
+
+    /// An aggregate that reads only columns of an outer query would belong to that query.
+    fn check_aggregated<'e>(&self, inputs: impl Iterator<Item = &'e Expr>) -> Result<()> {
+        let (mut is_local, mut is_outer) = (false, false);
+        for input in inputs {
+            forbid(input, "the arguments of an aggregate function")?;
+            input.apply(|part| {
+                is_local |= matches!(part, Expr::Column(_));
+                is_outer |= matches!(part, Expr::OuterReferenceColumn(..));
+                for reference in subquery_of(part)
+                    .iter()
+                    .flat_map(|own| &own.outer_ref_columns)
+                {
+                    is_outer = true;
+                    is_local |= matches!(reference, Expr::OuterReferenceColumn(_, column)
+                        if self.schema.has_column(column));
+                }
+                Ok(TreeNodeRecursion::Continue)
+            })?;
+        }
+        refuse_clauses(&[(
+            is_outer && !is_local,
+            "an aggregate of an outer query inside a subquery",
+        )])
     }
 
     fn arguments(&self, name: &str, args: &[FunctionArg], distinct: bool) -> Result<Vec<Term>> {
@@ -162,15 +182,6 @@ impl Scope<'_> {
             _ => self.terms(positional(args)?),
         }
     }
-}
-
-fn check_aggregate_argument(arg: &Expr) -> Result<()> {
-    forbid(arg, "the arguments of an aggregate function")?;
-    let is_local = arg.exists(|part| Ok(matches!(part, Expr::Column(_))))?;
-    refuse_clauses(&[(
-        arg.contains_outer() && !is_local,
-        "an aggregate of an outer query inside a subquery",
-    )])
 }
 
 /// A function's name, which `pg_catalog` may qualify.

@@ -10,8 +10,8 @@ use super::literal::number;
 use super::scope::Scope;
 use super::select::sort_key;
 use crate::limits::MAX_CALL_DEPTH;
-use crate::sql::pg_type;
 use crate::sql::scalar::{self, Term, comparable, exprs, unify};
+use crate::sql::type_name::{cast_type, pg_type};
 use crate::types::{PgType, Result, SqlState, unsupported};
 
 impl Scope<'_> {
@@ -132,9 +132,10 @@ impl Scope<'_> {
     }
 
     fn cast(&self, term: Term, to: &ast::DataType) -> Result<Term> {
-        match pg_type(to)? {
-            PgType::AnyNumeric => term.into_numeric(self.zone()),
-            to => term.cast(to, self.zone()),
+        match cast_type(to)? {
+            (PgType::AnyNumeric, _) => term.into_numeric(self.zone()),
+            (to, None) => term.cast(to, self.zone()),
+            (to, Some(digits)) => Ok(term.cast(to, self.zone())?.with_precision(digits)),
         }
     }
 
@@ -164,6 +165,7 @@ impl Scope<'_> {
             }
             UnaryOperator::BitwiseNot => scalar::call("~", vec![term], zone),
             UnaryOperator::PGAbs => scalar::call("abs", vec![term], zone),
+            UnaryOperator::PGCubeRoot => scalar::call("cbrt", vec![term], zone),
             UnaryOperator::PGSquareRoot => {
                 scalar::call("sqrt", vec![term.cast(PgType::Float8, zone)?], zone)
             }

@@ -260,6 +260,7 @@ impl Scope<'_> {
         let mut named = std::iter::successors(self.named, |named| named.earlier);
         if let Some(named) = named.find(|named| schema.is_none() && named.name == *table) {
             self.count_reads(named.reads)?;
+            named.uses.set(named.uses.get() + 1);
             let is_doubled = |reference: &Expr| {
                 matches!(reference, Expr::OuterReferenceColumn(_, column)
         if self.scopes().filter(|scope| scope.schema.has_column(column)).count() > 1)

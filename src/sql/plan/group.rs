@@ -1,106 +1,19 @@
-//! `GROUP BY`, its grouping sets, and `HAVING`.
+//! Computing the groups of a query, and `HAVING`.
 
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::functions_aggregate::count::count_all;
 use datafusion::logical_expr::utils::{find_aggregate_exprs, find_window_exprs};
-use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan};
-use datafusion::sql::sqlparser::ast;
+use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, when};
 use itertools::Itertools;
 
-use super::expression::forbid;
+use super::distinct::identity;
+use super::grouping_sets::Sets;
 use super::relation::{Names, Output, field};
-use super::scope::{Scope, find};
-use super::select::{SelectList, filter};
-use crate::limits::MAX_GROUPING_SETS;
-use crate::sql::statement::identifier;
-use crate::types::{Error, Result, SqlState, unsupported};
-
-type Sets = Vec<Vec<Expr>>;
-
-impl Scope<'_> {
-    /// The sets of keys that a `GROUP BY` clause stands for: none if there is no clause.
-    pub fn grouping_sets(&self, clause: &ast::GroupByExpr, list: &SelectList) -> Result<Sets> {
-        let items = match clause {
-            ast::GroupByExpr::Expressions(items, modifiers) if modifiers.is_empty() => items,
-            other => return Err(unsupported(other)),
-        };
-        let mut sets = if items.is_empty() {
-            vec![]
-        } else {
-            vec![vec![]]
-        };
-        for item in items {
-            let choices = self.grouping_item(item, list)?;
-            check_count(sets.len() * choices.len())?;
-            let pairs = sets.iter().cartesian_product(&choices);
-            sets = pairs
-                .map(|(a, b)| a.iter().chain(b).unique().cloned().collect())
-                .collect();
-        }
-        Ok(sets)
-    }
-
-    fn grouping_item(&self, item: &ast::Expr, list: &SelectList) -> Result<Sets> {
-        let keys = |keys: &[ast::Expr]| {
-            keys.iter()
-                .map(|key| self.grouping_key(key, list))
-                .collect()
-        };
-        let groups = |groups: &[Vec<ast::Expr>]| {
-            groups
-                .iter()
-                .map(|group| keys(group))
-                .collect::<Result<Sets>>()
-        };
-        Ok(match item {
-            ast::Expr::GroupingSets(sets) => groups(sets)?,
-            ast::Expr::Rollup(levels) => {
-                check_count(levels.len() + 1)?;
-                let levels = groups(levels)?;
-                (0..=levels.len())
-                    .rev()
-                    .map(|depth| levels[..depth].concat())
-                    .collect()
-            }
-            ast::Expr::Cube(axes) => {
-                check_count(2usize.saturating_pow(axes.len() as u32))?;
-                groups(axes)?
-                    .into_iter()
-                    .powerset()
-                    .map(|axes| axes.concat())
-                    .collect()
-            }
-            ast::Expr::Tuple(set) => vec![keys(set)?],
-            key => vec![keys(std::slice::from_ref(key))?],
-        })
-    }
-
-    /// Unlike in `ORDER BY`, a name means an input column before it means a result column.
-    fn grouping_key(&self, key: &ast::Expr, list: &SelectList) -> Result<Expr> {
-        let result_column = match key {
-            ast::Expr::Identifier(name)
-                if find(self.columns, None, &identifier(name))?.is_some() =>
-            {
-                None
-            }
-            _ => list.find(key, "GROUP BY")?,
-        };
-        let term = result_column.map_or_else(|| self.term(key), |(_, term)| Ok(term.clone()))?;
-        forbid(&term.expr, "GROUP BY")?;
-        Ok(term.or_text()?.expr)
-    }
-}
-
-fn check_count(sets: usize) -> Result<()> {
-    match sets > MAX_GROUPING_SETS {
-        true => Err(SqlState::TOO_COMPLEX.error(format!(
-            "too many grouping sets present (maximum {MAX_GROUPING_SETS})"
-        ))),
-        false => Ok(()),
-    }
-}
+use super::select::filter;
+use crate::sql::aggregate::extreme_function;
+use crate::types::{Error, Result, SqlState};
 
 /// Groups `input` if the query asks for that, and rewrites `columns` to read the groups.
 pub fn aggregate(
@@ -122,8 +35,21 @@ pub fn aggregate(
     if keys.is_empty() && calls.is_empty() {
         calls.push(count_all().unalias());
     }
+    // Where unlike values are equal, the least of them stands for their group.
+    let identities = (keys.iter().cloned())
+        .map(|key| identity(key, input.schema()))
+        .collect_vec();
+    let least = |key: &Expr| extreme_function(false).call(vec![key.clone()]);
+    for (key, identity) in keys.iter().zip(&identities) {
+        if key != identity && !calls.contains(&least(key)) {
+            calls.push(least(key));
+        }
+    }
     let mut names = Names::default();
-    let named_keys = keys.iter().map(|key| names.distinguish(key)).collect_vec();
+    let named_keys = identities
+        .iter()
+        .map(|key| names.distinguish(key))
+        .collect_vec();
     let named_calls = calls.iter().map(|call| names.distinguish(call)).collect();
     let group = match sets.len() {
         0 | 1 => named_keys,
@@ -143,24 +69,35 @@ pub fn aggregate(
 
     // Grouping sets put a column of their own between the keys and the aggregates.
     let first_call = plan.schema().fields().len() - calls.len();
-    let computed = keys
-        .into_iter()
-        .zip(0..)
-        .chain(calls.into_iter().zip(first_call..));
-    let computed = computed
-        .map(|(expr, index)| (expr, field(&plan, index)))
+    let mut computed = (calls.into_iter().zip(first_call..))
+        .map(|(call, index)| (call, field(&plan, index)))
         .collect_vec();
+    for (index, key) in keys.iter().enumerate() {
+        let mut value = field(&plan, index);
+        if *key != identities[index] {
+            let shown = replace(least(key), &computed, |_| Ok(()))?;
+            value = when(value.is_not_null(), shown).end()?;
+        }
+        computed.push((key.clone(), value));
+    }
     let grouped = |expr: Expr| {
         replace(expr, &computed, |expr| match expr {
             Expr::Column(column) => Err(ungrouped(&column.flat_name())),
             _ => Ok(()),
         })
     };
-    for column in columns
-        .iter_mut()
-        .filter(|column| column.term.pg_type.is_some())
-    {
-        column.term.expr = grouped(std::mem::take(&mut column.term.expr))?;
+    for column in columns {
+        // A constant that is a key is NULL in the sets that leave it out.
+        let value = column.term.clone().or_text()?;
+        let is_left_out = sets.iter().any(|set| !set.contains(&value.expr));
+        match computed.iter().find(|pair| pair.0 == value.expr) {
+            Some((_, key)) if is_left_out => {
+                column.term = value;
+                column.term.expr = key.clone();
+            }
+            _ if column.term.pg_type.is_some() => column.term.expr = grouped(value.expr)?,
+            _ => {}
+        }
     }
     match having {
         Some(having) if !find_window_exprs([&having]).is_empty() => {

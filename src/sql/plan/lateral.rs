@@ -8,13 +8,13 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, JoinType, NullHandling, TableReference, UnnestOptions};
 use datafusion::functions::core::r#struct;
 use datafusion::logical_expr::expr::Unnest;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection, Subquery, lit};
 use datafusion::sql::sqlparser::ast::{self, JoinConstraint};
 use itertools::Itertools;
 
 use super::from::{Source, check_unused, rename};
 use super::group::replace;
-use super::relation::{Names, Output, field};
+use super::relation::{Names, Output, Relation, field};
 use super::scope::{Scope, Visible};
 use super::select::filter;
 use super::subquery::subquery;
@@ -54,24 +54,8 @@ impl Scope<'_> {
         if !outer_references(&relation.plan)?.iter().any(is_left) {
             return self.derive(relation, alias).map(Item::Apart);
         }
-        let fields = (0..relation.columns.len()).map(|index| field(&relation.plan, index));
-        let row = r#struct()
-            .call(fields.chain([lit(true)]).collect())
-            .alias("row");
-        let rows = Projection::try_new(vec![row], Arc::new(relation.plan))?;
-        let row = Expr::Unnest(Unnest::new(rows_of(subquery(LogicalPlan::Projection(
-            rows,
-        ))?)));
-        let columns = relation
-            .columns
-            .into_iter()
-            .enumerate()
-            .map(|(index, column)| Output {
-                term: field_of(row.clone(), index, column.term.type_or_text()),
-                name: column.name,
-            });
         Item::lateral(
-            columns.collect(),
+            as_set(relation, rows_of)?,
             &format!("subquery:{}", self.count_reads(1)?),
             alias,
         )
@@ -141,6 +125,29 @@ impl Scope<'_> {
         }
         Ok(Source { plan, columns })
     }
+}
+
+/// A relation's columns, as the fields of a set over the array that `rows` makes of it.
+pub fn as_set(relation: Relation, rows: fn(Subquery) -> Expr) -> Result<Vec<Output>> {
+    let fields = (0..relation.columns.len()).map(|index| field(&relation.plan, index));
+    let row = r#struct()
+        .call(fields.chain([lit(true)]).collect())
+        .alias("row");
+    let plan = LogicalPlan::Projection(Projection::try_new(vec![row], Arc::new(relation.plan))?);
+    let row = Expr::Unnest(Unnest::new(rows(subquery(plan)?)));
+    let columns = relation.columns.into_iter().enumerate();
+    let columns = columns.map(|(index, column)| Output {
+        term: field_of(row.clone(), index, column.term.type_or_text()),
+        name: column.name,
+    });
+    Ok(columns.collect())
+}
+
+/// The rows that the sets in `columns` make from no table.
+pub fn expand_alone(mut columns: Vec<Output>) -> Result<Relation> {
+    let nothing = LogicalPlanBuilder::empty(true).build()?;
+    let plan = expand(nothing, &mut columns, false)?;
+    Relation::project(plan, columns)
 }
 
 /// The arrays behind the sets in `columns`, each once.

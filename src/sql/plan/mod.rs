@@ -5,10 +5,13 @@
 
 mod access;
 mod call;
+mod distinct;
 mod edit;
 mod expression;
+mod frame;
 mod from;
 mod group;
+mod grouping_sets;
 mod lateral;
 mod literal;
 mod planner;

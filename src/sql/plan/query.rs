@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use datafusion::common::DFSchema;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Values, lit};
 use datafusion::sql::sqlparser::ast;
 use recursive::recursive;
 
 use super::from::rename;
+use super::lateral::{as_set, expand_alone};
 use super::relation::{Output, Relation, field};
 use super::scope::{Named, Scope};
 use super::select::SelectList;
+use crate::sql::optimize::{is_random, shared_rows_of};
 use crate::sql::scalar::{Term, common_type};
 use crate::sql::statement::identifier;
 use crate::types::{PgType, Result, SqlState, refuse_clauses, unsupported};
@@ -70,15 +73,20 @@ impl Scope<'_> {
             false => self.query(&first.query)?,
         };
         rename(&mut relation.columns, &name, Some(&first.alias))?;
-        let named = Named {
+        let mut named = Named {
             name,
             relation,
             reads: self.count_reads(0)? - before,
+            uses: Default::default(),
             earlier: self.named,
         };
-        let mut scope = *self;
-        scope.named = Some(&named);
-        scope.with_each(rest, is_recursive, body)
+        let planned = self.naming(&named).with_each(rest, is_recursive, body)?;
+        // Each use runs the query anew, which would show only if it drew other random numbers.
+        if named.uses.get() < 2 || !draws(&named.relation.plan)? {
+            return Ok(planned);
+        }
+        named.relation = expand_alone(as_set(named.relation, shared_rows_of)?)?;
+        self.naming(&named).with_each(rest, is_recursive, body)
     }
 
     fn sorted(&self, query: &ast::Query, rows: RowRule) -> Result<Relation> {
@@ -192,6 +200,17 @@ impl Scope<'_> {
             columns: relation.columns,
         })
     }
+}
+
+/// Whether `plan` calls `random()`.
+fn draws(plan: &LogicalPlan) -> Result<bool> {
+    let outcome = plan.apply_with_subqueries(|node| {
+        node.apply_expressions(|expr| match is_random(expr) {
+            true => Ok(TreeNodeRecursion::Stop),
+            false => Ok(TreeNodeRecursion::Continue),
+        })
+    })?;
+    Ok(outcome == TreeNodeRecursion::Stop)
 }
 
 /// DataFusion works out a `VALUES` node while it plans, which is too soon for a subquery.

@@ -89,11 +89,10 @@ impl Scope<'_> {
             name: name.clone(),
             relation: earlier_rows,
             reads: 1,
+            uses: Default::default(),
             earlier: self.named,
         };
-        let mut scope = *self;
-        scope.named = Some(&named);
-        let next = scope.set_expr(right)?;
+        let next = self.naming(&named).set_expr(right)?;
         if next.columns.len() != types.len() {
             return Err(SqlState::SYNTAX_ERROR
                 .error("each UNION query must have the same number of columns"));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ExprSchema};
-use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::{Expr, SortExpr};
 use datafusion::sql::sqlparser::ast;
 
 use super::planner::Planner;
@@ -54,6 +54,8 @@ pub struct Named<'a> {
     pub name: String,
     pub relation: Relation,
     pub reads: usize,
+    /// How often it has been named.
+    pub uses: Cell<usize>,
     pub earlier: Option<&'a Named<'a>>,
 }
 
@@ -65,8 +67,8 @@ pub struct Scope<'a> {
     pub schema: &'a DFSchema,
     pub named: Option<&'a Named<'a>>,
     pub windows: &'a [ast::NamedWindowDefinition],
-    /// The rows that the columns come from, where aggregates may read them.
-    pub rows: Option<&'a datafusion::logical_expr::LogicalPlan>,
+    /// The order in which the rows come, if a subquery has sorted them.
+    pub row_order: &'a [SortExpr],
     outer: Option<&'a Scope<'a>>,
 }
 
@@ -79,7 +81,7 @@ impl<'a> Scope<'a> {
             schema: &EMPTY,
             named: None,
             windows: &[],
-            rows: None,
+            row_order: &[],
             outer: None,
         }
     }
@@ -90,9 +92,17 @@ impl<'a> Scope<'a> {
             columns,
             schema,
             windows: &[],
-            rows: None,
+            row_order: &[],
             outer: Some(self),
             ..*self
+        }
+    }
+
+    /// This scope with one more `WITH` query.
+    pub fn naming(self, named: &'a Named<'a>) -> Self {
+        Self {
+            named: Some(named),
+            ..self
         }
     }
 

@@ -2,18 +2,21 @@
 
 use std::sync::Arc;
 
-use datafusion::logical_expr::{Distinct, DistinctOn, Expr, Filter, LogicalPlan, Sort, SortExpr};
+use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Sort, SortExpr};
 use datafusion::sql::sqlparser::ast::{
     self, SelectItem, SelectItemQualifiedWildcardKind as Qualified,
 };
 use itertools::Itertools;
 
+use super::distinct::{distinct_on, distinct_rows};
 use super::from::object_name;
 use super::group::aggregate;
+use super::lateral::{arrays_in, expand};
 use super::relation::{Output, Relation, field};
+use super::row_order::with_order;
 use super::scope::{Scope, missing_table};
-use super::window::add_windows;
-use crate::sql::scalar::Term;
+use super::window::{add_windows, check_window_names};
+use crate::sql::scalar::{Term, ordinality};
 use crate::sql::{column_name, statement::identifier};
 use crate::types::{PgType, Result, SqlState, refuse_clauses, unsupported};
 
@@ -32,19 +35,20 @@ impl Scope<'_> {
             (select.qualify.is_some(), "QUALIFY"),
         ])?;
         let source = self.from(&select.from)?;
-        let schema = Arc::clone(source.plan.schema());
+        let (mut plan, row_order) = with_order(&source.plan)?.unwrap_or((source.plan, Vec::new()));
+        let schema = Arc::clone(plan.schema());
         let mut scope = self.inner(&source.columns, &schema);
         scope.windows = &select.named_window;
-
-        scope.rows = Some(&source.plan);
-        let mut plan = source.plan.clone();
+        scope.row_order = &row_order;
+        check_window_names(scope.windows)?;
         if let Some(condition) = &select.selection {
             plan = filter(plan, scope.condition(condition, "WHERE")?)?;
         }
         let items = select.projection.iter().map(|item| scope.select_item(item));
         let mut list = SelectList::new(items.flatten_ok().collect::<Result<_>>()?);
-        let keys = list.sort_keys(&scope, order_by)?;
-        let distinct = match &select.distinct {
+        let rising = ast::OrderByExpr::from(ast::Ident::new("ordinality"));
+        let mut keys = list.sort_keys(&scope, order_by)?;
+        let distinct: Option<Vec<_>> = match &select.distinct {
             None | Some(ast::Distinct::All) => None,
             Some(ast::Distinct::Distinct) => Some(Vec::new()),
             Some(ast::Distinct::On(on)) => Some(
@@ -53,7 +57,27 @@ impl Scope<'_> {
                     .try_collect()?,
             ),
         };
-        let sets = scope.grouping_sets(&select.group_by, &list)?;
+        // PostgreSQL makes the sets after it has sorted the rows, unless a key needs them.
+        let arrays = arrays_in(&list.columns)?;
+        if !arrays.is_empty() {
+            let indexes = keys.iter().map(|key| &key.0);
+            let indexes = indexes.chain(distinct.iter().flatten());
+            let keyed = indexes.map(|&at| list.columns[at].clone()).collect_vec();
+            match &distinct {
+                _ if keys.is_empty() || !arrays_in(&keyed)?.is_empty() => {}
+                None => {
+                    keys.push((list.columns.len(), &rising));
+                    let (name, term) = (String::new(), ordinality(arrays, self.zone())?);
+                    list.columns.push(Output { name, term });
+                }
+                Some(on) if on.is_empty() => {}
+                Some(_) => {
+                    return Err(unsupported("a set-returning function beside DISTINCT ON")
+                        .hint("Move it to an outer query."));
+                }
+            }
+        }
+        let sets = scope.grouping_sets(&select.group_by, &mut list)?;
         let having = select.having.as_ref().map(|having| {
             scope
                 .term(having)?
@@ -61,8 +85,8 @@ impl Scope<'_> {
                 .map(|term| term.expr)
         });
         let plan = aggregate(plan, sets, having.transpose()?, &mut list.columns)?;
-        let plan = add_windows(plan, &mut list.columns)?;
-        let plan = super::lateral::expand(plan, &mut list.columns, false)?;
+        let plan = add_windows(plan, &mut list.columns, &row_order)?;
+        let plan = expand(plan, &mut list.columns, false)?;
         list.finish(plan, &keys, distinct)
     }
 
@@ -128,7 +152,7 @@ pub fn sort_key(value: Term, key: &ast::OrderByExpr) -> Result<SortExpr> {
 
 /// The columns of a result, followed by those that are only there to be sorted on.
 pub struct SelectList {
-    columns: Vec<Output>,
+    pub columns: Vec<Output>,
     shown: usize,
 }
 
@@ -166,6 +190,13 @@ impl SelectList {
                     ))
                 })?;
                 Ok(Some(column.1))
+            }
+            ast::Expr::UnaryOp {
+                op: ast::UnaryOperator::Minus,
+                expr,
+            } if matches!(&**expr, ast::Expr::Value(value) if matches!(value.value, ast::Value::Number(..))) => {
+                Err(SqlState::INVALID_COLUMN_REFERENCE
+                    .error(format!("{clause} position {key} is not in select list")))
             }
             _ => Ok(None),
         }
@@ -217,7 +248,7 @@ impl SelectList {
         plan = match distinct {
             None => plan,
             Some(on) if !on.is_empty() => distinct_on(plan, &on, order.clone())?,
-            Some(_) if !hides => LogicalPlan::Distinct(Distinct::All(Arc::new(plan))),
+            Some(_) if !hides => distinct_rows(plan)?,
             Some(_) => {
                 return Err(SqlState::INVALID_COLUMN_REFERENCE.error(
                     "for SELECT DISTINCT, ORDER BY expressions must appear in select list",
@@ -237,33 +268,4 @@ impl SelectList {
             false => Ok(Relation { plan, columns }),
         }
     }
-}
-
-fn distinct_on(plan: LogicalPlan, on: &[usize], mut order: Vec<SortExpr>) -> Result<LogicalPlan> {
-    let on = on
-        .iter()
-        .unique()
-        .map(|index| field(&plan, *index))
-        .collect_vec();
-    for key in &on {
-        if order.iter().all(|sort| sort.expr != *key) {
-            order.push(key.clone().sort(true, false));
-        }
-    }
-    let leading = order[..on.len()]
-        .iter()
-        .map(|sort| sort.expr.clone())
-        .collect_vec();
-    if !leading.iter().all(|key| on.contains(key)) {
-        return Err(SqlState::INVALID_COLUMN_REFERENCE
-            .error("SELECT DISTINCT ON expressions must match initial ORDER BY expressions"));
-    }
-    let all = plan
-        .schema()
-        .columns()
-        .into_iter()
-        .map(Expr::Column)
-        .collect();
-    let distinct = DistinctOn::try_new(leading, all, Some(order), Arc::new(plan))?;
-    Ok(LogicalPlan::Distinct(Distinct::On(distinct)))
 }

@@ -1,13 +1,17 @@
 //! `UNION`, `INTERSECT` and `EXCEPT`.
 
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::functions_aggregate::count::count_udaf;
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, WindowFrame, lit};
 use datafusion::sql::sqlparser::ast::{self, SetOperator, SetQuantifier};
 use recursive::recursive;
 
+use super::distinct::{distinct_rows, has_intervals};
 use super::relation::{Output, Relation, field};
 use super::scope::Scope;
+use super::select::filter;
+use super::window::{Over, add_windows};
 use crate::sql::scalar::{Term, common_type};
-use crate::types::{Result, SqlState, unsupported};
+use crate::types::{PgType, Result, SqlState, unsupported};
 
 impl Scope<'_> {
     /// Plans the body of a query, or an operand of a set operation.
@@ -45,11 +49,8 @@ impl Scope<'_> {
             right_terms.push(b_term?);
             columns.push((a.name.clone(), pg_type));
         }
-        let (left, right) = (
-            left.with_terms(left_terms)?.plan,
-            right.with_terms(right_terms)?.plan,
-        );
-        let plan = combine(left, *op, *quantifier, right)?;
+        let (left, right) = (left.with_terms(left_terms)?, right.with_terms(right_terms)?);
+        let plan = self.combine(left, *op, *quantifier, right)?;
         let columns = columns
             .into_iter()
             .enumerate()
@@ -60,30 +61,85 @@ impl Scope<'_> {
         let columns = columns.collect();
         Ok(Relation { plan, columns })
     }
+
+    fn combine(
+        &self,
+        left: Relation,
+        op: SetOperator,
+        quantifier: SetQuantifier,
+        right: Relation,
+    ) -> Result<LogicalPlan> {
+        use SetOperator::{Except, Intersect, Union};
+        let all = match quantifier {
+            SetQuantifier::None | SetQuantifier::Distinct => false,
+            SetQuantifier::All => true,
+            _ => return Err(unsupported(format!("{op} {quantifier}"))),
+        };
+        let side = |side: Relation, name| LogicalPlanBuilder::from(side.plan).alias(name)?.build();
+        // DataFusion's joins neither count duplicates nor compare intervals by length.
+        let can_join = !all && !has_intervals(&left.plan);
+        Ok(match op {
+            Union if all => union(left, right)?,
+            Union => distinct_rows(union(left, right)?)?,
+            Intersect if can_join => {
+                LogicalPlanBuilder::intersect(side(left, "left")?, side(right, "right")?, false)?
+            }
+            Except if can_join => {
+                LogicalPlanBuilder::except(side(left, "left")?, side(right, "right")?, false)?
+            }
+            Intersect | Except => self.count_off(left, op == Intersect, all, right)?,
+            _ => return Err(unsupported(op)),
+        })
+    }
+
+    /// Numbers the equal rows of both sides, the right side's first, and keeps some by their number.
+    fn count_off(
+        &self,
+        left: Relation,
+        intersects: bool,
+        all: bool,
+        right: Relation,
+    ) -> Result<LogicalPlan> {
+        let mut columns = left.columns.clone();
+        let unnamed = |term| Output {
+            name: String::new(),
+            term,
+        };
+        let marked = |mut side: Relation, mark| {
+            side.columns.push(unnamed(mark));
+            Relation::project(side.plan, side.columns)
+        };
+        let both = union(
+            marked(left, Term::null(PgType::Int4)?)?,
+            marked(right, Term::integer(1))?,
+        )?;
+        for (index, column) in columns.iter_mut().enumerate() {
+            column.term.expr = field(&both, index);
+        }
+        let keys = columns.iter().map(|own| self.peer_key(own.term.clone()));
+        let mark = field(&both, columns.len());
+        let over = Over {
+            partition_by: keys.collect::<Result<_>>()?,
+            order_by: vec![mark.clone().sort(true, false)],
+            frame: WindowFrame::new(None),
+        };
+        let number = over.function("row_number", Vec::new(), self.zone())?.expr;
+        let rights = over.call(count_udaf(), vec![mark], None);
+        let place = number - rights.clone();
+        let is_kept = match (intersects, all) {
+            (true, true) => place.between(lit(1i64), rights),
+            (false, true) => place.gt(rights),
+            (true, false) => place.eq(lit(1i64)).and(rights.gt(lit(0i64))),
+            (false, false) => place.eq(lit(1i64)).and(rights.eq(lit(0i64))),
+        };
+        let mut test = [unnamed(Term::boolean(is_kept))];
+        let numbered = add_windows(both, &mut test, &[])?;
+        let [test] = test;
+        Ok(Relation::project(filter(numbered, test.term.expr)?, columns)?.plan)
+    }
 }
 
-fn combine(
-    left: LogicalPlan,
-    op: SetOperator,
-    quantifier: SetQuantifier,
-    right: LogicalPlan,
-) -> Result<LogicalPlan> {
-    let distinct = matches!(quantifier, SetQuantifier::None | SetQuantifier::Distinct);
-    let side = |plan, name| LogicalPlanBuilder::from(plan).alias(name)?.build();
-    Ok(match op {
-        SetOperator::Union if quantifier == SetQuantifier::All => {
-            LogicalPlanBuilder::from(left).union(right)?.build()?
-        }
-        SetOperator::Union if distinct => LogicalPlanBuilder::from(left)
-            .union_distinct(right)?
-            .build()?,
-        SetOperator::Intersect if distinct => {
-            LogicalPlanBuilder::intersect(side(left, "left")?, side(right, "right")?, false)?
-        }
-        SetOperator::Except if distinct => {
-            LogicalPlanBuilder::except(side(left, "left")?, side(right, "right")?, false)?
-        }
-        // DataFusion's INTERSECT ALL and EXCEPT ALL do not count duplicates.
-        _ => return Err(unsupported(format!("{op} {quantifier}").trim())),
-    })
+fn union(left: Relation, right: Relation) -> Result<LogicalPlan> {
+    let both = LogicalPlanBuilder::from(left.plan).union(right.plan)?;
+    Ok(both.build()?)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::common::Spans;
+use datafusion::common::{Column, Spans};
 use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison, SetQuantifier};
 use datafusion::logical_expr::{Expr, LogicalPlan, Operator, Subquery};
 use datafusion::sql::sqlparser::ast::{self, Expr as Sql};
@@ -60,7 +60,18 @@ impl Scope<'_> {
         let (value, relation) = (self.term(value)?, self.one_column(query)?);
         let pair = vec![value, relation.columns[0].term.clone().or_text()?];
         let mut pair = self.searchable(&quantifier.op.to_string(), pair)?;
-        let subquery = subquery(relation.with_terms(pair.split_off(1))?.plan)?;
+        let mut relation = relation.with_terms(pair.split_off(1))?;
+        // DataFusion cannot join on a column of no table, as that of `VALUES` or a `UNION` is.
+        if let None | Some(Expr::Column(Column { relation: None, .. })) =
+            relation.plan.head_output_expr()?
+        {
+            let rows = self.derive(relation, None)?;
+            let column = self
+                .inner(&rows.columns, rows.plan.schema())
+                .wildcard(None)?;
+            relation = Relation::project(rows.plan, column)?;
+        }
+        let subquery = subquery(relation.plan)?;
         let value = Box::new(pair.remove(0).expr);
         let which = if quantifier.all {
             SetQuantifier::All
@@ -130,7 +141,13 @@ pub fn value_of(relation: Relation) -> Result<Term> {
     let pg_type = relation.columns[0].term.type_or_text();
     // With no row it is NULL, though DataFusion holds it never to be if its column never is.
     let value = Term::new(Expr::ScalarSubquery(subquery(relation.plan)?), pg_type);
-    Ok(plain!("or_null", |args, _| Ok(Arc::clone(&args[0]))).call(vec![value], pg_type))
+    Ok(or_null(value))
+}
+
+/// The same value, of which the optimizer knows nothing.
+pub fn or_null(value: Term) -> Term {
+    let pg_type = value.type_or_text();
+    plain!("or_null", |args, _| Ok(Arc::clone(&args[0]))).call(vec![value], pg_type)
 }
 
 pub fn subquery(plan: LogicalPlan) -> Result<Subquery> {

@@ -2,12 +2,12 @@
 
 use datafusion::catalog::TableFunctionArgs;
 use datafusion::functions_table::generate_series;
-use datafusion::logical_expr::{Expr, LogicalPlanBuilder, lit};
+use datafusion::logical_expr::{Expr, lit};
 use datafusion::sql::sqlparser::ast;
 
 use super::access::fields;
 use super::from::{Source, expose};
-use super::lateral::{Item, arrays_in, expand};
+use super::lateral::{Item, arrays_in, expand_alone};
 use super::relation::{Output, Relation, field};
 use super::scope::Scope;
 use crate::sql::scalar::{self, Term, ordinality, unify};
@@ -95,12 +95,7 @@ impl Scope<'_> {
         {
             return Item::lateral(columns, table, *alias);
         }
-        let plan = expand(
-            LogicalPlanBuilder::empty(true).build()?,
-            &mut columns,
-            false,
-        )?;
-        expose(Relation::project(plan, columns)?, table, *alias).map(Item::Apart)
+        expose(expand_alone(columns)?, table, *alias).map(Item::Apart)
     }
 
     /// A series with constant bounds, which is never held whole.

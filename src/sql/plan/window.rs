@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::functions_window::{cume_dist, lead_lag, nth_value, ntile, rank, row_number};
 use datafusion::logical_expr::expr::{WindowFunction, WindowFunctionParams};
 use datafusion::logical_expr::utils::find_window_exprs;
 use datafusion::logical_expr::{
     Expr, ExprSchemable, LogicalPlan, SortExpr, Window, WindowFrame, WindowFrameBound,
-    WindowFrameUnits, WindowFunctionDefinition, cast, lit,
+    WindowFrameUnits, WindowFunctionDefinition, cast, lit, when,
 };
 use datafusion::sql::sqlparser::ast;
 use itertools::Itertools;
@@ -17,15 +17,16 @@ use itertools::Itertools;
 use super::group::replace;
 use super::relation::{Names, Output, field};
 use super::scope::Scope;
+use super::select::sort_key;
 use crate::sql::scalar::{Term, no_function, unify};
 use crate::sql::statement::identifier;
 use crate::types::{PgType, Result, SqlState, Tz, unsupported};
 
 /// A planned `OVER` clause.
 pub struct Over {
-    partition_by: Vec<Expr>,
-    order_by: Vec<SortExpr>,
-    frame: WindowFrame,
+    pub partition_by: Vec<Expr>,
+    pub order_by: Vec<SortExpr>,
+    pub frame: WindowFrame,
 }
 
 impl Over {
@@ -59,7 +60,7 @@ impl Over {
                 .map(lit)
                 .ok_or_else(|| unsupported(format!("{name} with a count that is not a constant")))
         };
-        let of_value = |function, value: &Term, rest: Vec<Expr>| {
+        let of_value = |function, value: &Term, rest: Vec<Expr>| -> Result<Term> {
             let value = value.clone().or_text()?;
             let args = std::iter::once(value.expr).chain(rest).collect();
             let expr = self.call(function, args, None);
@@ -95,10 +96,14 @@ impl Over {
             ("lag" | "lead", [value, rows]) => of_value(shift(), value, vec![count(rows)?]),
             ("lag" | "lead", [value, rows, default]) => {
                 let (pair, _) = unify(name, vec![value.clone(), default.clone()], zone)?;
-                let default: &ScalarValue = pair[1].as_literal().ok_or_else(|| {
-                    unsupported(format!("{name} with a default that is not a constant"))
-                })?;
-                of_value(shift(), &pair[0], vec![count(rows)?, lit(default.clone())])
+                if let Some(default) = pair[1].as_literal() {
+                    return of_value(shift(), &pair[0], vec![count(rows)?, lit(default.clone())]);
+                }
+                // DataFusion takes only a constant, so a second call tells whether there is a row.
+                let value = of_value(shift(), &pair[0], vec![count(rows)?])?;
+                let found = self.call(shift(), vec![lit(true), count(rows)?], None);
+                let expr = when(found.is_null(), pair[1].expr.clone()).otherwise(value.expr)?;
+                Ok(Term { expr, ..value })
             }
             _ => Err(no_function(name, &args)),
         }
@@ -111,16 +116,18 @@ impl Scope<'_> {
             ast::WindowType::WindowSpec(spec) => inherit(spec, self.windows)?,
             ast::WindowType::NamedWindow(name) => named(name, self.windows)?,
         };
-        let keys = spec
-            .partition_by
-            .iter()
-            .map(|key| Ok(self.term(key)?.or_text()?.expr));
-        let partition_by = keys.collect::<Result<_>>()?;
-        let mut order_by = self.order(&spec.order_by)?;
-        let mut frame = match spec.window_frame {
-            Some(frame) => WindowFrame::try_from(frame)?,
-            None => WindowFrame::new((!order_by.is_empty()).then_some(false)),
+        let partition_by = self.terms(&spec.partition_by)?.into_iter();
+        let partition_by = partition_by.map(|key| self.peer_key(key)).try_collect()?;
+        let keys = spec.order_by.iter();
+        let keys = keys.map(|key| self.one_zero(self.term(&key.expr)?.or_text()?));
+        let mut keys: Vec<_> = keys.try_collect()?;
+        let mut frame = match &spec.window_frame {
+            Some(frame) => self.frame(frame, &mut keys)?,
+            None => WindowFrame::new((!keys.is_empty()).then_some(false)),
         };
+        let order_by = keys.into_iter().zip(&spec.order_by);
+        let order_by = order_by.map(|(value, key)| sort_key(value, key));
+        let mut order_by: Vec<_> = order_by.try_collect()?;
         frame.regularize_order_bys(&mut order_by)?;
         // With no offsets a frame of GROUPS is the same, and DataFusion has it for every type.
         if frame.units == WindowFrameUnits::Range
@@ -137,6 +144,21 @@ impl Scope<'_> {
             order_by,
             frame,
         })
+    }
+
+    /// What has the same bits for all values that equal `value`.
+    pub fn peer_key(&self, value: Term) -> Result<Expr> {
+        Ok(self.one_zero(value.or_text()?)?.order_key().expr)
+    }
+}
+
+pub fn check_window_names(windows: &[ast::NamedWindowDefinition]) -> Result<()> {
+    let names = windows.iter().map(|window| identifier(&window.0));
+    match names.duplicates().next() {
+        Some(name) => {
+            Err(SqlState::WINDOWING_ERROR.error(format!("window \"{name}\" is already defined")))
+        }
+        None => Ok(()),
     }
 }
 
@@ -176,7 +198,29 @@ fn inherit(
 }
 
 /// Computes the window functions in `columns`, one node for each way of sorting, and reads them.
-pub fn add_windows(mut plan: LogicalPlan, columns: &mut [Output]) -> Result<LogicalPlan> {
+///
+/// One that has no order, and depends on that of the rows, takes `row_order` if its keys remain.
+pub fn add_windows(
+    mut plan: LogicalPlan,
+    columns: &mut [Output],
+    row_order: &[SortExpr],
+) -> Result<LogicalPlan> {
+    let mut keys = row_order.iter().flat_map(|key| key.expr.column_refs());
+    if !row_order.is_empty() && keys.all(|key| plan.schema().has_column(key)) {
+        let sort = |mut part: Expr| {
+            if let Expr::WindowFunction(call) = &mut part
+                && call.params.order_by.is_empty()
+                && follows_rows(call)
+            {
+                call.params.order_by = row_order.to_vec();
+            }
+            Ok(Transformed::yes(part))
+        };
+        for column in columns.iter_mut() {
+            let expr = std::mem::take(&mut column.term.expr);
+            column.term.expr = expr.transform_up(sort)?.data;
+        }
+    }
     let mut calls = find_window_exprs(columns.iter().map(|column| &column.term.expr));
     let sorting = |call: &Expr| match call {
         Expr::WindowFunction(call) => Some((
@@ -202,4 +246,14 @@ pub fn add_windows(mut plan: LogicalPlan, columns: &mut [Output]) -> Result<Logi
         }
     }
     Ok(plan)
+}
+
+/// Whether a call with no `ORDER BY`, whose rows are all peers, depends on their order.
+fn follows_rows(call: &WindowFunction) -> bool {
+    let frame = &call.params.window_frame;
+    match (&call.fun, call.fun.name()) {
+        (_, "rank" | "dense_rank" | "percent_rank" | "cume_dist") => false,
+        (WindowFunctionDefinition::WindowUDF(_), _) | (_, "array_agg" | "string_agg") => true,
+        _ => !(frame.start_bound.is_unbounded() && frame.end_bound.is_unbounded()),
+    }
 }

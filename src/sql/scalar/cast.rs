@@ -63,6 +63,10 @@ impl Term {
             return self.cast(with_digits(whole, scale), zone);
         }
         let text = self.as_literal().and_then(|value| value.try_as_str()?);
+        // `BigDecimal` takes underscores anywhere.
+        if let Some(text) = text.filter(|text| text.contains('_')) {
+            parse_value(text.as_bytes(), Format::Text, PgType::AnyNumeric, zone)?;
+        }
         match text.and_then(|text| text.trim().parse::<BigDecimal>().ok()) {
             Some(value) => Self::numeric(value),
             None => self.cast(PgType::AnyNumeric, zone),

@@ -25,7 +25,7 @@ pub fn date_trunc(args: Vec<Term>, zone: Tz) -> Result<Term> {
         [unit, moment, name] if moment.fits(PgType::Timestamptz) => (
             unit,
             moment.clone().cast(PgType::Timestamptz, zone)?,
-            named_zone(name)?,
+            named_zone(name, zone)?,
         ),
         _ => return Err(no_function("date_trunc", &args)),
     };

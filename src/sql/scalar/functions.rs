@@ -28,6 +28,11 @@ pub fn call(name: &str, mut args: Vec<Term>, zone: Tz) -> Result<Term> {
         ("localtimestamp", 0) => now(PgType::Timestamp),
         ("current_date", 0) => now(PgType::Date),
         ("localtime", 0) => now(PgType::Time),
+        ("current_timestamp" | "localtimestamp" | "localtime", 1)
+            if let Some(digits @ 0..) = args[0].as_integer() =>
+        {
+            Ok(call(name, Vec::new(), zone)?.with_precision(digits as u64))
+        }
         ("date", 1) => args.remove(0).cast(PgType::Date, zone),
         ("date_trunc", _) => date_trunc::date_trunc(args, zone),
         ("extract", _) => extract::extract(args, zone),
@@ -39,7 +44,7 @@ pub fn call(name: &str, mut args: Vec<Term>, zone: Tz) -> Result<Term> {
         ("make_time", _) => make_time::make_time(&args),
         ("make_timestamp", _) => make_time::make_timestamp(name, &args),
         ("make_timestamptz", 7) => {
-            let zone = time_zone::named_zone(&args.remove(6))?;
+            let zone = time_zone::named_zone(&args.remove(6), zone)?;
             make_time::make_timestamp(name, &args)?.cast(PgType::Timestamptz, zone)
         }
         ("make_timestamptz", _) => {

@@ -26,6 +26,7 @@ mod number_template;
 mod pattern;
 mod plain;
 mod portable;
+mod precision;
 mod regex;
 mod regex_syntax;
 mod round;

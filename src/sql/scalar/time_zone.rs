@@ -1,15 +1,19 @@
 //! `AT TIME ZONE`.
 
 use super::term::{Term, no_function};
+use crate::types::calendar::abbreviated_zone;
 use crate::types::{PgType, Result, SqlState, Tz};
 
 /// The zone that a constant argument names.
-pub fn named_zone(name: &Term) -> Result<Tz> {
+pub fn named_zone(name: &Term, session: Tz) -> Result<Tz> {
     let name = name.constant_text("a time zone")?;
     let mut zones = chrono_tz::TZ_VARIANTS.iter();
-    zones
-        .find(|zone| zone.name().eq_ignore_ascii_case(name))
-        .copied()
+    abbreviated_zone(name, session)
+        .or_else(|| {
+            zones
+                .find(|zone| zone.name().eq_ignore_ascii_case(name))
+                .copied()
+        })
         .ok_or_else(|| {
             SqlState::INVALID_PARAMETER_VALUE.error(format!("time zone \"{name}\" not recognized"))
         })
@@ -18,12 +22,12 @@ pub fn named_zone(name: &Term) -> Result<Tz> {
 /// `timezone(zone, moment)`: the cast between the two kinds of timestamp, in the named zone.
 pub fn timezone(args: Vec<Term>, zone: Tz) -> Result<Term> {
     match args.as_slice() {
-        [name, moment] if moment.pg_type == Some(PgType::Timestamp) => {
-            moment.clone().cast(PgType::Timestamptz, named_zone(name)?)
-        }
+        [name, moment] if moment.pg_type == Some(PgType::Timestamp) => moment
+            .clone()
+            .cast(PgType::Timestamptz, named_zone(name, zone)?),
         [name, moment] if moment.fits(PgType::Timestamptz) => {
             let instant = moment.clone().cast(PgType::Timestamptz, zone)?;
-            instant.cast(PgType::Timestamp, named_zone(name)?)
+            instant.cast(PgType::Timestamp, named_zone(name, zone)?)
         }
         _ => Err(no_function("timezone", &args)),
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use chrono::NaiveDate;
+use chrono::{Datelike, NaiveDate};
 use datafusion::arrow::array::{ArrayRef, AsArray, Date32Array, TimestampMicrosecondArray};
 use serde::{Deserialize, Serialize};
 
@@ -62,30 +62,38 @@ impl Read {
 
     /// The clock time that `text` gives, and its offset from UTC if it gives one.
     fn read(&self, text: &str) -> Result<(i64, Option<i64>)> {
-        let (mut rest, mut parts, mut skipped) = (text, Parts::default(), None);
+        let (mut rest, mut parts) = (text.trim_start(), Parts::default());
+        // The characters skipped since the last field, less those that the template has there.
+        let mut spare = (text.len() - rest.len()) as isize;
+        let skip_spaces = |rest: &mut &str| {
+            let before = rest.len();
+            *rest = rest.trim_start();
+            (before - rest.len()) as isize
+        };
         for (index, item) in self.items.iter().enumerate() {
             if let Item::Keyword(_) = item {
-                rest = rest.trim_start();
+                spare += skip_spaces(&mut rest);
             }
             let Some(next) = rest.chars().next() else {
                 break;
             };
+            let is_separator = |c: char| c.is_ascii_punctuation() || c.is_ascii_whitespace();
             match item {
                 // A separator matches any separator or none, and other text any one character.
-                Item::Char(literal) => {
-                    let is_separator = |c: &char| !c.is_alphanumeric();
-                    skipped =
-                        Some(next).filter(|next| !is_separator(literal) || is_separator(next));
-                    rest = &rest[skipped.map_or(0, char::len_utf8)..];
-                }
+                Item::Char(own) if is_separator(*own) && !is_separator(next) => spare -= 1,
+                Item::Char(own) if !is_separator(*own) && spare > 0 => spare -= 1,
+                Item::Char(_) => rest = &rest[next.len_utf8()..],
                 Item::Keyword(keyword) => {
                     let is_packed = !keyword.trimmed
                         && keyword.ordinal.is_none()
-                        && matches!(self.items.get(index + 1), Some(Item::Keyword(next)) if is_number(next.field));
-                    parts.read(keyword, &mut rest, is_packed, skipped.take() == Some('-'))?;
-                    if !matches!(self.items.get(index + 1), Some(Item::Char(' '))) {
-                        rest = rest.trim_start();
-                    }
+                        && match self.items.get(index + 1) {
+                            Some(Item::Keyword(next)) => is_number(next.field),
+                            Some(Item::Char(next)) => next.is_ascii_digit(),
+                            None => false,
+                        };
+                    let after_minus = spare > 0 && text[..text.len() - rest.len()].ends_with('-');
+                    parts.read(keyword, &mut rest, is_packed, after_minus)?;
+                    spare = skip_spaces(&mut rest);
                 }
             }
         }
@@ -131,7 +139,8 @@ impl Parts {
         let mut negative = after_minus;
         match keyword.field {
             Field::MonthName => {
-                return name(keyword, rest, &MONTHS).map(|index| self.month = index + 1);
+                let month = name(keyword, rest, &MONTHS)? + 1;
+                return set(&mut self.month, month, keyword);
             }
             Field::WeekdayName => return name(keyword, rest, &WEEKDAYS).map(drop),
             Field::Meridiem => {
@@ -139,7 +148,7 @@ impl Parts {
                     .map(|index| self.afternoon = Some(index == 1));
             }
             Field::OffsetHours => {
-                negative |= rest.starts_with('-');
+                negative = rest.starts_with('-') || (negative && !rest.starts_with('+'));
                 *rest = rest.strip_prefix(['+', '-']).unwrap_or(rest);
             }
             _ => {}
@@ -150,6 +159,9 @@ impl Parts {
         } else {
             available
         };
+        if is_packed && digits < keyword.width {
+            return Err(invalid(keyword, rest));
+        }
         let value: u32 = rest[..digits].parse().map_err(|_| invalid(keyword, rest))?;
         *rest = rest
             .get(digits + keyword.ordinal.map_or(0, |_| 2)..)
@@ -165,17 +177,17 @@ impl Parts {
                 };
                 self.year = (value as i32).saturating_add(century);
             }
-            Field::Month => self.month = value,
-            Field::Day => self.day = value,
-            Field::DayOfYear => self.day_of_year = value,
-            Field::Hour => self.hour = value,
+            Field::Month => set(&mut self.month, value, keyword)?,
+            Field::Day => set(&mut self.day, value, keyword)?,
+            Field::DayOfYear => set(&mut self.day_of_year, value, keyword)?,
+            Field::Hour => set(&mut self.hour, value, keyword)?,
             Field::Hour12 if !(1..=12).contains(&value) => {
                 return Err(SqlState::INVALID_DATETIME_FORMAT
                     .error(format!("hour \"{value}\" is invalid for the 12-hour clock")));
             }
             Field::Hour12 => (self.hour, self.afternoon) = (value, self.afternoon.or(Some(false))),
-            Field::Minute => self.minute = value,
-            Field::Second => self.second = value,
+            Field::Minute => set(&mut self.minute, value, keyword)?,
+            Field::Second => set(&mut self.second, value, keyword)?,
             Field::Fraction if digits > keyword.width => {
                 return Err(invalid(keyword, &value.to_string()));
             }
@@ -191,10 +203,14 @@ impl Parts {
     }
 
     fn finish(self) -> Option<(i64, Option<i64>)> {
-        let date = match (self.day_of_year, self.month) {
-            (1.., 0) => NaiveDate::from_yo_opt(self.year, self.day_of_year)?,
-            _ => NaiveDate::from_ymd_opt(self.year, self.month.max(1), self.day.max(1))?,
-        };
+        let (mut month, mut day) = (self.month.max(1), self.day.max(1));
+        // The day of the year supplies whichever of the two is not past 1.
+        if self.day_of_year > 0 && (month == 1 || day == 1) {
+            let counted = NaiveDate::from_yo_opt(self.year, self.day_of_year)?;
+            month = if month == 1 { counted.month() } else { month };
+            day = if day == 1 { counted.day() } else { day };
+        }
+        let date = NaiveDate::from_ymd_opt(self.year, month, day)?;
         let hour = match self.afternoon {
             Some(afternoon) => {
                 (self.hour <= 12).then_some(self.hour % 12 + 12 * u32::from(afternoon))?
@@ -216,6 +232,17 @@ impl Parts {
             midnight(date) + seconds * SECOND + i64::from(self.micros),
             offset,
         ))
+    }
+}
+
+/// Sets a field, which the text may repeat and not contradict.
+fn set(field: &mut u32, value: u32, keyword: &Keyword) -> Result<()> {
+    match std::mem::replace(field, value) {
+        earlier if earlier == 0 || earlier == value => Ok(()),
+        _ => Err(SqlState::INVALID_DATETIME_FORMAT.error(format!(
+            "conflicting values for \"{}\" field in formatting string",
+            keyword.spelling
+        ))),
     }
 }
 

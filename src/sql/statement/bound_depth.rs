@@ -6,6 +6,7 @@
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
+use super::words::is_word;
 use crate::limits::MAX_TREE_DEPTH;
 use crate::types::{Result, SqlState};
 
@@ -98,6 +99,7 @@ pub(super) fn bound_depth(tokens: &[TokenWithSpan]) -> Result<()> {
             Token::Word(word) if word.keyword == Keyword::END && level.is_case => {
                 close(&mut level, &mut outer);
             }
+            Token::Word(_) if is_word(token, "isnull") => level.operators += 1,
             Token::RParen | Token::RBracket => close(&mut level, &mut outer),
             Token::Word(word) => level.keyword(word.keyword),
             Token::Comma => {

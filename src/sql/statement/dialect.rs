@@ -1,20 +1,39 @@
-//! `sqlparser`'s PostgreSQL dialect, with four corrections.
+//! `sqlparser`'s PostgreSQL dialect, corrected here and in [`super::prefix`].
 //!
 //! - It reads each argument of a call twice, in case it is a name, so nested calls take exponential time.
 //! - It reads `a IS DISTINCT FROM b AND c` as `a IS DISTINCT FROM (b AND c)`.
-//! - It reads `-a ^ b` as `-(a ^ b)`.
+//! - It reads `a = b ~ c` as `(a = b) ~ c`, and takes `ISNULL` for an alias.
 //! - It takes `ON` for an alias in `INSERT ... SELECT 1 ON CONFLICT`.
+//! - It cannot read `a JOIN b JOIN c ON ... ON ...`.
 
 use std::any::TypeId;
 
-use datafusion::sql::sqlparser::ast::{Expr, UnaryOperator};
+use datafusion::sql::sqlparser::ast::Expr;
 use datafusion::sql::sqlparser::dialect::{Dialect, PostgreSqlDialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword::{self, DISTINCT, FROM, IS, NOT};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::Token;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use super::prefix::prefix;
+use super::words::is_word;
+use crate::limits::MAX_NESTING;
 
 #[derive(Debug)]
-pub(super) struct Postgres;
+pub(super) struct Postgres {
+    /// Whether a join that has no condition yet takes the joins after it for its right side.
+    nests_joins: bool,
+}
+
+impl Postgres {
+    /// `sqlparser` would nest what follows a natural join too, and does not bound the depth.
+    pub fn reading(tokens: &[TokenWithSpan]) -> &'static Self {
+        let count = |word| tokens.iter().filter(|own| is_word(own, word)).count();
+        match count("natural") == 0 && count("join") <= MAX_NESTING {
+            true => &Self { nests_joins: true },
+            false => &Self { nests_joins: false },
+        }
+    }
+}
 
 /// Takes the answers to these methods from the stock dialect.
 macro_rules! inherit {
@@ -26,11 +45,24 @@ macro_rules! inherit {
 
 impl Dialect for Postgres {
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
-        parser.consume_token(&Token::Minus).then(|| {
-            let expr = Box::new(parser.parse_subexpr(self.prec_value(Precedence::Caret))?);
-            let op = UnaryOperator::Minus;
-            Ok(Expr::UnaryOp { op, expr })
-        })
+        prefix(self, parser).transpose()
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        let next = parser.peek_token_ref();
+        let precedence = match next.token {
+            Token::Tilde
+            | Token::TildeAsterisk
+            | Token::ExclamationMarkTilde
+            | Token::ExclamationMarkTildeAsterisk
+            | Token::DoubleTilde
+            | Token::DoubleTildeAsterisk
+            | Token::ExclamationMarkDoubleTilde
+            | Token::ExclamationMarkDoubleTildeAsterisk => Precedence::PgOther,
+            _ if is_word(next, "isnull") => Precedence::Is,
+            _ => return PostgreSqlDialect {}.get_next_precedence(parser),
+        };
+        Some(Ok(self.prec_value(precedence)))
     }
 
     fn parse_infix(
@@ -39,6 +71,10 @@ impl Dialect for Postgres {
         left: &Expr,
         precedence: u8,
     ) -> Option<Result<Expr, ParserError>> {
+        if is_word(parser.peek_token_ref(), "isnull") {
+            parser.advance_token();
+            return Some(Ok(Expr::IsNull(Box::new(left.clone()))));
+        }
         let test = if parser.parse_keywords(&[IS, DISTINCT, FROM]) {
             Expr::IsDistinctFrom
         } else if parser.parse_keywords(&[IS, NOT, DISTINCT, FROM]) {
@@ -57,6 +93,14 @@ impl Dialect for Postgres {
         *word != Keyword::ON && PostgreSqlDialect {}.is_column_alias(word, parser)
     }
 
+    fn supports_left_associative_joins_without_parens(&self) -> bool {
+        !self.nests_joins
+    }
+
+    fn supports_named_fn_args_with_assignment_operator(&self) -> bool {
+        true
+    }
+
     inherit! {
         dialect() -> TypeId;
         identifier_quote_style(identifier: &str) -> Option<char>;
@@ -65,7 +109,6 @@ impl Dialect for Postgres {
         is_identifier_part(next: char) -> bool;
         is_custom_operator_part(next: char) -> bool;
         is_reserved_for_identifier(keyword: Keyword) -> bool;
-        get_next_precedence(parser: &Parser) -> Option<Result<u8, ParserError>>;
         prec_value(precedence: Precedence) -> u8;
         [
         supports_unicode_string_literal

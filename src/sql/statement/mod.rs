@@ -16,6 +16,7 @@ mod parse_job;
 mod parse_shipping;
 mod parse_stream;
 mod parse_table;
+mod prefix;
 mod print_cube;
 mod tree;
 mod words;

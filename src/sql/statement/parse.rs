@@ -16,7 +16,7 @@ use super::parse_shipping::shipping;
 use super::parse_stream::stream;
 use super::parse_table::{at_constraint, column};
 use super::tree::{Alteration, CreateExternalTable, Statement};
-use super::words::{Text, Words, syntax_error};
+use super::words::{Text, Words, is_name, is_word, syntax_error};
 use crate::types::{Result, SqlState, unsupported};
 
 /// Parses statements that are separated by semicolons. Empty ones are left out.
@@ -80,6 +80,7 @@ fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
 }
 
 fn whole_statement(tokens: Vec<TokenWithSpan>, text: Text) -> Result<Statement> {
+    let tokens = spell_out_table(tokens);
     bound_depth(&tokens)?;
     // PostgreSQL joins these; `sqlparser` would take the second for an alias.
     let is_string = |token: &TokenWithSpan| matches!(token.token, Token::SingleQuotedString(_));
@@ -92,6 +93,33 @@ fn whole_statement(tokens: Vec<TokenWithSpan>, text: Text) -> Result<Statement> 
         return words.expected("the end of the statement");
     }
     Ok(statement)
+}
+
+/// Turns the query `TABLE t` into `SELECT * FROM t`. `sqlparser` would eat what follows the name.
+fn spell_out_table(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    const BEFORE_QUERY: [&str; 6] = ["as", "union", "intersect", "except", "all", "distinct"];
+    let mut spelled: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
+    let mut tokens = tokens.into_iter().peekable();
+    while let Some(token) = tokens.next() {
+        let starts_query = |before: &TokenWithSpan| {
+            matches!(before.token, Token::LParen | Token::RParen)
+                || BEFORE_QUERY.iter().any(|word| is_word(before, word))
+        };
+        if is_word(&token, "table")
+            && spelled.last().is_none_or(starts_query)
+            && tokens.peek().is_some_and(is_name)
+        {
+            let words = [
+                Token::make_keyword("SELECT"),
+                Token::Mul,
+                Token::make_keyword("FROM"),
+            ];
+            spelled.extend(words.map(|word| TokenWithSpan::new(word, token.span)));
+        } else {
+            spelled.push(token);
+        }
+    }
+    spelled
 }
 
 fn statement(words: &mut Words) -> Result<Statement> {

@@ -48,7 +48,7 @@ impl<'a> Text<'a> {
 
 impl<'a> Words<'a> {
     pub fn new(tokens: Vec<TokenWithSpan>, text: Text<'a>) -> Self {
-        let parser = Parser::new(&Postgres).with_recursion_limit(MAX_NESTING);
+        let parser = Parser::new(Postgres::reading(&tokens)).with_recursion_limit(MAX_NESTING);
         Self(parser.with_tokens_with_locations(tokens), text)
     }
 
@@ -109,10 +109,8 @@ impl<'a> Words<'a> {
 
     /// Whether the unquoted words of `phrase` come next.
     pub fn at(&self, phrase: &str) -> bool {
-        phrase.split(' ').enumerate().all(|(ahead, expected)| {
-            matches!(&self.0.peek_nth_token_ref(ahead).token, Token::Word(word)
-                if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(expected))
-        })
+        let mut words = phrase.split(' ').enumerate();
+        words.all(|(ahead, word)| is_word(self.0.peek_nth_token_ref(ahead), word))
     }
 
     /// Steps over `phrase` if it comes next.
@@ -143,8 +141,7 @@ impl<'a> Words<'a> {
     }
 
     pub fn at_name(&self) -> bool {
-        matches!(&self.0.peek_token_ref().token, Token::Word(word)
-            if word.quote_style.is_some() || !is_reserved(&word.value))
+        is_name(self.0.peek_token_ref())
     }
 
     pub fn name(&mut self) -> Result<String> {
@@ -239,6 +236,17 @@ impl<'a> Words<'a> {
             _ => self.string(),
         }
     }
+}
+
+/// Whether a token is this word, in no quotes.
+pub(super) fn is_word(token: &TokenWithSpan, expected: &str) -> bool {
+    matches!(&token.token, Token::Word(word)
+        if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(expected))
+}
+
+pub(super) fn is_name(token: &TokenWithSpan) -> bool {
+    matches!(&token.token, Token::Word(word)
+        if word.quote_style.is_some() || !is_reserved(&word.value))
 }
 
 /// Restates one of `sqlparser`'s errors in PostgreSQL's words.

@@ -119,12 +119,12 @@ pub fn array_elements(text: &str) -> Result<Vec<Option<String>>> {
         return Err(unusual());
     }
     let body = body.and_then(|rest| rest.strip_suffix('}'));
-    let mut chars = body.ok_or_else(malformed)?.trim().chars().peekable();
+    let mut chars = body.ok_or_else(malformed)?.trim_start().chars().peekable();
     let mut elements = Vec::new();
     while chars.peek().is_some() {
         while chars.next_if(char::is_ascii_whitespace).is_some() {}
         let quoted = chars.next_if_eq(&'"').is_some();
-        let mut value = String::new();
+        let (mut value, mut escaped_to) = (String::new(), 0);
         while let Some(next) =
             chars.next_if(|next| *next != '"' && (quoted || !"{},".contains(*next)))
         {
@@ -132,6 +132,9 @@ pub fn array_elements(text: &str) -> Result<Vec<Option<String>>> {
                 '\\' => chars.next().ok_or_else(malformed)?,
                 _ => next,
             });
+            if next == '\\' {
+                escaped_to = value.len();
+            }
         }
         let complete = match quoted {
             true => chars.next().is_some(),
@@ -145,6 +148,7 @@ pub fn array_elements(text: &str) -> Result<Vec<Option<String>>> {
         chars.next();
         elements.push(match value.trim_end() {
             _ if quoted => Some(value),
+            bare if escaped_to > 0 => Some(value[..bare.len().max(escaped_to)].to_owned()),
             bare => (!bare.eq_ignore_ascii_case("null")).then(|| bare.to_owned()),
         });
     }

@@ -8,7 +8,7 @@ use chrono::{Month, NaiveDate};
 
 use super::scanner::Scanner;
 use super::value::invalid_text;
-use crate::types::calendar::{DAY, HOUR, MINUTE, SECOND, local_to_utc};
+use crate::types::calendar::{DAY, HOUR, MINUTE, SECOND, abbreviated_zone, local_to_utc};
 use crate::types::{Error, PgType, Result, SqlState, Tz};
 
 /// Up to about the last year that Arrow's kernels handle.
@@ -26,6 +26,8 @@ enum Zone {
     /// Microseconds ahead of UTC.
     Offset(i64),
     Named(Tz),
+    /// One that [`abbreviated_zone`] knows.
+    Abbreviated(String),
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +60,9 @@ pub fn timestamptz(text: &str, session_zone: Tz) -> Result<i64> {
         match parts.zone.unwrap_or(Zone::Named(session_zone)) {
             Zone::Offset(offset) => Ok(local - offset),
             Zone::Named(zone) => local_to_utc(local, zone).ok_or(Failure::Range),
+            Zone::Abbreviated(name) => abbreviated_zone(&name, session_zone)
+                .and_then(|zone| local_to_utc(local, zone))
+                .ok_or(Failure::Range),
         }
     })
 }
@@ -117,11 +122,13 @@ impl Parts {
                 _ => return Err(Failure::Syntax),
             }
         }
-        if let Some((year, month, day)) = date {
-            let signed = if before_christ == Some(true) {
-                1 - year
-            } else {
-                year
+        if let Some((written, month, day)) = date {
+            let year: i32 = written.parse().map_err(|_| Failure::Syntax)?;
+            let (year, signed) = match (before_christ, written.len()) {
+                (Some(true), _) => (year, 1 - year),
+                (_, ..=2) if year < 70 => (year + 2000, year + 2000),
+                (_, ..=2) => (year + 1900, year + 1900),
+                _ => (year, year),
             };
             let days = NaiveDate::from_ymd_opt(signed, month, day).map(|date| date.to_epoch_days());
             let valid = days.filter(|&days| year != 0 && RANGE.contains(&(i64::from(days) * DAY)));
@@ -135,12 +142,13 @@ impl Parts {
     }
 }
 
-fn year_month_day(scanner: &mut Scanner) -> Option<(i32, u32, u32)> {
+/// The year is left as it is written, since the meaning of a short one depends on the era.
+fn year_month_day<'a>(scanner: &mut Scanner<'a>) -> Option<(&'a str, u32, u32)> {
     let first = scanner.word()?;
     let is_name = |field: &str| !field.as_bytes()[0].is_ascii_digit();
     if first.len() == 8 && !is_name(first) {
         return Some((
-            first[..4].parse().ok()?,
+            &first[..4],
             first[4..6].parse().ok()?,
             first[6..].parse().ok()?,
         ));
@@ -158,11 +166,6 @@ fn year_month_day(scanner: &mut Scanner) -> Option<(i32, u32, u32)> {
         (true, _) => (first, second, third),
         (false, true) => (third, second, first),
         (false, false) => (third, first, second),
-    };
-    let year = match (year.parse().ok()?, year.len()) {
-        (short @ ..70, ..=2) => short + 2000,
-        (short, ..=2) => short + 1900,
-        (year, _) => year,
     };
     let month = match month.len() {
         _ if is_name(month) => month.parse::<Month>().ok()?.number_from_month(),
@@ -207,9 +210,9 @@ fn zone(scanner: &mut Scanner) -> Result<Zone, Failure> {
         {
             return Ok(Zone::Offset(0));
         }
-        // PostgreSQL reads abbreviations such as CET as fixed offsets, unlike the zones of that name.
         if !name.contains('/') {
-            return Err(Failure::Syntax);
+            let known = abbreviated_zone(name, Tz::UTC).map(|_| Zone::Abbreviated(name.into()));
+            return known.ok_or(Failure::Syntax);
         }
         let any_case = || {
             chrono_tz::TZ_VARIANTS

@@ -8,7 +8,7 @@ use datafusion::common::ScalarValue;
 use super::number::Decimal;
 use super::{array, datetime, interval, number, string, utf8};
 use crate::types::calendar::{BINARY_EPOCH, DAY};
-use crate::types::{Error, Format, PgType, Result, SqlState, Tz};
+use crate::types::{Error, Format, PgType, Result, SqlState, Tz, unsupported};
 
 /// A checked value, which borrows from its input where it can.
 pub enum Value<'a> {
@@ -86,6 +86,11 @@ impl<'a> Value<'a> {
                 let text = string::fit(text, pg_type)?;
                 let padding = " ".repeat(width.saturating_sub(text.chars().count()));
                 Self::Text((text.to_owned() + &padding).into())
+            }
+            PgType::Char
+                if let [b'\\', b'0'..=b'7', b'0'..=b'7', b'0'..=b'7'] = text.as_bytes() =>
+            {
+                return Err(unsupported("an octal escape as \"char\""));
             }
             // It is one byte, and part of a character is not text.
             PgType::Char => match text.get(..text.len().min(1)) {

@@ -3,6 +3,7 @@
 mod build;
 mod functions;
 mod members;
+mod moments;
 mod sets;
 mod sorted;
 

@@ -14,13 +14,16 @@ use super::functions::{CARDINALITY, plan};
 use crate::limits::MAX_SERIES_ROWS;
 use crate::sql::scalar::{Kernel, Term, call, no_function, plain, portable, unify};
 use crate::types::PgType::{self, Int4, Int8};
-use crate::types::{Reg, Result, SqlState, Tz, lists, unsupported};
+use crate::types::{Error, Reg, Result, SqlState, Tz, lists, unsupported};
 
 /// Plans a function that returns a set, if `name` is one. The term is an [`Expr::Unnest`].
 pub fn set_function(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
     let element = args.first().and_then(|first| first.pg_type?.element());
     let array = match (name, args, element) {
         ("unnest", [array], Some(_)) => array.clone(),
+        ("generate_series", [_, _, _], _) if !args.iter().all(|arg| arg.fits(PgType::Float8)) => {
+            super::moments::series(args, zone)?
+        }
         ("generate_series", [_, _] | [_, _, _], _) => series(args, zone)?,
         ("generate_subscripts", [_, _], Some(_)) => {
             let bound = |bound| plan(bound, args, zone)?.ok_or_else(|| no_function(name, args));
@@ -57,8 +60,10 @@ pub fn ordinality(arrays: Vec<Expr>, zone: Tz) -> Result<Term> {
 
 fn series(args: &[Term], zone: Tz) -> Result<Term> {
     if !args.iter().all(|arg| arg.fits(Int8)) {
-        return Err(unsupported("generate_series of anything but integers")
-            .hint("Add a series of integers to a date, or multiply an interval by it."));
+        return Err(
+            unsupported("generate_series of anything but integers and timestamps")
+                .hint("Multiply a series of integers by the step."),
+        );
     }
     let mut args = args.to_vec();
     args.resize(3, Term::integer(1));
@@ -76,21 +81,30 @@ fn count(args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
         }
         let [first, last, step] =
             [0, 1, 2].map(|at| i128::from(args[at].as_primitive::<Int64Type>().value(row)));
-        let length = (last - first + step).checked_div(step).ok_or_else(|| {
-            SqlState::INVALID_PARAMETER_VALUE.error("step size cannot equal zero")
-        })?;
-        if values.len() as i128 + length > MAX_SERIES_ROWS as i128 {
-            return Err(SqlState::LIMIT_EXCEEDED
-                .error(format!(
-                    "a computed series has more than {MAX_SERIES_ROWS} rows"
-                ))
-                .hint("One in FROM with constant bounds has no limit."));
-        }
+        let length = (last - first + step)
+            .checked_div(step)
+            .ok_or_else(no_step)?;
+        check_rows(values.len() as i128 + length)?;
         values.extend((0..length).map(|at| (first + at * step) as i64));
         lengths.push(Some(length.max(0) as usize));
     }
     let element = result.element().unwrap_or(Int8);
     lists(cast(&Int64Array::from(values), &element.arrow())?, &lengths)
+}
+
+pub fn no_step() -> Error {
+    SqlState::INVALID_PARAMETER_VALUE.error("step size cannot equal zero")
+}
+
+pub fn check_rows(rows: i128) -> Result<()> {
+    match rows > MAX_SERIES_ROWS as i128 {
+        true => Err(SqlState::LIMIT_EXCEEDED
+            .error(format!(
+                "a computed series has more than {MAX_SERIES_ROWS} rows"
+            ))
+            .hint("One of integers in FROM with constant bounds has no limit.")),
+        false => Ok(()),
+    }
 }
 
 /// Pairs each element of `array` with its place, from 1.
