@@ -27,6 +27,8 @@
 
 pub mod catalog;
 pub mod cli;
+#[cfg_attr(not(feature = "cluster"), path = "cluster/absent.rs")]
+pub mod cluster;
 pub mod cube;
 pub mod exec;
 pub mod generate;

@@ -479,3 +479,26 @@ pub const STREAM_LOCK_PATIENCE: std::time::Duration = std::time::Duration::from_
 /// each query reads them raw.
 pub const STREAM_FOLD_ROWS: u64 = 1_000_000;
 pub const STREAM_FOLD_TIME: std::time::Duration = std::time::Duration::from_secs(10);
+
+/// Rows from which a build or a query goes to workers, and the fewest in a task, unless the operator
+/// says otherwise. Fewer take less time in the server than the trip does.
+pub const TASK_ROWS: u64 = 8_000_000;
+
+/// The most rows in a task, as a multiple of that. It is the work that a lost worker's core costs.
+pub const TASK_ROWS_SPAN: u64 = 32;
+
+/// Bytes in a message within a cluster. A plan names every row group that it reads.
+pub const MAX_CLUSTER_MESSAGE_BYTES: usize = 1 << 30;
+
+/// How often a server asks the scheduler for its workers, and a worker tries to join it.
+pub const CLUSTER_TICK: std::time::Duration = std::time::Duration::from_millis(500);
+
+/// Silence after which a worker or a scheduler counts as lost. A busy worker speaks every 5 seconds.
+pub const CLUSTER_SILENCE: std::time::Duration = std::time::Duration::from_secs(12);
+
+/// How long a build waits for a scheduler that has workers, and how often a step of it is tried.
+pub const CLUSTER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
+pub const CLUSTER_ATTEMPTS: usize = 5;
+
+/// Files whose footers a worker keeps.
+pub const WORKER_FILES: usize = 10_000;

@@ -9,6 +9,7 @@ from . import (
     advisor,
     arrivals,
     chart,
+    cluster,
     cold,
     lake,
     limits,
@@ -36,6 +37,7 @@ PARTS = [
     "shop",
     "cold",
     "scale",
+    "cluster",
     "advisor",
     "planner",
     "tpch",
@@ -85,7 +87,7 @@ def main() -> None:
     if "shop" in parts:
         ratios += shop.run(setup, arguments.scale / 10)
     others = {"cold": cold.run, "scale": scale.run, "advisor": advisor.run, "planner": planner.run}
-    others["raw-ssb"] = raw.ssb
+    others |= {"cluster": cluster.run, "raw-ssb": raw.ssb}
     at_a_tenth = {
         "tpch": tpch.run,
         "raw-tpch": raw.tpch,

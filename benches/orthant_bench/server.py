@@ -34,12 +34,12 @@ def free_port() -> int:
 class Server:
     """A server that keeps its data and its log in `folder`, and may read `allowed`."""
 
-    def __init__(self, binary: Path, folder: Path, allowed: Path) -> None:
+    def __init__(self, binary: Path, folder: Path, allowed: Path, *flags: str) -> None:
         self.data = folder / "data"
         self.command = [str(binary), "serve", "--data", str(self.data)]
         self.command += ["--allow-path", str(allowed)]
         self.log = folder / "log"
-        self.start()
+        self.start(*flags)
 
     def start(self, *flags: str) -> None:
         with socket.create_server(("127.0.0.1", 0)) as held:

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use super::backup::{Backup, Restore};
+use super::cluster::{Scheduler, Worker};
 use super::demo::Demo;
 use super::generate::Generate;
 use super::logging::LogFormat;
@@ -25,6 +26,10 @@ enum Command {
     Demo(Demo),
     /// Write benchmark data as Parquet
     Generate(Generate),
+    /// Hand the builds and heavy queries of servers to workers
+    Scheduler(Scheduler),
+    /// Run a scheduler's tasks
+    Worker(Worker),
 }
 
 /// Runs the command that the process was started with.
@@ -32,6 +37,9 @@ pub fn main() -> ExitCode {
     let command = Command::parse();
     let log_format = match &command {
         Command::Serve(settings) => settings.chosen_log_format(),
+        Command::Scheduler(Scheduler { common, .. }) | Command::Worker(Worker { common, .. }) => {
+            common.log_format
+        }
         _ => LogFormat::Text,
     };
     log_format.start();
@@ -62,6 +70,8 @@ fn run(command: Command) -> Result<()> {
             Command::Restore(restore) => restore.run(),
             Command::Demo(demo) => demo.run().await,
             Command::Generate(generate) => generate.run(),
+            Command::Scheduler(scheduler) => scheduler.run().await,
+            Command::Worker(worker) => worker.run().await,
         }
     });
     runtime.shutdown_timeout(SHUTDOWN_GRACE);

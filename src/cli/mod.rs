@@ -2,6 +2,7 @@
 
 mod backup;
 mod backup_socket;
+mod cluster;
 mod command;
 mod demo;
 mod generate;

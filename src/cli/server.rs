@@ -96,17 +96,13 @@ impl Server {
 
     /// Prints the addresses, serves until SIGINT or SIGTERM, and then stops.
     pub async fn run_until_signal(self) -> Result<()> {
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
+        let stop = stop_signal()?;
         println!("PostgreSQL protocol on {}", self.address);
         println!("HTTP on {}", self.http_address);
         if let Some(file) = self.database.password_file() {
             println!("The password of {ADMIN} is in {}", file.display());
         }
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
+        stop.await;
         self.stop().await
     }
 
@@ -120,7 +116,19 @@ impl Server {
     }
 }
 
-async fn bind(address: &str, flag: &str) -> Result<TcpListener> {
+/// Ends at the first SIGINT or SIGTERM from now on.
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+pub(super) async fn bind(address: &str, flag: &str) -> Result<TcpListener> {
     TcpListener::bind(address).await.map_err(|error| {
         SqlState::IO_ERROR
             .error(format!("could not listen on {address}: {error}"))

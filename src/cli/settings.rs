@@ -1,6 +1,7 @@
 //! The server's settings. A flag beats its variable, which beats the file, which beats the default.
 
 use std::env;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,8 +11,9 @@ use sysinfo::System;
 
 use super::logging::LogFormat;
 use crate::catalog::Device;
+use crate::cluster::Membership;
 use crate::exec::{Config, ServerRole, Sharing};
-use crate::limits::{DEFAULT_MAX_LAG_SECONDS, SHARING_SECONDS};
+use crate::limits::{DEFAULT_MAX_LAG_SECONDS, SHARING_SECONDS, TASK_ROWS};
 use crate::tls::Tls;
 use crate::types::{Result, SqlState};
 
@@ -87,6 +89,20 @@ pub struct Settings {
     #[serde(alias = "promote_after")]
     pub promote_after: Option<u64>,
 
+    /// On shared storage: a scheduler whose workers run large builds and raw queries
+    #[arg(long, env = "ORTHANT_SCHEDULER", value_name = "URL")]
+    pub scheduler: Option<String>,
+
+    /// A certificate for the name "orthant" and its key, in one PEM file that every member of the cluster holds
+    #[arg(long, env = "ORTHANT_CLUSTER_KEY", value_name = "FILE")]
+    #[serde(alias = "cluster_key")]
+    pub cluster_key: Option<PathBuf>,
+
+    /// Rows from which work goes to workers, and the fewest in a task [default: 8000000]
+    #[arg(long, env = "ORTHANT_TASK_ROWS", value_name = "N")]
+    #[serde(alias = "task_rows")]
+    pub task_rows: Option<NonZeroU64>,
+
     /// A TOML file with any of these flags as keys
     #[arg(long, env = "ORTHANT_CONFIG", value_name = "FILE")]
     #[serde(skip)]
@@ -116,13 +132,14 @@ impl Settings {
             .transpose()?
             .unwrap_or_default();
         let sharing = self.sharing(&file)?;
+        let cluster = self.cluster(&file)?;
         let variable = env::var_os("ORTHANT_ALLOW_PATH").unwrap_or_default();
         let from_variable = env::split_paths(&variable).filter(|path| !path.as_os_str().is_empty());
         let allow_paths = [self.allow_path, from_variable.collect(), file.allow_path];
-        let memory = machine_memory()?;
-        let bytes =
-            |size: Option<ByteSize>, default| size.map_or(default, |size| size.as_u64()) as usize;
-        let memory_limit = bytes(self.memory_limit.or(file.memory_limit), memory / 3 * 2);
+        let (memory_limit, cache_size) = memory_shares(
+            self.memory_limit.or(file.memory_limit),
+            self.cache_size.or(file.cache_size),
+        )?;
         Ok(Resolved {
             tls: match (
                 self.tls_cert.or(file.tls_cert),
@@ -155,7 +172,8 @@ impl Settings {
                     .find(|paths| !paths.is_empty())
                     .unwrap_or_default(),
                 memory_limit,
-                cache_size: bytes(self.cache_size.or(file.cache_size), memory_limit as u64 / 2),
+                cache_size,
+                cluster,
                 password: self.password.or(env::var("ORTHANT_PASSWORD").ok()),
                 sharing,
                 device: Device::default(),
@@ -195,6 +213,25 @@ impl Settings {
         }))
     }
 
+    fn cluster(&self, file: &Self) -> Result<Option<(Membership, u64)>> {
+        let key = self.cluster_key.as_deref().or(file.cluster_key.as_deref());
+        let rows = self.task_rows.or(file.task_rows);
+        let refusal = match self.scheduler.as_ref().or(file.scheduler.as_ref()) {
+            None if key.is_none() && rows.is_none() => return Ok(None),
+            None => "--cluster-key and --task-rows need --scheduler",
+            Some(_) if self.storage.is_none() && file.storage.is_none() => {
+                "--scheduler needs --storage"
+            }
+            Some(url) => {
+                return Ok(Some((
+                    Membership::new(url, key)?,
+                    rows.map_or(TASK_ROWS, u64::from),
+                )));
+            }
+        };
+        Err(SqlState::CONFIG_FILE_ERROR.error(refusal))
+    }
+
     fn read(path: &Path) -> Result<Self> {
         let failed = |cause: String| {
             SqlState::CONFIG_FILE_ERROR
@@ -204,6 +241,18 @@ impl Settings {
         let text = std::fs::read_to_string(path).map_err(|error| failed(error.to_string()))?;
         toml::from_str(&text).map_err(|error| failed(error.to_string()))
     }
+}
+
+/// The memory limit and the cache's size, with defaults for those not given.
+pub(super) fn memory_shares(
+    limit: Option<ByteSize>,
+    cache: Option<ByteSize>,
+) -> Result<(usize, usize)> {
+    let limit = limit.map_or(machine_memory()? / 3 * 2, |size| size.as_u64());
+    Ok((
+        limit as usize,
+        cache.map_or(limit / 2, |size| size.as_u64()) as usize,
+    ))
 }
 
 /// The machine's memory, or the container's if that is less.

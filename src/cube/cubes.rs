@@ -7,8 +7,8 @@ use datafusion::execution::SessionState;
 use datafusion::execution::memory_pool::MemoryLimit;
 use parking_lot::Mutex;
 
-use super::Model;
 use super::cuboid::Edition;
+use super::{Crew, Model};
 use crate::catalog::{Cube, Snapshot};
 use crate::storage::{Cache, Store};
 use crate::types::Result;
@@ -19,6 +19,10 @@ pub struct Cubes {
     pub(super) state: SessionState,
     /// One thread, which decodes blocks before queries ask for them.
     pub(super) read_ahead: rayon::ThreadPool,
+    /// Who does the large builds, if not this process.
+    pub(crate) crew: Option<Arc<dyn Crew>>,
+    /// How many builds share the memory.
+    pub(crate) builds_at_once: usize,
     /// By the address of their record, which each keeps alive.
     models: Mutex<HashMap<usize, Arc<Model>>>,
 }
@@ -37,6 +41,8 @@ impl Cubes {
             store,
             cache,
             state,
+            crew: None,
+            builds_at_once: 1,
             models: Mutex::default(),
         })
     }
@@ -44,7 +50,7 @@ impl Cubes {
     /// The bytes that a build or a merge may hold. It leaves a quarter of the server's to queries.
     pub(super) fn memory_share(&self) -> usize {
         match self.state.runtime_env().memory_pool.memory_limit() {
-            MemoryLimit::Finite(limit) => limit / 4 * 3,
+            MemoryLimit::Finite(limit) => limit / 4 * 3 / self.builds_at_once,
             _ => usize::MAX,
         }
     }

@@ -2,6 +2,7 @@
 
 mod advise;
 mod algebra;
+mod aside;
 mod build;
 mod changed_times;
 mod coverage;
@@ -22,7 +23,8 @@ mod time;
 mod truncation;
 
 pub use advise::{Advice, advise};
-pub use build::{Request, build};
+pub use aside::{aside, aside_on, long_task_threads};
+pub use build::{Brief, Crew, Done, Errand, Request, build};
 pub use changed_times::ChangedTimes;
 pub use coverage::{Coverage, Extents};
 pub use cubes::Cubes;

@@ -8,10 +8,10 @@ use datasketches::hll::{HllSketch, HllType};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::aside::aside;
 use super::{Context, Session};
 use crate::catalog::{Change, Column, Relation, Source, Statistics, Table};
 use crate::cube::Progress;
+use crate::cube::aside;
 use crate::limits::REWRITE_BATCH_ROWS;
 use crate::ops::fingerprints;
 use crate::sql::statement::Analysis;

@@ -1,11 +1,9 @@
 //! One open data folder, and what all of its sessions share.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
-use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionState, TaskContext};
 
 use super::Locks;
@@ -18,6 +16,7 @@ use super::query::PlanCache;
 use super::replication::{self, Replication, ServerRole, Sharing};
 use super::streams::{self, Streams};
 use crate::catalog::{Catalog, Device, PASSWORD_FILE, Snapshot};
+use crate::cluster::{Cluster, Membership};
 use crate::cube::Cubes;
 use crate::limits::SWEEP_INTERVAL;
 use crate::sql;
@@ -44,6 +43,8 @@ pub struct Config {
     pub password: Option<String>,
     /// Without it, the data folder holds the database.
     pub sharing: Option<Sharing>,
+    /// The scheduler of its workers, and the rows from which work goes to them.
+    pub cluster: Option<(Membership, u64)>,
     /// The default, but for a test that makes the disk fail.
     pub device: Device,
 }
@@ -57,6 +58,7 @@ pub struct Database {
     /// What operators run with. Making one copies every function, so it is made once.
     pub(super) tasks: Arc<TaskContext>,
     pub(super) cubes: Arc<Cubes>,
+    pub(super) cluster: Option<Arc<Cluster>>,
     pub(super) plans: PlanCache,
     pub(super) log: QueryLog,
     pub(super) logins: Logins,
@@ -89,14 +91,21 @@ impl Database {
         }
         let cache = Cache::new(config.cache_size)?;
         let budget = Budget::new(config.memory_limit, cache.clone(), config.cache_size);
-        let runtime = runtime(&config.data.join(SPILL_FOLDER), budget)?;
+        let runtime = budget.into_runtime(&config.data.join(SPILL_FOLDER))?;
         // Threads take their starter's priority, so those of cuboid scans must start here.
         rayon::current_num_threads();
         let mut state = sql::session_state(runtime);
         state.config_mut().set_extension(Arc::new(cache.clone()));
+        let plans = PlanCache::new(&state);
+        let join =
+            |(membership, rows)| Cluster::join(membership, rows, &plans.ordered, store.clone());
+        let cluster = config.cluster.take().map(join);
+        let mut cubes = Cubes::new(store.clone(), state.clone(), cache)?;
+        cubes.crew = cluster.clone().map(Cluster::crew);
         let database = Arc::new(Self {
-            cubes: Arc::new(Cubes::new(store.clone(), state.clone(), cache)?),
-            plans: PlanCache::new(&state),
+            cubes: Arc::new(cubes),
+            cluster,
+            plans,
             log: QueryLog::open(&config.data),
             logins: Logins::default(),
             sessions: Registry::default(),
@@ -188,14 +197,4 @@ fn sweep_while_open(database: &Weak<Database>) {
         drop(database);
         std::thread::sleep(SWEEP_INTERVAL);
     }
-}
-
-/// Whatever is in the spill folder was left by a crash.
-fn runtime(spill: &Path, budget: Budget) -> Result<Arc<RuntimeEnv>> {
-    if spill.exists() {
-        fs::remove_dir_all(spill)?;
-    }
-    fs::create_dir(spill)?;
-    let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(budget));
-    Ok(runtime.with_temp_file_path(spill).build_arc()?)
 }

@@ -3,7 +3,6 @@
 mod access;
 mod admin;
 mod analyze;
-mod aside;
 mod context;
 mod control;
 mod cubes;

@@ -1,11 +1,14 @@
 //! The one memory budget. Queries and builds reserve from it, and the cache has what they leave.
 
-use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{fmt, fs};
 
 use bytesize::ByteSize;
 use datafusion::common::{Result, resources_datafusion_err};
 use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool, MemoryReservation};
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 
 use super::Cache;
 use crate::limits::SMALL_WORK_BYTES;
@@ -34,6 +37,16 @@ impl Budget {
         };
         budget.resize_cache();
         budget
+    }
+
+    /// What operators run with. Whatever is in the folder `spill` was left by a crash.
+    pub fn into_runtime(self, spill: &Path) -> Result<Arc<RuntimeEnv>> {
+        if spill.exists() {
+            fs::remove_dir_all(spill)?;
+        }
+        fs::create_dir(spill)?;
+        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(self));
+        runtime.with_temp_file_path(spill).build_arc()
     }
 
     fn for_work(&self) -> usize {

@@ -1,5 +1,6 @@
 //! The files that hold rows: writing them, listing them, reading them and removing them.
 
+mod address;
 mod backup;
 mod blocks;
 mod budget;
@@ -30,6 +31,7 @@ mod store;
 pub mod text;
 mod workers;
 
+pub use address::{Address, Share};
 pub use backup::{Copied, back_up, restore};
 pub use blocks::Blocks;
 pub use budget::Budget;
@@ -43,6 +45,7 @@ pub use encode::{Chunk, Encoder, table_properties};
 pub use file::{DataFile, FileList};
 pub use footer::{ColumnBounds, column_bounds, load_footers};
 pub use lake::{FileFormat, Survey};
+pub use network::with_causes;
 pub use open::OpenFile;
 pub use paths::{AllowedPaths, NewFile};
 pub use read::{TableReader, cast_exactly};

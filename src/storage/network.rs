@@ -24,7 +24,7 @@ pub(super) fn wait<T: Send + 'static>(
 }
 
 /// An error with its causes, each said once.
-pub(super) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     let causes = std::iter::successors(error.source(), |cause| cause.source());
     causes.fold(error.to_string(), |text, cause| match cause.to_string() {
         cause if text.contains(&cause) => text,

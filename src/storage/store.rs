@@ -19,14 +19,17 @@ use crate::catalog::{
     Catalog, Device, FILES_FOLDER, FileName, FileSource, LookupCopy, Oid, Refresh, Snapshot,
     Source, Table, TableFile, create_private, sync_path,
 };
+use crate::limits::WORKER_FILES;
 use crate::types::Result;
 
 /// The files of the data folder, and those of external tables. Every method may block.
 pub struct Store {
-    folder: Arc<Folder>,
+    pub(super) folder: Arc<Folder>,
     pub allowed: AllowedPaths,
     managed: RwLock<HashMap<Oid, ManagedList>>,
-    external: LakeTables,
+    pub(super) external: LakeTables,
+    /// On a worker, the managed files that tasks have named lately.
+    pub(super) addressed: quick_cache::sync::Cache<FileName, Arc<DataFile>>,
     /// The lists that stand for tables of other databases.
     remote: RwLock<HashMap<Oid, Arc<FileList>>>,
     /// The count of releases and the live snapshots' ids that the last sweep saw.
@@ -53,11 +56,11 @@ impl Store {
     }
 
     /// Opens the shared storage at `url` for a worker, which has no catalog and must never sweep.
-    /// `scratch` is a folder of its own, for the copies of external text files.
-    pub fn attach(url: &str, scratch: &Path, allow_paths: &[PathBuf]) -> Result<Self> {
+    /// `scratch` is a folder of its own.
+    pub fn attach(url: &str, scratch: &Path) -> Result<Self> {
         create_private(scratch)?;
         let location = Location::parse(url, Device::default())?;
-        Self::over(location.files(), scratch, location.local(), allow_paths)
+        Self::over(location.files(), scratch, None, &[])
     }
 
     /// Opens the store of a server on shared storage.
@@ -79,6 +82,7 @@ impl Store {
         Ok(Self {
             folder: Arc::new(folder),
             allowed: AllowedPaths::new(allow_paths, [data].into_iter().chain(shared))?,
+            addressed: quick_cache::sync::Cache::new(WORKER_FILES),
             managed: RwLock::default(),
             external: LakeTables::open(data)?,
             remote: RwLock::default(),
@@ -184,8 +188,7 @@ impl Store {
         Survey::of(&self.allowed, source, format)
     }
 
-    /// As [`Self::list`] for a managed table, from the records of [`Snapshot::shared_files`] alone.
-    pub fn list_managed(&self, table: &Table, records: &Arc<Vec<TableFile>>) -> Arc<FileList> {
+    fn list_managed(&self, table: &Table, records: &Arc<Vec<TableFile>>) -> Arc<FileList> {
         let previous = match self.managed.read().get(&table.oid) {
             Some(known) if *known.name != table.name => None,
             Some(known) if Arc::ptr_eq(&known.records, records) => return known.list.clone(),

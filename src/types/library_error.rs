@@ -48,15 +48,30 @@ impl From<Error> for DataFusionError {
     }
 }
 
+/// An error of ours, or of input or output, that a library has wrapped.
+fn known_cause(first: &(dyn std::error::Error + 'static)) -> Option<Error> {
+    let mut causes = std::iter::successors(Some(first), |cause| cause.source());
+    causes.find_map(|cause| {
+        let ours = cause.downcast_ref::<Error>().cloned();
+        ours.or_else(|| cause.downcast_ref::<std::io::Error>().map(Error::from))
+    })
+}
+
+impl From<&DataFusionError> for Error {
+    fn from(error: &DataFusionError) -> Self {
+        known_cause(error).unwrap_or_else(|| from_root(error.find_root()))
+    }
+}
+
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
-        let first: &(dyn std::error::Error + 'static) = &error;
-        let mut causes = std::iter::successors(Some(first), |cause| cause.source());
-        let known = causes.find_map(|cause| {
-            let ours = cause.downcast_ref::<Self>().cloned();
-            ours.or_else(|| cause.downcast_ref::<std::io::Error>().map(Self::from))
-        });
-        known.unwrap_or_else(|| from_root(error.find_root()))
+        Self::from(&error)
+    }
+}
+
+impl From<&ArrowError> for Error {
+    fn from(error: &ArrowError) -> Self {
+        known_cause(error).unwrap_or_else(|| from_arrow(error))
     }
 }
 

@@ -64,6 +64,15 @@ class S3:
             "allow_http": "true",
         }
 
+    def environment(self, port: int | None = None) -> dict[str, str]:
+        """For a server or a worker that keeps its storage here, or behind `port`."""
+        return {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port or self.port}",
+            "AWS_REGION": "us-east-1",
+            "AWS_ACCESS_KEY_ID": self.key,
+            "AWS_SECRET_ACCESS_KEY": self.secret,
+        }
+
     def options(self) -> str:
         return (
             f"endpoint = 'http://127.0.0.1:{self.port}', region = 'us-east-1',"

@@ -116,14 +116,8 @@ class Site:
         self.processes: list[subprocess.Popen] = []
 
     def environment(self, port: int | None = None) -> dict[str, str]:
-        return {
-            "PATH": os.environ["PATH"],
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port or self.s3.port}",
-            "AWS_REGION": "us-east-1",
-            "AWS_ACCESS_KEY_ID": self.s3.key,
-            "AWS_SECRET_ACCESS_KEY": self.s3.secret,
-            "ORTHANT_PASSWORD": PASSWORD,
-        }
+        own = {"PATH": os.environ["PATH"], "ORTHANT_PASSWORD": PASSWORD}
+        return own | self.s3.environment(port)
 
     def start(self, name: str, flags: str = "", through: Gateway | None = None) -> Node:
         port, log = free_port(), self.folder / f"{name}.log"

@@ -90,6 +90,7 @@ fn copy(data: &[u8]) {
                 allow_paths: vec![dir.path().into()],
                 memory_limit: 1 << 30,
                 cache_size: 1 << 20,
+                cluster: None,
                 password: Some("secret".into()),
                 sharing: None,
                 device: Device::default(),

@@ -5,6 +5,8 @@ mod raw;
 
 mod access;
 mod changes;
+#[cfg_attr(not(feature = "cluster"), path = "cluster/absent.rs")]
+mod cluster;
 mod copy;
 mod copy_files;
 mod cubes;

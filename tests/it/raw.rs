@@ -8,7 +8,7 @@ use bytes::{Buf, BufMut};
 use itertools::Itertools;
 use postgres_protocol::authentication::sasl::{ChannelBinding, ScramSha256};
 
-use crate::harness::{PASSWORD, Server};
+use crate::harness::{PASSWORD, Process};
 
 pub const VERSION_3_0: u32 = 3 << 16;
 
@@ -19,7 +19,7 @@ pub struct Raw {
 }
 
 impl Raw {
-    pub fn open(server: &Server) -> Self {
+    pub fn open(server: &Process) -> Self {
         let stream = TcpStream::connect(server.address).unwrap();
         stream.set_nodelay(true).unwrap();
         stream
@@ -31,7 +31,7 @@ impl Raw {
         }
     }
 
-    pub fn login(server: &Server) -> Self {
+    pub fn login(server: &Process) -> Self {
         let mut raw = Self::open(server);
         raw.packet(VERSION_3_0, b"user\0admin\0database\0orthant\0\0");
         let mut scram = ScramSha256::new(PASSWORD.as_bytes(), ChannelBinding::unsupported());

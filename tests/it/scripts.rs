@@ -2,6 +2,7 @@
 //!
 //! The first row of a result is its columns' names and types.
 
+use std::ops::Deref;
 use std::path::Path;
 
 use bytes::Buf;
@@ -12,7 +13,7 @@ use itertools::Itertools;
 use sqllogictest::{DB, DBOutput, DefaultColumnType, Runner};
 use tokio_postgres::types::Type;
 
-use crate::harness::Server;
+use crate::harness::{Process, Server};
 use crate::raw::{Raw, cells, summary};
 
 struct Session {
@@ -165,6 +166,15 @@ fn cell(value: &[u8], pg_type: &Type) -> String {
 
 /// Runs every script on a server of its own, and reports every record that fails.
 fn run_scripts(routing: &str, extended: bool, warm: bool) {
+    run_scripts_on(Server::start, routing, extended, warm);
+}
+
+fn run_scripts_on<S: Deref<Target = Process>>(
+    start: impl Fn() -> S,
+    routing: &str,
+    extended: bool,
+    warm: bool,
+) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scripts");
     let paths = folder
         .read_dir()
@@ -176,7 +186,7 @@ fn run_scripts(routing: &str, extended: bool, warm: bool) {
     assert!(!scripts.is_empty());
     let (mut failures, mut hits) = (Vec::new(), 0);
     for script in scripts {
-        let server = Server::start();
+        let server = start();
         let mut runner = Runner::new(|| {
             let raw = Raw::login(&server);
             let mut session = Session {
@@ -246,4 +256,10 @@ fn simple_protocol_after_other_literals() {
 #[test]
 fn extended_protocol_after_other_literals() {
     run_scripts("auto", true, true);
+}
+
+#[cfg(feature = "cluster")]
+#[test]
+fn on_a_cluster_without_routing() {
+    run_scripts_on(|| crate::cluster::Fleet::start(1), "off", false, false);
 }

@@ -13,7 +13,7 @@ use super::targets::Targets;
 use crate::catalog::{Table, TimeRange};
 use crate::cube::coverage::{Coverage, Extents};
 use crate::cube::{Cubes, Model};
-use crate::storage::{DataFile, TableReader};
+use crate::storage::{DataFile, RowGroup, TableReader};
 use crate::types::Result;
 
 /// Small enough that a batch's columns and codes stay in a core's own cache.
@@ -31,69 +31,61 @@ pub fn fact_schema(model: &Model) -> SchemaRef {
 pub struct Facts {
     table: Arc<Table>,
     schema: SchemaRef,
-    /// What another database is told of the times that are wanted.
     filters: Vec<Expr>,
-    waiting: Mutex<VecDeque<RowGroup>>,
+    /// Each with its reader, once it is partly read.
+    waiting: Mutex<VecDeque<(RowGroup, Option<TableReader>)>>,
     /// The rows in all the row groups that are to be read.
     pub rows: u64,
 }
 
-struct RowGroup {
-    file: Arc<DataFile>,
-    index: usize,
-    /// Set once it is partly read.
-    reader: Option<TableReader>,
+/// What another database is told of the times that are wanted.
+fn filters(model: &Model, targets: &Targets) -> Result<Vec<Expr>> {
+    let time = model
+        .segment_by
+        .iter()
+        .filter(|_| model.tables[0].source.is_live());
+    time.map(|time| model.during(time, &targets.ranges))
+        .collect()
+}
+
+/// The row groups that may have rows in `targets` which no segment holds.
+pub fn wanted_groups(
+    cubes: &Cubes,
+    model: &Model,
+    coverage: &Coverage,
+    targets: &Targets,
+) -> Result<Vec<RowGroup>> {
+    let mut groups = Vec::new();
+    for unheld in &coverage.unheld {
+        let (file, wanted) = (
+            &unheld.file,
+            TimeRange::common(&unheld.occupied, &targets.ranges),
+        );
+        if wanted.is_empty() {
+            continue;
+        }
+        file.check_columns(&model.tables[0].columns)?;
+        let extents = Extents::of(cubes, model, file)?;
+        for mut group in RowGroup::all(file)? {
+            if !TimeRange::common(&extents.0[group.index], &wanted).is_empty() {
+                if let Some(remote) = file.remote_table() {
+                    group.rows = remote.count_for(&model.tables[0], &filters(model, targets)?)?;
+                }
+                groups.push(group);
+            }
+        }
+    }
+    Ok(groups)
 }
 
 impl Facts {
-    /// The row groups that may have rows in `targets` which no segment holds.
-    pub fn new(
-        cubes: &Cubes,
-        model: &Model,
-        coverage: &Coverage,
-        targets: &Targets,
-    ) -> Result<Self> {
-        let (mut waiting, mut rows) = (VecDeque::new(), 0);
-        let time = model
-            .segment_by
-            .as_ref()
-            .filter(|_| model.tables[0].source.is_live());
-        let times = time
-            .map(|time| model.during(time, &targets.ranges))
-            .transpose()?;
-        let filters = times.into_iter().collect_vec();
-        for unheld in &coverage.unheld {
-            let (file, wanted) = (
-                &unheld.file,
-                TimeRange::common(&unheld.occupied, &targets.ranges),
-            );
-            if wanted.is_empty() {
-                continue;
-            }
-            file.check_columns(&model.tables[0].columns)?;
-            let extents = Extents::of(cubes, model, file)?;
-            for index in extents
-                .0
-                .iter()
-                .positions(|times| !TimeRange::common(times, &wanted).is_empty())
-            {
-                rows += match file.remote_table() {
-                    Some(remote) => remote.count_for(&model.tables[0], &filters)?,
-                    None => file.groups()?[index],
-                };
-                waiting.push_back(RowGroup {
-                    file: file.clone(),
-                    index,
-                    reader: None,
-                });
-            }
-        }
+    pub fn new(model: &Model, targets: &Targets, groups: &[RowGroup]) -> Result<Self> {
         Ok(Self {
             table: model.tables[0].clone(),
             schema: fact_schema(model),
-            filters,
-            waiting: Mutex::new(waiting),
-            rows,
+            filters: filters(model, targets)?,
+            waiting: Mutex::new(groups.iter().map(|group| (group.clone(), None)).collect()),
+            rows: groups.iter().map(|group| group.rows).sum(),
         })
     }
 
@@ -105,10 +97,10 @@ impl Facts {
     ) -> Result<usize> {
         let mut read = 0;
         while read < quota {
-            let Some(mut group) = self.waiting.lock().pop_front() else {
+            let Some((group, reader)) = self.waiting.lock().pop_front() else {
                 break;
             };
-            let mut reader = match group.reader.take() {
+            let mut reader = match reader {
                 Some(reader) => reader,
                 None => TableReader::filtered(
                     &group.file,
@@ -124,10 +116,7 @@ impl Facts {
                 read += batch.num_rows();
                 visit(&group.file, batch)?;
                 if read >= quota {
-                    self.waiting.lock().push_front(RowGroup {
-                        reader: Some(reader),
-                        ..group
-                    });
+                    self.waiting.lock().push_front((group, Some(reader)));
                     break;
                 }
             }

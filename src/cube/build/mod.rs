@@ -7,12 +7,15 @@
 //! When the roots and the facts' values fill their share of memory, they are written out as a part of
 //! their segments and the pass goes on with none. Queries merge parts just as they merge segments.
 //! Lookups that do not fit are cut into `slices`, each with a pass of its own.
+//!
+//! With workers, `spread` cuts all this into errands.
 
 mod coder;
 mod component;
 mod dense;
+mod errand;
 mod facts;
-mod found;
+mod gather;
 mod layers;
 mod lookup;
 mod pass;
@@ -22,9 +25,12 @@ mod roots;
 mod run;
 mod sample;
 mod slices;
+mod spread;
 mod star;
 mod targets;
 
+pub use errand::{Brief, Done, Errand};
 pub use request::Request;
 pub use run::build;
 pub use sample::Sample;
+pub use spread::Crew;

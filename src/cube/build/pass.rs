@@ -22,7 +22,7 @@ use crate::storage::Staging;
 use crate::types::Result;
 
 /// The most fact rows that a thread codes before they are aggregated.
-const CHUNK_ROWS: usize = 1 << 18;
+pub const CHUNK_ROWS: usize = 1 << 18;
 
 /// About this much of a build's time has passed when the last fact row has been read.
 const READING_SHARE: f64 = 0.7;

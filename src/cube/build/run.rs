@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::Request;
-use super::coder::Coder;
-use super::facts::Facts;
-use super::found::{Finisher, Found};
-use super::pass::Pass;
-use super::slices::passes;
-use super::star::Star;
+use super::facts::wanted_groups;
+use super::gather::{Gathered, Gatherer};
+use super::spread::spread;
 use super::targets::Targets;
-use crate::catalog::{Part, Snapshot};
+use crate::catalog::{Consumed, Segment, Snapshot, Source, TimeRange};
 use crate::cube::coverage::Coverage;
 use crate::cube::cuboid::{Edition, ValueIds};
 use crate::cube::publication::{Replacement, counted};
@@ -44,31 +43,60 @@ pub fn build(
     } else {
         &edition.built.values
     };
-    let (mut ids, staging) = (ValueIds::take(cubes, model, known)?, cubes.store.stage());
-    let (passes, mut found, mut rows) = (
-        passes(cubes, model, &coverage.lookups)?,
-        Found::default(),
-        0,
+    let (groups, staging) = (
+        wanted_groups(cubes, model, &coverage, &targets)?,
+        cubes.store.stage(),
     );
-    for (done, slices) in passes.iter().enumerate() {
-        let star = Star::load(cubes, model, &coverage.lookups, slices)?;
-        let coder = Coder::new(cubes, model, &star, &targets)?;
-        let facts = Facts::new(cubes, model, &coverage, &targets)?;
-        let share = |done: usize| done as f64 / passes.len() as f64;
-        let pass = Pass::new(cubes, &coder, &facts, &mut ids, &staging, progress);
-        found.add(&coder, pass.run(share(done)..share(done + 1))?)?;
-        rows = facts.rows;
-    }
-
-    let summary = summary(targets.periods().len(), rows, &found.parts);
-    let finisher = Finisher {
+    let gatherer = Gatherer {
         cubes,
         model,
-        snapshot,
-        coverage: &coverage,
+        lookups: &coverage.lookups,
+        targets: &targets,
         staging: &staging,
+        progress,
     };
-    let mut add = finisher.segments(&targets, found)?;
+    let (gathered, values, tasks) = match spread(&gatherer, &groups, known)? {
+        Some(done) => (
+            done.gathered,
+            done.values,
+            format!(" by {} on workers", counted(done.tasks, "task")),
+        ),
+        None => {
+            let mut ids = ValueIds::take(cubes, model, known)?;
+            let gathered = gatherer.gather(&groups, &mut ids)?;
+            (gathered.into_iter().collect(), ids.finish(), String::new())
+        }
+    };
+
+    let files = gathered
+        .values()
+        .flat_map(|period| &period.parts)
+        .flat_map(|part| &part.cuboids);
+    let summary = format!(
+        "built {} from {}{tasks}: {} cuboid rows in {}",
+        counted(targets.periods().len(), "segment"),
+        counted(
+            groups.iter().map(|group| group.rows as usize).sum(),
+            "fact row"
+        ),
+        files.clone().map(|file| file.rows).sum::<u64>(),
+        bytesize::ByteSize(files.map(|file| file.bytes).sum())
+    );
+    let consumed = |used: Vec<u64>| match model.tables[0].source {
+        Source::Managed => Consumed::Commit(snapshot.commit()),
+        _ => Consumed::Files {
+            seen: coverage
+                .facts
+                .files
+                .iter()
+                .map(|file| file.version)
+                .sorted()
+                .collect(),
+            used,
+            givers: Vec::new(),
+        },
+    };
+    let mut add = segments(&targets, gathered, consumed);
     add.extend(targets.remnants.iter().cloned());
     for segment in &mut add {
         segment.sealed = request.seals(segment.range);
@@ -80,7 +108,7 @@ pub fn build(
     let replacement = Replacement {
         remove: targets.replaced,
         add,
-        values: ids.finish(),
+        values,
         replaces_values,
     };
     Ok(Some(replacement.publish(
@@ -90,15 +118,49 @@ pub fn build(
     )))
 }
 
-fn summary(segments: usize, facts: u64, parts: &BTreeMap<u32, Vec<Part>>) -> String {
-    let files = parts.values().flatten().flat_map(|part| &part.cuboids);
-    let (rows, bytes) = files.fold((0, 0), |(rows, bytes), file| {
-        (rows + file.rows, bytes + file.bytes)
-    });
-    format!(
-        "built {} from {}: {rows} cuboid rows in {}",
-        counted(segments, "segment"),
-        counted(facts as usize, "fact row"),
-        bytesize::ByteSize(bytes)
-    )
+/// The record of each period and gap. `consumed` is given the versions of the files that gave it rows.
+fn segments(
+    targets: &Targets,
+    mut gathered: BTreeMap<TimeRange, Gathered>,
+    consumed: impl Fn(Vec<u64>) -> Consumed,
+) -> Vec<Segment> {
+    let gap = |range: TimeRange, used: Vec<u64>| Segment {
+        range,
+        gap: true,
+        sealed: false,
+        consumed: consumed(used),
+        lookups: Vec::new(),
+        parts: Vec::new(),
+        built_at: chrono::Utc::now().timestamp_micros(),
+    };
+    let periods = targets
+        .periods()
+        .into_iter()
+        .enumerate()
+        .map(|(code, range)| {
+            let Gathered {
+                parts,
+                sources,
+                lookups,
+            } = gathered.remove(&range).unwrap_or_default();
+            let mut segment = Segment {
+                gap: false,
+                lookups,
+                parts,
+                ..gap(range, sources)
+            };
+            if let Some(old) = targets.growing.get(code) {
+                segment.consumed = segment.consumed.union(&old.consumed);
+                segment.parts.splice(..0, old.parts.iter().cloned());
+                if segment.lookups.is_empty() {
+                    segment.lookups.clone_from(&old.lookups);
+                }
+            }
+            segment
+        });
+    let gaps = targets
+        .gaps()
+        .into_iter()
+        .map(|range| gap(range, Vec::new()));
+    periods.chain(gaps).collect()
 }

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::Request;
 use crate::catalog::{Segment, TimeRange};
+use crate::cube::Model;
 use crate::cube::coverage::Coverage;
 use crate::cube::cuboid::Edition;
 use crate::cube::time::Calendar;
@@ -30,6 +32,15 @@ pub struct Targets {
     pub replaced: Vec<TimeRange>,
     /// What is left of replaced gaps, and the segments that need only be sealed.
     pub remnants: Vec<Segment>,
+}
+
+/// What a pass over the facts needs to know of its targets.
+#[derive(Serialize, Deserialize)]
+pub struct Outline {
+    ranges: Vec<TimeRange>,
+    open: Vec<TimeRange>,
+    periods: Vec<TimeRange>,
+    growing: Vec<Arc<Segment>>,
 }
 
 impl Targets {
@@ -98,6 +109,38 @@ impl Targets {
             periods: Mutex::new(periods),
             growing,
         }
+    }
+
+    pub fn outline(&self) -> Outline {
+        let without_parts = |segment: &Arc<Segment>| {
+            Arc::new(Segment {
+                parts: Vec::new(),
+                ..Segment::clone(segment)
+            })
+        };
+        Outline {
+            ranges: self.ranges.clone(),
+            open: self.open.clone(),
+            periods: self.periods(),
+            growing: self.growing.iter().map(without_parts).collect(),
+        }
+    }
+
+    pub fn outlined(model: &Model, outline: &Outline) -> Self {
+        Self {
+            ranges: outline.ranges.clone(),
+            open: outline.open.clone(),
+            calendar: model.calendar(),
+            periods: Mutex::new(outline.periods.clone()),
+            growing: outline.growing.clone(),
+            replaced: Vec::new(),
+            remnants: Vec::new(),
+        }
+    }
+
+    /// Takes in a period in which another machine has found rows.
+    pub fn admit(&self, period: TimeRange) {
+        self.find(period.start);
     }
 
     pub fn is_empty(&self) -> bool {

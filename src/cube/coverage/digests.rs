@@ -95,6 +95,27 @@ impl LookupDigests {
         })
     }
 
+    /// One use of each of `lookups` in place of several, each of which has one for every join.
+    pub fn join_uses<'a>(
+        cubes: &Cubes,
+        model: &Model,
+        lookups: &[(usize, Arc<FileList>)],
+        uses: impl Iterator<Item = &'a [LookupUse]> + Clone,
+        staging: &Staging,
+    ) -> Result<Vec<LookupUse>> {
+        let joined = lookups.iter().map(|(join, files)| {
+            let rows = Self::of(cubes, model, *join, model.used_columns(join + 1), files)?;
+            rows.record_use(
+                cubes,
+                files,
+                Vec::new(),
+                uses.clone().map(|uses| &uses[*join]),
+                staging,
+            )
+        });
+        joined.collect()
+    }
+
     /// A digest, in any order, of the rows whose keys are among these sorted fingerprints.
     pub fn digest(&self, keys: &[i64]) -> u64 {
         let mut keys = keys.iter().peekable();

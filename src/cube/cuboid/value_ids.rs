@@ -179,6 +179,19 @@ impl<'a> ValueIds<'a> {
         Ok((!is_first).then_some(ids))
     }
 
+    /// Gives an id to each value in a list of some other making.
+    pub fn admit(&mut self, list: &ValueFile, staging: &Staging) -> Result<()> {
+        let states = self.model.states.iter().enumerate();
+        for (at, state) in states.filter(|(_, state)| state.column == list.column) {
+            let mut own = Dictionary::new(state.input_type.clone());
+            for piece in read_lists(&self.cubes.store, [&list.file], &state.input_type) {
+                own.encode(&piece?)?;
+            }
+            self.exchange(at, own, staging)?;
+        }
+        Ok(())
+    }
+
     /// The id of each of the `values` of `own`, or 0 if it has none yet, and the next free id.
     fn find(&self, at: usize, own: &Dictionary, values: &ArrayRef) -> Result<(Vec<u32>, usize)> {
         if let Some(held) = &self.held[at] {

@@ -26,6 +26,18 @@ pub struct PartMerger<'a> {
     pub progress: &'a dyn Progress,
 }
 
+/// The memory that one file takes on its way into `cuboid`: the codes as read and as grouped, the
+/// states before and after sorting, and any bitmaps.
+pub fn bytes_to_roll_up(
+    model: &Model,
+    layout: &Layout,
+    cuboid: &StoredCuboid,
+    file: &CuboidFile,
+) -> usize {
+    let row = 12 * (cuboid.dimensions.len() + model.joins.len()) + 32 * layout.states.len() + 24;
+    file.rows as usize * row + 2 * file.bytes as usize
+}
+
 impl PartMerger<'_> {
     /// As few parts as memory allows, with the rows of all of `parts`.
     pub fn merge_fitting(&self, parts: &[&Part]) -> Result<Vec<Part>> {
@@ -45,7 +57,7 @@ impl PartMerger<'_> {
 
     /// One part of `layout` with the rows of all of `parts`, unless it would not fit in memory. For
     /// each of its cuboids, `sources` has the place of the parts' files that it is rolled up from.
-    pub(super) fn roll_up(
+    pub fn roll_up(
         &self,
         parts: &[&Part],
         sources: &[usize],
@@ -70,14 +82,10 @@ impl PartMerger<'_> {
             .iter()
             .enumerate()
             .filter(|(at, _)| !is_ready(*at));
-        // The codes as read and as grouped, the states before and after sorting, and any bitmaps.
         let sizes = cuboids.map(|(at, cuboid)| {
-            let row = 12 * (cuboid.dimensions.len() + self.model.joins.len())
-                + 32 * layout.states.len()
-                + 24;
-            files(at)
-                .iter()
-                .map(|file| file.rows as usize * row + 2 * file.bytes as usize)
+            let files = files(at).into_iter();
+            files
+                .map(|file| bytes_to_roll_up(self.model, layout, cuboid, file))
                 .sum::<usize>()
         });
         let needed = sizes.k_largest(rayon::current_num_threads()).sum();

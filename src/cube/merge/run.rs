@@ -1,7 +1,5 @@
 //! Chooses what to merge, and makes the change that publishes it.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 
 use super::neighbours::{Neighbours, Run};
@@ -232,21 +230,11 @@ fn lookup_uses(
     coverage: Option<&Coverage>,
     run: &Run,
 ) -> Result<Vec<LookupUse>> {
-    let users = run
-        .members
-        .iter()
-        .map(Arc::as_ref)
-        .filter(|segment| !segment.lookups.is_empty());
-    let is_needed = users.clone().next().is_some() && !matches!(run.consumed, Consumed::Unknown);
+    let uses = run.members.iter().map(|segment| segment.lookups.as_slice());
+    let uses = uses.filter(|uses| !uses.is_empty());
+    let is_needed = uses.clone().next().is_some() && !matches!(run.consumed, Consumed::Unknown);
     let lookups = coverage
         .filter(|_| is_needed)
-        .into_iter()
-        .flat_map(|coverage| &coverage.lookups);
-    let uses = lookups.map(|(join, files)| {
-        let columns = merger.model.used_columns(join + 1);
-        let rows = LookupDigests::of(merger.cubes, merger.model, *join, columns, files)?;
-        let old = users.clone().map(|segment| &segment.lookups[*join]);
-        rows.record_use(merger.cubes, files, Vec::new(), old, merger.staging)
-    });
-    uses.collect()
+        .map_or(&[][..], |coverage| &coverage.lookups);
+    LookupDigests::join_uses(merger.cubes, merger.model, lookups, uses, merger.staging)
 }

@@ -28,12 +28,13 @@ use crate::types::{PgType, Result, SqlState};
 
 impl Model {
     pub fn bind(record: Arc<Cube>, snapshot: &Snapshot, state: &SessionState) -> Result<Self> {
-        Binder::new(
-            &Self::definition(&record)?,
-            snapshot.tables_of(&record),
-            state,
-        )?
-        .model(record)
+        let tables = snapshot.tables_of(&record);
+        Self::over(record, tables, state)
+    }
+
+    /// `tables` are those that the record names.
+    pub fn over(record: Arc<Cube>, tables: Vec<Arc<Table>>, state: &SessionState) -> Result<Self> {
+        Binder::new(&Self::definition(&record)?, tables, state)?.model(record)
     }
 
     /// Plans expressions of one joined row, as if the definition had them.

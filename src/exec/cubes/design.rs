@@ -8,7 +8,6 @@ use itertools::Itertools;
 
 use super::define::define;
 use crate::cube::{self, Estimate, counted};
-use crate::exec::aside::aside;
 use crate::exec::{Context, Outcome, Rows, Session, log};
 use crate::sql::statement::CreateCube;
 use crate::types::{PgType, Result, ResultColumn};
@@ -56,7 +55,8 @@ pub async fn explain_create(session: &mut Session, statement: &CreateCube) -> Re
         },
     ) = (define(&context, statement)?, context);
     let all =
-        aside(move |progress| cube::estimate(&database.cubes, record, &snapshot, progress)).await?;
+        cube::aside(move |progress| cube::estimate(&database.cubes, record, &snapshot, progress))
+            .await?;
     session.notifier().notice(format!(
         "about {} rows and {} in {}",
         all.iter().map(|cuboid| cuboid.rows).sum::<u64>(),
@@ -101,7 +101,7 @@ pub async fn recommend(session: &mut Session) -> Result<Outcome> {
         zone,
         ..
     } = session.context();
-    let all = aside(move |progress| {
+    let all = cube::aside(move |progress| {
         let log = log::asked(&database, &snapshot, progress)?;
         cube::advise(&database.cubes, &snapshot, &log, zone, progress)
     });

@@ -8,15 +8,14 @@ use super::queue::{Jobs, Live, Origin, now};
 use super::schedule::Scheduler;
 use super::tasks::{check_exists, perform};
 use crate::catalog::{Change, CubeTask, Job, JobState, Snapshot, TableTask, Task, on_replica};
-use crate::cube::{Progress, Publication};
+use crate::cube::{Progress, Publication, long_task_threads};
 use crate::exec::Database;
-use crate::exec::aside::long_task_threads;
 use crate::limits::{JOB_ATTEMPTS, JOB_RETRY_DELAY, KEPT_JOBS, SCHEDULE_TICK, THREAD_STACK_BYTES};
 use crate::types::{Error, Result, SqlState};
 
 /// Starts the thread, which ends when the database is dropped.
 pub fn start(database: &Arc<Database>) -> Result<()> {
-    let threads = long_task_threads("build")?;
+    let threads = long_task_threads("build", None)?;
     let (jobs, database) = (database.jobs.clone(), Arc::downgrade(database));
     let worker = std::thread::Builder::new()
         .name("jobs".into())

@@ -29,7 +29,7 @@ static THREADS: LazyLock<Runtime> = LazyLock::new(|| {
         .thread_stack_size(THREAD_STACK_BYTES);
     let threads = threads
         .on_thread_start(crate::priority::step_back)
-        .enable_time();
+        .enable_all();
     threads.build().expect("threads can be started")
 });
 

@@ -235,6 +235,7 @@ pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn Executi
         state,
         plans,
         tasks,
+        cluster,
         ..
     } = &*context.database;
     let runner = sql::Runner {
@@ -245,9 +246,14 @@ pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn Executi
     let (plan, runs_per_row) = sql::plan_subqueries(plan, &runner)?;
     let state = if is_small { &plans.reusable } else { state };
     let plan = state.optimizer().optimize(plan, state, |_, _| {})?;
-    let operators = match (!is_small).then(|| order_joins(&plan, state)).flatten() {
-        Some(ordered) => filter_by_keys(sql::physical(&plans.ordered, &ordered)?)?,
-        None => sql::physical(state, &plan)?,
+    let ordered = (!is_small).then(|| order_joins(&plan, state)).flatten();
+    let split = |plan| match cluster.as_ref().filter(|_| !is_small) {
+        Some(cluster) => cluster.split_query(plan),
+        None => Ok(plan),
+    };
+    let operators = match ordered {
+        Some(ordered) => filter_by_keys(sql::physical(&plans.ordered, &split(ordered)?)?)?,
+        None => sql::physical(state, &split(plan)?)?,
     };
     // Such subqueries block, so they run on a task of their own while the session heeds a cancel.
     Ok(match runs_per_row {

@@ -7,8 +7,7 @@ mod stream;
 mod table;
 
 pub(super) use key_set::{KeyFilter, KeySet, KeySlot};
-pub(super) use operator::TableScanExec;
+pub use operator::{Scan, TableScanExec};
 pub(super) use prune::evaluate;
 pub use prune::within_bounds;
-pub(super) use table::cache_of;
-pub use table::{RawTable, ScanGuard};
+pub use table::{RawTable, ScanGuard, cache_of};

@@ -26,7 +26,7 @@ use crate::limits::{LIGHT_QUERY_ROWS, SCAN_BATCH_ROWS};
 use crate::storage::{Cache, RowGroup};
 
 /// What is to be read.
-pub(super) struct Scan {
+pub struct Scan {
     pub table: Arc<Table>,
     pub schema: SchemaRef,
     pub groups: Vec<RowGroup>,
@@ -48,7 +48,7 @@ pub struct TableScanExec {
 
 impl TableScanExec {
     /// Each of up to `cores` partitions takes every so-manyth row group.
-    pub(super) fn new(scan: Scan, cores: usize) -> Self {
+    pub fn new(scan: Scan, cores: usize) -> Self {
         let is_small = scan.rows < LIGHT_QUERY_ROWS
             || scan.limit.is_some_and(|limit| limit < LIGHT_QUERY_ROWS);
         let partitions = if is_small {
@@ -70,8 +70,12 @@ impl TableScanExec {
         }
     }
 
+    pub fn scan(&self) -> &Scan {
+        &self.scan
+    }
+
     /// The same scan with one more filter, if it is long enough to gain by that.
-    pub fn filtered(&self, filter: KeyFilter) -> Option<Self> {
+    pub(in crate::ops) fn filtered(&self, filter: KeyFilter) -> Option<Self> {
         let is_long = self.scan.rows > SCAN_BATCH_ROWS || self.scan.table.source.is_live();
         ((is_long || filter.is_binding) && self.scan.limit.is_none()).then(|| Self {
             keys: self.keys.iter().cloned().chain([filter]).collect(),

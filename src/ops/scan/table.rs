@@ -118,7 +118,7 @@ impl RawTable {
 }
 
 /// The server's cache, which it gives to its sessions' state.
-pub(in crate::ops) fn cache_of(state: &dyn Session) -> Result<Arc<Cache>> {
+pub fn cache_of(state: &dyn Session) -> Result<Arc<Cache>> {
     let cache = state.config().get_extension();
     Ok(cache.ok_or_else(|| internal_datafusion_err!("the state has no cache"))?)
 }

@@ -57,6 +57,7 @@ impl FolderCopy {
             allow_paths: allowed.iter().map_into().collect(),
             memory_limit: 1 << 30,
             cache_size: 64 << 20,
+            cluster: None,
             password: None,
             sharing: None,
             device: Device::intercepted(self.disk.clone()),

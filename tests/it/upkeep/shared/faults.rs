@@ -154,7 +154,7 @@ fn a_workers_files_stay_for_as_long_as_their_ticket() {
     let site = Site::new();
     let (member, catalog) = open(&site, "a", true, Device::default());
     let store = Store::open_shared(&member, &site.path("a"), &[]).unwrap();
-    let worker = Store::attach(&site.url(), &site.path("worker"), &[]).unwrap();
+    let worker = Store::attach(&site.url(), &site.path("worker")).unwrap();
     let staging = store.stage();
     let names = [(); 2].map(|()| write(&worker.stage_under(staging.ticket())));
     write(&worker.stage_under(store.stage().ticket()));
