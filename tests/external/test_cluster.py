@@ -69,8 +69,8 @@ class Fleet:
 
     def wait_for(self, is_reached):
         deadline = time.monotonic() + 180
-        while not is_reached(*self.job()[:2]):
-            assert time.monotonic() < deadline, self.job()
+        while not is_reached(*(job := self.job())[:2]):
+            assert job[0] in ("queued", "running") and time.monotonic() < deadline, job
             time.sleep(0.02)
 
 
@@ -102,13 +102,14 @@ def fleet(binary, files, s3, tmp_path_factory):
 def begin_aggregating(fleet, s3):
     """Starts a build, and returns once its workers have written some cuboids but not all."""
 
-    def count():
-        return len(s3.files().get_file_info(pyarrow.fs.FileSelector("lake/orthant/files")))
+    def files():
+        found = s3.files().get_file_info(pyarrow.fs.FileSelector("lake/orthant/files"))
+        return {file.path for file in found}
 
     fleet.db.execute("BUILD CUBE c FORCE IN BACKGROUND")
     fleet.wait_for(lambda _, message: "aggregating the facts in" in (message or ""))
-    before = count()
-    fleet.wait_for(lambda *_: count() > before)
+    before = files()
+    fleet.wait_for(lambda *_: files() - before)
     assert fleet.job()[0] == "running"
 
 
