@@ -93,6 +93,9 @@ pub struct Table {
     /// A random number that tells it from the tables of other servers. An imported table keeps it.
     #[serde(default)]
     pub identity: u64,
+    /// Counts `REFRESH TABLE` on shared storage, so that the other servers look at its location too.
+    #[serde(default)]
+    pub refreshes: u64,
 }
 
 /// Facts about one column, for people and tools. No answer relies on them.

@@ -35,6 +35,9 @@ pub struct LookupCopy {
     pub columns: Vec<String>,
     /// If not, it has only the rows that a slice refers to.
     pub is_whole: bool,
+    /// Whether a segment may have been built with earlier values of its rows.
+    #[serde(default)]
+    pub may_be_newer: bool,
     pub file: CuboidFile,
 }
 

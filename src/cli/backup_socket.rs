@@ -70,6 +70,7 @@ async fn attend(mut stream: tokio::net::UnixStream, database: &Database, owner: 
         return Err(SqlState::INSUFFICIENT_PRIVILEGE.error("it was not run as the server's user"));
     }
     let (line, snapshot) = block_in_place(|| {
+        database.catalog.catch_up()?;
         let (image, snapshot) = database.catalog.image()?;
         let json = serde_json::to_string(&image).map_err(io::Error::from)?;
         Ok::<_, Error>((json + "\n", snapshot))

@@ -61,6 +61,9 @@ impl Label {
             }
             (ErrorKind::InvalidData, _) => self.damaged("damaged", cause),
             (ErrorKind::UnexpectedEof, _) => self.damaged("damaged", "it has been cut short"),
+            (ErrorKind::NotFound, Some(own)) if self.is_unmounted(own) => SqlState::IO_ERROR
+                .error(format!("could not read {:?}", self.path))
+                .detail("Its folder on the shared storage is not there."),
             (ErrorKind::NotFound, Some(own))
                 if own.damage.pin.get().is_some_and(|pin| pin.has_lapsed()) =>
             {
@@ -78,6 +81,12 @@ impl Label {
             }
             _ => unreadable(&self.path, cause),
         }
+    }
+
+    /// A shared file system can go away and come back with all its files.
+    fn is_unmounted(&self, own: &Own) -> bool {
+        let is_shared_folder = own.damage.pin.get().is_some() && self.object.is_none();
+        is_shared_folder && self.path.parent().is_some_and(|folder| !folder.exists())
     }
 
     fn damaged(&self, state: &str, why: impl std::fmt::Display) -> Error {

@@ -48,10 +48,30 @@ impl Router<'_> {
             if let Some(column) = own.find(|column| !copy.columns.contains(&column.name)) {
                 return Err(refuse(format!("column {}", quote(&column.name))));
             }
+            if copy.may_be_newer {
+                check_filter_stored(matched, model, lookup)?;
+            }
             let files = self.cubes.store.list_copy(table, copy);
             let scan = RawTable::new(table.clone(), Some(files)).into_plan()?;
             scans.insert(number, scan.plan);
         }
         Ok(scans)
+    }
+}
+
+/// The cube's `WHERE` chose its rows by the lookup's values as they were. The same condition on newer
+/// ones would drop the rows that have left it, and could not bring those that have entered.
+fn check_filter_stored(matched: &Matched, model: &Model, lookup: usize) -> Result<(), Refusal> {
+    let is_stored = |column| matched.kept.iter().any(|(_, own)| own == column);
+    let mut columns = model.filter.iter().flat_map(Expr::column_refs);
+    match columns.find(|&column| relation_of(column) == Some(lookup) && !is_stored(column)) {
+        None => Ok(()),
+        Some(column) => {
+            let (cube, text) = (quote(model.name()), model.sql_text(&column.clone().into()));
+            let reason = format!(
+                "the rows of cube {cube} were chosen by {text}, which may have changed since they were built"
+            );
+            Err(Refusal::new(Stage::Dimension, reason))
+        }
     }
 }

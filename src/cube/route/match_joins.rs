@@ -81,7 +81,7 @@ impl Matched {
         let schema = &model.schema;
         let prover = Prover { schema, state };
         let is_open = |condition: &&Expr| !prover.implies(&block.conditions, condition);
-        // The match with no lookup left out has come first. Its proof stands if no lookup can change.
+        // The match with no lookup left out has come first. `join_copies` checks that its proof stands.
         let is_proved = !left_out.is_empty() && model.record.shipment.is_some();
         if let Some(condition) = model.filter.iter().find(is_open).filter(|_| !is_proved) {
             let (name, text) = (quote(model.name()), model.sql_text(condition));

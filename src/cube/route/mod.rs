@@ -10,7 +10,7 @@
 //! | `keep_hidden` | No condition that can fail meets a row that a policy hides. |
 //! | `split_aggregate` | Every aggregate can be merged from stored states. |
 //! | `bound_values` | A sum that is taken apart has no NULL and no overflow in any row. |
-//! | `join_copies` | An imported cube came with the lookup columns that are joined to it. |
+//! | `join_copies` | An imported cube came with the lookup columns that are joined to it, and its `WHERE` reads none that may have changed. |
 //! | `choose_cuboid` | One cuboid has all the dimensions that are used. |
 //! | `read_cube` | Some segment holds rows that the query can ask for. |
 //!

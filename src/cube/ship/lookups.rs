@@ -103,8 +103,14 @@ fn copied_columns<'a>(model: &'a Model, relation: usize, derived: &[Expr]) -> Ve
     read_by(model, relation, exprs)
 }
 
-/// Queries whose first columns are the keys of the lookup rows that a slice refers to. There are none
-/// if the lookup could not be joined to the cuboids, and so is of no use.
+/// Whether the lookups may have changed under a segment that is never built again.
+fn may_have_changed(model: &Model, snapshot: &Snapshot) -> bool {
+    let built = snapshot.built(model.record.oid);
+    built.real().any(|segment| model.is_final(segment))
+}
+
+/// Queries whose first columns are the keys of the lookup rows that a slice refers to. The lookup is
+/// of no use if there are none, or the first has no answer: it could not be joined to the cuboids.
 pub fn referred_queries(
     cubes: &Cubes,
     model: &Model,
@@ -132,12 +138,11 @@ pub fn referred_queries(
         |at: usize, own: &Column| format!("{}.{}", quote(&model.aliases[at]), quote(&own.name));
     let keys = key_columns(model, relation).into_iter();
     let keys = keys.map(|key| name(relation, key)).join(", ");
-    let mut queries = vec![format!("SELECT DISTINCT {keys} {rows}")];
+    let mut queries = Vec::new();
 
-    // A segment that is never built again may store an older key than the lookup before this one has
-    // now. A query that reads that lookup's own columns follows the newer key.
-    let built = snapshot.built(model.record.oid);
-    if built.real().any(|segment| model.is_final(segment)) {
+    // A key may have found its row since, or the lookup before this one may have another key now.
+    // A query follows that only if it reads the columns of the lookup that has changed.
+    if may_have_changed(model, snapshot) {
         let derived = model.scalars(&definition.derived, "derived column", &cubes.state)?;
         let mut earlier = BTreeSet::from([relation]);
         for at in (1..=relation).rev() {
@@ -145,13 +150,14 @@ pub fn referred_queries(
                 continue;
             }
             earlier.extend(model.joins[at - 1].conditions.iter().flat_map(relations_of));
-            if at < relation && model.is_joinable(at) {
+            if model.is_joinable(at) {
                 let own = copied_columns(model, at, &derived).into_iter();
                 let own = own.map(|own| name(at, own) + " IS NULL").join(", ");
                 queries.push(format!("SELECT DISTINCT {keys}, {own} {rows}"));
             }
         }
     }
+    queries.push(format!("SELECT DISTINCT {keys} {rows}"));
     Ok(queries)
 }
 
@@ -218,6 +224,7 @@ impl Copier<'_> {
         Ok(LookupCopy {
             columns: columns.iter().map(|own| own.name.clone()).collect(),
             is_whole: referred.is_none(),
+            may_be_newer: may_have_changed(model, self.snapshot),
             file: CuboidFile { file, rows, bytes },
         })
     }

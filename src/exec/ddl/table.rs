@@ -145,6 +145,7 @@ pub fn new_table(
         keep_raw: None,
         statistics: Default::default(),
         identity: rand::random(),
+        refreshes: 0,
         comment: None,
     };
     check_columns(&table)?;

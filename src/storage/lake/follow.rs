@@ -52,6 +52,8 @@ struct Latest {
 struct Look {
     /// The statements that had begun before it.
     statements: u64,
+    /// The [`Table::refreshes`] that had been asked for.
+    refreshes: u64,
     began: Instant,
     ended: Instant,
 }
@@ -71,8 +73,9 @@ enum Sign {
 
 impl Latest {
     /// Whether it will do, without a request, for the statements up to this one.
-    fn is_usable(&self, refresh: Refresh, statement: u64) -> bool {
+    fn is_usable(&self, table: &Table, refresh: Refresh, statement: u64) -> bool {
         match (refresh, &self.sign) {
+            _ if self.checked.lock().refreshes < table.refreshes => false,
             (Refresh::Manual, _) => true,
             (Refresh::After(time), _) if self.checked.lock().began.elapsed() < time => true,
             (Refresh::Always, Sign::Watch(watch)) => watch.is_current(),
@@ -121,7 +124,7 @@ impl LakeTables {
                 .clone()
                 .filter(|latest| latest.source == *source)
         };
-        let usable = || latest().filter(|latest| latest.is_usable(refresh, statement));
+        let usable = || latest().filter(|latest| latest.is_usable(table, refresh, statement));
         if let Some(latest) = usable() {
             return Ok(latest.readable.clone());
         }
@@ -139,6 +142,7 @@ impl LakeTables {
             let (statements, began) = (self.statements.load(Ordering::SeqCst), Instant::now());
             let look = || Look {
                 statements,
+                refreshes: table.refreshes,
                 began,
                 ended: Instant::now(),
             };

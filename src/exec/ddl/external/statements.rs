@@ -4,7 +4,7 @@ use tokio::task::block_in_place;
 
 use super::options::Unread;
 use super::{database, files};
-use crate::catalog::{Change, Column, DatabaseKind, Relation, Source, Table};
+use crate::catalog::{Change, Column, DatabaseKind, Refresh, Relation, Source, Table};
 use crate::exec::access::Need;
 use crate::exec::ddl::table::{check_distinct, column, new_table, skips_existing};
 use crate::exec::{Context, Outcome, Session};
@@ -57,7 +57,15 @@ pub fn refresh_table(session: &mut Session, name: &RelationName) -> Result<Outco
     let context = session.context();
     match context.require(name, Need::Ownership)? {
         Relation::Table(table) if !matches!(table.source, Source::Managed | Source::Shipped) => {
-            context.database.store.refresh(&context.snapshot, table)?;
+            let (database, mut table) = (&context.database, Table::clone(table));
+            let is_kept =
+                matches!(&table.source, Source::Files(own) if own.refresh != Refresh::Always);
+            if is_kept && database.config.sharing.is_some() && database.catalog.is_primary() {
+                session.check_can_change(&table, "REFRESH TABLE")?;
+                table.refreshes += 1;
+                session.add_change(Change::CreateTable(table.clone()), None)?;
+            }
+            database.store.refresh(&context.snapshot, &table)?;
             Ok(Outcome::done("REFRESH TABLE"))
         }
         _ => Err(SqlState::WRONG_OBJECT_TYPE.error(format!("\"{name}\" is not an external table"))),

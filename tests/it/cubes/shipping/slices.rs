@@ -261,3 +261,69 @@ async fn a_slice_is_cut_within_the_memory_limit_or_refused() {
         .await;
     client.run("EXPORT CUBE wide TO 'allowed/all'").await;
 }
+
+/// Cubes whose segments are not built again, and how each comes to be so.
+const FINAL: [(&str, &str); 2] = [
+    ("", "ALTER TABLE sales EXPIRE ROWS BEFORE '2026-02-01'"),
+    ("WITH (freshness = 'as_built')", "SELECT 1"),
+];
+
+/// After the build, shops 1 and 2 change places, and shop 4 gets its row.
+async fn with_changed_shops(options: &str, then: &str) -> Pair {
+    let pair = Pair::new().await;
+    let built = format!(
+        "DROP TABLE sales CASCADE; CREATE TABLE sales (day date, shop int, tenant int, qty int);
+        INSERT INTO sales VALUES ('2026-01-01', 1, 1, 1), ('2026-01-01', 2, 1, 20),
+            ('2026-01-01', 3, 1, 300), ('2026-01-01', 4, 1, 4000);
+        CREATE TABLE shops (id int, name text, zone int, size int);
+        INSERT INTO shops VALUES (1, 'a', 1, 1), (2, 'b', 2, 2), (3, 'c', 1, 1);
+        CREATE CUBE c FROM sales JOIN shops ON shop = id LEFT JOIN regions ON zone = region_id
+        DIMENSIONS (day, shop, tenant, zone, size * 10) DERIVED (name, size) MEASURES (sum(qty))
+        SEGMENT BY day {options}; COMMIT; BUILD CUBE c"
+    );
+    let changed = "UPDATE shops SET zone = 3 - zone, size = 3 - size WHERE id < 3;
+        INSERT INTO shops VALUES (4, 'd', 2, 2)";
+    for sql in [&built, then, changed] {
+        pair.from.run(sql).await;
+    }
+    pair
+}
+
+fn by_name(slice: &str) -> String {
+    format!("SELECT name, sum(qty) FROM sales JOIN shops ON shop = id WHERE {slice} GROUP BY 1")
+}
+
+#[tokio::test]
+async fn a_slice_takes_a_lookup_row_that_came_after_its_facts_were_built() {
+    for (options, then) in FINAL {
+        let pair = with_changed_shops(options, then).await;
+        pair.ship("c WHERE tenant = 1", "b").await;
+        let (sql, expected) = (by_name("tenant = 1"), ["a|1", "b|20", "c|300", "d|4000"]);
+        assert_eq!(
+            pair.from.rows(&(sql.clone() + " ORDER BY 1")).await,
+            expected
+        );
+        pair.gives(&sql, &expected.map(String::from)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_slice_by_older_values_is_not_filtered_again_by_newer_ones() {
+    for (options, then) in FINAL {
+        let pair = with_changed_shops(options, then).await;
+        for (at, slice) in ["zone = 1", "size * 10 = 10"].into_iter().enumerate() {
+            let folder = format!("s{at}");
+            pair.export(&format!("c WHERE {slice}"), &folder).await;
+            let import = format!("{} WITH (name = {folder})", pair.import_sql(&folder));
+            pair.to.run(&import).await;
+            let total = format!("SELECT sum(qty) FROM sales JOIN shops ON shop = id WHERE {slice}");
+            assert_eq!(pair.from.rows(&total).await, ["301"]);
+            pair.gives(&total, &["301".into()]).await;
+            pair.lacks(&by_name(slice), "may have changed").await;
+        }
+    }
+    let pair = with_changed_shops("", "SELECT 1").await;
+    pair.ship("c WHERE zone = 1", "b").await;
+    pair.gives(&by_name("zone = 1"), &["b|20".into(), "c|300".into()])
+        .await;
+}

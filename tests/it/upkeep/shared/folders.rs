@@ -115,6 +115,19 @@ async fn a_backup_of_any_server_restores_to_a_folder_or_to_new_storage() {
 }
 
 #[tokio::test]
+async fn a_replica_that_cannot_follow_the_log_gives_no_backup() {
+    let site = Site::new();
+    let (primary, _replica) = (site.primary("a").await, site.replica("b").await);
+    let next = site.path(&format!("shared/log/{:020}", primary.commit().await + 1));
+    drop(primary);
+    fs::write(&next, "unreadable").unwrap();
+    let backup = || orthant(site.0.path(), "backup --data b --out copy");
+    assert!(refusal(&mut backup()).contains("sent no catalog"));
+    fs::remove_file(next).unwrap();
+    succeed(&mut backup());
+}
+
+#[tokio::test]
 async fn damaged_or_newer_storage_is_refused_and_keeps_its_files() {
     let site = Site::new();
     let primary = site.primary("a").await;

@@ -234,3 +234,49 @@ async fn a_server_that_cannot_read_the_log_says_so_until_it_can() {
     replica.reach(&primary).await;
     assert_eq!(replica.rows(BY_SHOP).await, ["0|200"]);
 }
+
+#[tokio::test]
+async fn a_folder_that_was_away_has_left_no_file_damaged() {
+    let site = Site::new();
+    let primary = site.primary("a").await;
+    primary.run(SALES).await;
+    primary.run("BUILD CUBE c").await;
+    primary
+        .run("ALTER TABLE sales EXPIRE ROWS BEFORE '2026-02-01'")
+        .await;
+    let replica = site.replica("b").await;
+    fs::rename(site.path("shared/files"), site.path("away")).unwrap();
+    for sql in [BY_SHOP, "SELECT * FROM sales WHERE day > '2026-02-10'"] {
+        assert_eq!(code(&replica, sql).await, "58030", "{sql}");
+    }
+    fs::rename(site.path("away"), site.path("shared/files")).unwrap();
+    assert_eq!(replica.rows(BY_SHOP).await, SHOPS);
+    assert_eq!(replica.route(BY_SHOP).await, "cube");
+}
+
+#[tokio::test]
+async fn a_refresh_on_the_primary_reaches_the_replicas() {
+    let site = Site::new();
+    let (lake, count) = (site.path("lake"), "SELECT count(*) FROM e");
+    fs::create_dir(&lake).unwrap();
+    let add = |name: &str| fs::write(lake.join(name), "n\n1\n").unwrap();
+    add("1.csv");
+    let allow = format!("--allow-path {}", lake.display());
+    let primary = site.start("a", &allow).await;
+    let create = format!(
+        "CREATE EXTERNAL TABLE e STORED AS CSV LOCATION '{}/' WITH (header = true, refresh = 'manual')",
+        lake.display()
+    );
+    primary.run(&create).await;
+    let replica = site.start("b", &format!("{allow} --role replica")).await;
+    assert_eq!(replica.rows(count).await, ["1"]);
+    add("2.csv");
+    primary.run("REFRESH TABLE e").await;
+    replica.reach(&primary).await;
+    assert_eq!(replica.rows(count).await, ["2"]);
+    add("3.csv");
+    assert_eq!(replica.rows(count).await, ["2"]);
+    replica.run("REFRESH TABLE e").await;
+    assert_eq!(replica.rows(count).await, ["3"]);
+    assert_eq!(primary.rows(count).await, ["2"]);
+}
