@@ -393,6 +393,10 @@ pub const SMALL_FILE_BYTES: u64 = 16 << 20;
 /// Rows that are read at once from a file that is being rewritten. A cancel waits for them.
 pub const REWRITE_BATCH_ROWS: usize = 8192;
 
+/// Rows by which a sealed segment knows each external file. Late rows seldom repeat all of them,
+/// and the catalog holds them for every file.
+pub const WITNESS_ROWS: usize = 4;
+
 /// Bytes of `COPY` data that are read at once: enough to pay for a hand-over between threads.
 pub const COPY_CHUNK_BYTES: usize = 1 << 20;
 

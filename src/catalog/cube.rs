@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{CommitNumber, FileName, Oid, Shipment, TimeRange};
+use crate::limits::WITNESS_ROWS;
 
 /// A cube's definition.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -112,6 +113,17 @@ pub struct Giver {
     /// The version that gave them, unless several did.
     pub version: Option<u64>,
     pub rows: u64,
+    #[serde(default)]
+    pub witnesses: Option<Witnesses>,
+}
+
+/// A few of the rows that a file gave, by which they are known again under another path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Witnesses {
+    /// The number of the table's last column at the time. Later ones are not in the fingerprints.
+    pub last_column: i16,
+    /// Some repeat if the file gave fewer rows.
+    pub fingerprints: [u64; WITNESS_ROWS],
 }
 
 /// What a segment took from one lookup table.

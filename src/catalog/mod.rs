@@ -36,7 +36,7 @@ pub use commit::Catalog;
 pub use conflict::serialization_failure;
 pub use cube::{
     Chosen, Consumed, Cube, CuboidFile, Giver, InputRange, LookupUse, Part, Segment, StoredLayout,
-    ValueFile,
+    ValueFile, Witnesses,
 };
 pub use device::{Device, Interceptor, Operation, sync_path};
 pub use folder::{CATALOG_FOLDER, FILES_FOLDER, LOCK_FILE, PASSWORD_FILE, create_private, lock};

@@ -18,7 +18,7 @@ use super::algebra::{arms, column_of, without_lossless_casts};
 use super::scan::Window;
 use super::schedule::Age;
 use super::ship::not_shipped;
-use super::time::{Calendar, is_instant, parse_time, time_text, times};
+use super::time::{Calendar, is_instant, parse_time, reading, time_text, times};
 use super::truncation::Truncation;
 use crate::catalog::{Column, Expiry, Source, StoredAs, Table, TimeRange};
 use crate::ops::Parameters;
@@ -141,9 +141,17 @@ impl<'a> ExpiryColumn<'a> {
         self.column.pg_type.arrow()
     }
 
-    /// The time of a value that is written as text in `zone`.
-    pub fn parse(&self, text: &str, zone: Tz) -> Result<i64> {
-        parse_time(text, &self.data_type(), zone)
+    /// The time of a value that is written as text in `zone`, unless it is later than `now`.
+    pub fn parse(&self, text: &str, zone: Tz, now: i64) -> Result<i64> {
+        let time = parse_time(text, &self.data_type(), zone)?;
+        if time > reading(now, &self.data_type(), zone) {
+            return Err(SqlState::INVALID_PARAMETER_VALUE
+                .error(format!(
+                    "rows cannot expire before {text}, which is in the future"
+                ))
+                .detail("Expiry cannot be undone, and no row could be read raw until then."));
+        }
+        Ok(time)
     }
 
     /// The latest start of a day that is `age` before `now`, and at which rows can expire.

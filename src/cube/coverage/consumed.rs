@@ -1,9 +1,9 @@
 //! Which of the fact table's files a segment has taken account of.
 
-use itertools::Itertools;
+use itertools::{EitherOrBoth, Itertools};
 
 use super::Extents;
-use crate::catalog::{Consumed, Giver, Segment};
+use crate::catalog::{Consumed, Giver, Segment, Witnesses};
 use crate::cube::{Cubes, Model};
 use crate::storage::{DataFile, FileList};
 use crate::types::Result;
@@ -40,22 +40,21 @@ impl Consumed {
                 },
             ) => {
                 let both = |a: &[u64], b: &[u64]| a.iter().merge(b).dedup().copied().collect();
-                let together = |a: Giver, b: Giver| match a.origin == b.origin {
-                    true => Ok(Giver {
+                let together = |one: EitherOrBoth<&Giver>| match one {
+                    EitherOrBoth::Both(a, b) => Giver {
                         version: a.version.filter(|_| a.version == b.version),
                         rows: a.rows + b.rows,
-                        ..a
-                    }),
-                    false => Err((a, b)),
+                        ..*a
+                    },
+                    EitherOrBoth::Left(only) | EitherOrBoth::Right(only) => *only,
                 };
                 Self::Files {
                     seen: both(seen, more_seen),
                     used: both(used, more_used),
                     givers: givers
                         .iter()
-                        .merge(more_givers)
-                        .copied()
-                        .coalesce(together)
+                        .merge_join_by(more_givers, |a, b| a.origin.cmp(&b.origin))
+                        .map(together)
                         .collect(),
                 }
             }
@@ -87,6 +86,7 @@ impl Segment {
                     origin: file.origin,
                     version: Some(file.version),
                     rows: Extents::count(cubes, model, file, self.range)?,
+                    witnesses: Witnesses::of(cubes, model, file, self.range)?,
                 });
             }
             givers.sort_unstable();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::witnesses::returned;
 use super::{Extents, LookupDigests};
 use crate::catalog::{Consumed, LookupUse, Segment, Snapshot, TimeRange};
 use crate::cube::cuboid::{Edition, load_keys};
@@ -22,10 +23,19 @@ pub struct Coverage {
     pub unheld: Vec<Unheld>,
     /// The expired times that no fresh segment holds all the rows of. Sorted.
     pub lost: Vec<TimeRange>,
-    /// Whether that is because a file has gained rows among those that it gave to a sealed segment.
-    pub is_outgrown: bool,
+    /// Why, if an external file is the cause.
+    pub doubt: Option<Doubt>,
     /// Whether the tables were not even looked at, because all times are taken as built.
     pub is_fixed: bool,
+}
+
+/// How a file's rows have become mixed with those that a sealed segment holds.
+#[derive(Clone, Copy)]
+pub enum Doubt {
+    /// It has gained rows among those that it gave.
+    Outgrown,
+    /// It has those that a file of another path gave.
+    Returned,
 }
 
 /// A fact file that may have rows which no segment holds.
@@ -146,7 +156,7 @@ impl Coverage {
             fresh,
             unheld: Vec::new(),
             lost: Vec::new(),
-            is_outgrown: false,
+            doubt: None,
             is_fixed: false,
         };
         if let Some(expired) = edition.model.expired {
@@ -169,14 +179,26 @@ impl Coverage {
         holds: impl Fn(&Segment, &DataFile) -> bool,
     ) -> Result<()> {
         let (model, fresh) = (&edition.model, self.holders(edition).collect_vec());
-        for segment in fresh.iter().filter(|segment| segment.sealed) {
+        let sealed = fresh
+            .iter()
+            .copied()
+            .filter(|segment| segment.sealed)
+            .collect_vec();
+        for segment in &sealed {
             if segment.is_outgrown(cubes, model, &self.facts)? {
                 self.lost = TimeRange::union(self.lost.iter().copied().chain([segment.range]));
-                self.is_outgrown = true;
+                self.doubt = Some(Doubt::Outgrown);
             }
         }
+        // No build may add a file to these segments, or their rows would count twice for good.
+        let closed = returned(cubes, model, &sealed, &self.facts)?;
+        if !closed.is_empty() {
+            self.lost = TimeRange::union(self.lost.iter().chain(&closed).copied());
+            self.doubt = Some(Doubt::Returned);
+        }
         let lacking = self.facts.files.iter().filter_map(|file| {
-            let holders = fresh.iter().filter(|segment| holds(segment, file));
+            let holders = (fresh.iter())
+                .filter(|segment| holds(segment, file) || closed.contains(&segment.range));
             let ranges = TimeRange::ALL.subtract(holders.map(|segment| segment.range));
             (!ranges.is_empty()).then_some((file, ranges))
         });

@@ -27,8 +27,9 @@ mod digests;
 mod extent;
 mod held;
 mod lookup_reader;
+mod witnesses;
 
 pub use digests::LookupDigests;
 pub use extent::Extents;
-pub use held::Coverage;
+pub use held::{Coverage, Doubt};
 pub use lookup_reader::LookupReader;

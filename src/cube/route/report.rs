@@ -5,6 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use crate::catalog::TimeRange;
+use crate::cube::coverage::Doubt;
 use crate::cube::scan::BoundScan;
 use crate::sql::statement::quote;
 use crate::types::Result;
@@ -154,11 +155,14 @@ fn why_incomplete(bound: &BoundScan) -> Result<String> {
             ));
         }
         let lost = listed(bound, lost)?;
-        return Ok(match coverage.is_outgrown {
-            true => format!(
+        return Ok(match coverage.doubt {
+            Some(Doubt::Returned) => format!(
+                "a renamed or repacked file has rows that cube {name} has sealed ({lost}), so give it its old path or take those rows out"
+            ),
+            Some(Doubt::Outgrown) => format!(
                 "a file has gained rows among those that cube {name} has sealed ({lost}), so move the new rows to a file of their own"
             ),
-            false => {
+            None => {
                 format!("cube {name} has no sealed segment with what the query needs ({lost})")
             }
         });

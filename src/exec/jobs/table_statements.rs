@@ -16,7 +16,7 @@ pub async fn expire_rows(session: &mut Session, table: &Table, before: &str) -> 
     let context = session.context();
     (context.snapshot.cubes_on(table.oid)).try_for_each(|cube| context.check_cube(&cube.tables))?;
     let models = block_in_place(|| models(&context.database, &context.snapshot, table))?;
-    let before = ExpiryColumn::of(table, &models)?.parse(before, context.zone)?;
+    let before = ExpiryColumn::of(table, &models)?.parse(before, context.zone, context.now)?;
     wait_for(
         session,
         Task::Table(

@@ -12,6 +12,7 @@ use super::copy_binary::BinaryReader;
 use super::copy_options::{CopyFormat, CopyOptions};
 use super::copy_parquet::read_parquet;
 use super::{TableWriter, Target};
+use crate::exec::expired::LateRows;
 use crate::exec::{Outcome, Session};
 use crate::limits::COPY_CHUNK_BYTES;
 use crate::sql::statement::{Copy, CopyRows};
@@ -35,6 +36,7 @@ enum Reader {
 /// Takes the columns that have been read.
 struct Sink {
     target: Target,
+    late: Option<LateRows>,
     rows: usize,
     /// The writing of the last chunk, which hands the writer back.
     writing: JoinHandle<Result<Box<TableWriter>>>,
@@ -63,6 +65,7 @@ pub async fn copy_in(session: &mut Session, copy: &Copy) -> Result<Outcome> {
         .map(|path| store.allowed.file(path))
         .transpose()?;
     let mut sink = Sink {
+        late: LateRows::of(session, &target.table)?,
         target,
         rows: 0,
         writing: spawn_blocking(move || TableWriter::new(&store, &table)),
@@ -183,6 +186,9 @@ impl CopyIn {
 impl Sink {
     async fn add(&mut self, arrays: &[ArrayRef]) -> Result<()> {
         let batch = self.target.complete(arrays)?;
+        if let Some(late) = &self.late {
+            late.check(&self.target.table, &batch)?;
+        }
         self.rows += batch.num_rows();
         let mut writer = self.take_writer().await?;
         self.writing = spawn_blocking(move || writer.write(&batch).map(|()| writer));

@@ -23,6 +23,7 @@ use super::unique::violation;
 use crate::catalog::Table;
 use crate::exec::access::Test;
 use crate::exec::ddl::position_of;
+use crate::exec::expired::LateRows;
 use crate::exec::{Context, Session};
 use crate::sql::statement::{column_of, identifier};
 use crate::types::{Error, PgType, Privilege, Result, SqlState};
@@ -97,7 +98,7 @@ impl Conflict {
     ) -> Result<Resolved> {
         let mut all = Vec::new();
         for key in &self.keys {
-            statement.check_key_unexpired(&key.table, &key.key, &rows)?;
+            statement.check_key_unexpired(&key.table, &key.key)?;
             all.push(Rivals::find(session, key, &rows, self.update.is_some()).await?);
         }
         let Some(plan) = &self.update else {
@@ -191,7 +192,7 @@ impl Rivals {
     }
 }
 
-/// The whole `rows` that `DO NOTHING` would skip, each with the error that a plain `INSERT` gives.
+/// The whole `rows` that the table's keys do not let in, each with the error that a plain `INSERT` gives.
 /// The caller holds the table's lock.
 pub async fn repeated_keys(
     session: &mut Session,
@@ -202,11 +203,23 @@ pub async fn repeated_keys(
     for key in &keys {
         all.push(Rivals::find(session, key, rows, false).await?);
     }
+    let mut refused = Vec::new();
+    if let Some(late) = LateRows::of(session, table)? {
+        for row in late.among(table, rows).values().set_indices() {
+            // It is not added, so it takes no value from a later row.
+            for key in &mut all {
+                (key.values[row], key.rows[row]) = (None, None);
+            }
+            refused.push((row, late.refusal.clone()));
+        }
+    }
     let (opposed, context) = (opposed(session, &all, rows.num_rows()), session.context());
-    let repeats = opposed.into_iter().enumerate().filter_map(|(row, key)| {
-        Some(violation(&context, &keys[key?], &rows.slice(row, 1)).map(|error| (row, error)))
-    });
-    repeats.collect()
+    for (row, key) in opposed.into_iter().enumerate() {
+        if let Some(key) = key {
+            refused.push((row, violation(&context, &keys[key], &rows.slice(row, 1))?));
+        }
+    }
+    Ok(refused)
 }
 
 /// For each row, the first key in which it conflicts with one of the table's, or with one that is

@@ -18,6 +18,7 @@ use super::unique::add_unique;
 use crate::catalog::Table;
 use crate::exec::access::Test;
 use crate::exec::dispatch::Description;
+use crate::exec::expired::LateRows;
 use crate::exec::{Context, Outcome, Session};
 use crate::limits::KEYED_MEMORY_SHARE;
 use crate::sql::statement::identifier;
@@ -126,6 +127,9 @@ impl Inserter {
             all @ [first, ..] => concat_batches(&first.schema(), all)?,
         };
         self.policies.check(&rows).await?;
+        if let Some(late) = LateRows::of(session, &self.table)? {
+            late.check(&self.table, &rows)?;
+        }
         let Resolved { new, affected } = match &mut self.conflict {
             Some(conflict) => {
                 conflict

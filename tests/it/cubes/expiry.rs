@@ -235,6 +235,7 @@ async fn rows_expire_only_where_every_cube_can_hold_them() {
                 "55000",
             ),
             ("ALTER TABLE sales EXPIRE ROWS BEFORE 'soon'", "22007"),
+            ("ALTER TABLE sales EXPIRE ROWS BEFORE '3026-01-01'", "22023"),
             ("ALTER TABLE sales SET (keep_raw = 'long')", "22023"),
             (
                 "BEGIN; ALTER TABLE sales EXPIRE ROWS BEFORE '2026-02-01'",

@@ -7,6 +7,7 @@ mod changes;
 mod definition;
 mod design;
 mod expiry;
+mod expiry_repeats;
 mod faults;
 mod freshness;
 mod jobs;

@@ -202,3 +202,24 @@ async fn rows_are_seen_at_once_and_folded_into_segments() {
     assert_eq!(client.route(total).await, "cube");
     assert_eq!(client.rows(total).await, ["31"]);
 }
+
+#[tokio::test]
+async fn a_key_rejects_messages_as_old_as_the_expired_rows() {
+    let cluster = Cluster::new(1, 1);
+    let setup = "CREATE TABLE events (day date, id int PRIMARY KEY);
+        CREATE CUBE c FROM events DIMENSIONS (day) MEASURES (count(*)) SEGMENT BY day;
+        INSERT INTO events VALUES ('2026-01-05', 1)";
+    let (_server, client) = streaming(&cluster, setup).await;
+    client
+        .run("ALTER TABLE events EXPIRE ROWS BEFORE '2026-02-01'")
+        .await;
+    cluster.send(&[
+        r#"{"day":"2026-01-05","id":1}"#,
+        r#"{"day":"2026-01-06","id":2}"#,
+        r#"{"day":"2026-02-06","id":2}"#,
+    ]);
+    client
+        .awaits("SELECT error_code FROM s_rejects", &["72000", "72000"])
+        .await;
+    client.awaits("SELECT count(*) FROM events", &["2"]).await;
+}

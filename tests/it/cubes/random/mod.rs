@@ -188,7 +188,13 @@ impl Trial<'_> {
         if draw <= 2 {
             self.client.run(&on_twin(&sql)).await;
         }
-        self.has_expired |= kind == "expire";
+        if kind == "expire" && !self.has_expired {
+            // With its key, the table would take no late rows.
+            self.client
+                .run("ALTER TABLE f DROP CONSTRAINT f_pkey")
+                .await;
+            self.has_expired = true;
+        }
         *self.tally.entry(kind.into()).or_default() += 1;
     }
 
