@@ -81,6 +81,15 @@ pub fn settle(given: &[(String, String)]) -> Result<StreamOptions> {
             "option \"{name}\" needs option \"{needed}\""
         )));
     }
+    let is_plain = options
+        .get("sasl_mechanism")
+        .is_some_and(|name| name.eq_ignore_ascii_case("plain"));
+    if is_plain && !options.0.iter().any(|(name, _)| name.starts_with("tls")) {
+        return Err(
+            invalid("the mechanism 'plain' would send the password unencrypted")
+                .hint("Add tls = true, or tls = false to accept that."),
+        );
+    }
     one_of(&options, "format", &["json"])?;
     Ok(options)
 }

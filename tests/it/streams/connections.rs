@@ -170,17 +170,21 @@ async fn a_password_is_used_and_never_shown() {
         "'hush'",
         "= 'a' hush",
         "= 'hush', tls = 'hush'",
-        "= 'hush', start = 'hush'",
+        "= 'hush', tls = false, start = 'hush'",
+        // Nothing says that it may travel unencrypted.
+        "= 'hush'",
     ] {
         shown.push(format!(
             "{:?}",
             client.error(&cluster.create(&login(bad))).await
         ));
     }
-    client.run(&cluster.create(&login("= 'wrong-hush'"))).await;
+    client
+        .run(&cluster.create(&login("= 'wrong-hush', tls = false")))
+        .await;
     client.awaits(FAILURE, &["failing|28000"]).await;
     shown.extend(client.rows("SELECT * FROM orthant.streams").await);
-    let right = cluster.source(&login("= 'right-hush'"));
+    let right = cluster.source(&login("= 'right-hush', tls = false"));
     client.run(&format!("ALTER STREAM s {right}")).await;
     client.awaits_ids(5).await;
 
