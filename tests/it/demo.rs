@@ -143,3 +143,50 @@ fn a_cube_is_proposed_for_the_users_files() {
         );
     }
 }
+
+#[test]
+fn a_file_is_followed_by_its_options() {
+    let folder = tempfile::tempdir().unwrap();
+    let rows = (0..200).map(|n| {
+        format!(
+            "01/{:02}/2026,{},{}\n",
+            n % 12 + 1,
+            n % 3,
+            ["1.5", "NA"][n / 199]
+        )
+    });
+    let sales = format!("day,store_id,amount\n{}", rows.collect::<String>());
+    std::fs::write(folder.path().join("sales.csv"), sales).unwrap();
+    std::fs::write(folder.path().join("x=1.csv"), "id,city\n0,a\n1,b\n2,c\n").unwrap();
+    let run = |arguments: &[&str]| {
+        let mut command = orthant_command(folder.path());
+        let output = command
+            .args(["demo", "--exit"])
+            .args(arguments)
+            .output()
+            .unwrap();
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        (output.status.success(), printed)
+    };
+    for (arguments, succeeds, expected) in [
+        (&["sales.csv"][..], false, "FILE NAME=VALUE"),
+        (
+            &["sales.csv", "x=1.csv", "date_order=dmy"],
+            false,
+            "ambiguous",
+        ),
+        (&["sales.csv", "dates=dmy"], false, "\"dates\""),
+        (&["sales.csv", "date_order=dmy", "x=1.csv"], true, "\"NA\""),
+        (
+            &["sales.csv", "date_order=dmy", "null=NA"],
+            true,
+            "sum(sales.amount)",
+        ),
+    ] {
+        let (success, printed) = run(arguments);
+        assert!(
+            success == succeeds && printed.contains(expected),
+            "{arguments:?}\n{printed}"
+        );
+    }
+}

@@ -5,12 +5,31 @@ use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::arrow::util::pretty::pretty_format_batches;
-use tokio_postgres::{Client, SimpleQueryMessage};
+use futures::{StreamExt, stream};
+use tokio_postgres::{AsyncMessage, Client, NoTls, SimpleQueryMessage};
 
 use crate::types::{Error, Result, SqlState};
 
 /// Executions of a query for each timing, of which the median is shown.
 const EXECUTIONS: usize = 5;
+
+/// A session whose notices are printed, such as that one odd value has made a column `text`.
+pub async fn connect(url: &str) -> Result<Client> {
+    let (client, mut connection) = tokio_postgres::connect(url, NoTls).await.map_err(failed)?;
+    tokio::spawn(async move {
+        let mut messages = stream::poll_fn(move |context| connection.poll_message(context));
+        while let Some(Ok(message)) = messages.next().await {
+            if let AsyncMessage::Notice(notice) = message {
+                let lines = [Some(notice.message()), notice.detail(), notice.hint()];
+                lines
+                    .into_iter()
+                    .flatten()
+                    .for_each(|line| println!("-- {line}"));
+            }
+        }
+    });
+    Ok(client)
+}
 
 /// Prints a statement, runs it and prints its time.
 pub async fn show(client: &Client, statement: &str) -> Result<()> {
@@ -70,6 +89,12 @@ fn table(messages: &[SimpleQueryMessage]) -> Result<String> {
 }
 
 pub fn failed(error: tokio_postgres::Error) -> Error {
-    let cause = error.as_db_error().map(ToString::to_string);
-    SqlState::INTERNAL.error(cause.unwrap_or_else(|| error.to_string()))
+    match error.as_db_error() {
+        Some(cause) => Error {
+            detail: cause.detail().map(String::from),
+            hint: cause.hint().map(String::from),
+            ..SqlState::INTERNAL.error(cause.message())
+        },
+        None => SqlState::INTERNAL.error(error.to_string()),
+    }
 }

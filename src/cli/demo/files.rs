@@ -11,13 +11,19 @@ pub struct Source {
     pub path: PathBuf,
     table: String,
     format: &'static str,
+    /// Each as `name = 'value'`.
+    options: Vec<String>,
 }
 
 impl Source {
-    /// The tables are named after the files.
+    /// The tables are named after the files. An argument `name=value` is an option of the file before it.
     pub fn all(files: &[PathBuf]) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = Vec::new();
         for file in files {
+            if let (Some(source), Some(option)) = (all.last_mut(), option(file)) {
+                source.options.push(option);
+                continue;
+            }
             let path = std::fs::canonicalize(file).map_err(|error| {
                 SqlState::UNDEFINED_FILE.error(format!("cannot read {file:?}: {error}"))
             })?;
@@ -34,19 +40,33 @@ impl Source {
                 format: format(&path)?,
                 path,
                 table,
+                options: Vec::new(),
             });
         }
         Ok(all)
     }
 
     pub fn statement(&self) -> String {
-        format!(
-            "CREATE EXTERNAL TABLE {} STORED AS {} LOCATION '{}'",
-            quote(&self.table),
-            self.format,
-            self.path.to_string_lossy().replace('\'', "''")
-        )
+        let (table, path) = (quote(&self.table), literal(&self.path.to_string_lossy()));
+        let plain = format!(
+            "CREATE EXTERNAL TABLE {table} STORED AS {} LOCATION {path}",
+            self.format
+        );
+        match self.options.is_empty() {
+            true => plain,
+            false => format!("{plain}\n  WITH ({})", self.options.join(", ")),
+        }
     }
+}
+
+fn option(argument: &Path) -> Option<String> {
+    let (name, value) = argument.to_str()?.split_once('=')?;
+    let is_name = name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+    (is_name && !argument.exists()).then(|| format!("{name} = {}", literal(value)))
+}
+
+fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
 }
 
 fn format(path: &Path) -> Result<&'static str> {

@@ -4,23 +4,23 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
 use rand::distr::{Alphanumeric, SampleString};
-use tokio_postgres::NoTls;
 
-use super::client::{compare, failed, show, timed};
+use super::client::{compare, connect, show, timed};
 use super::files::Source;
 use super::propose::{Proposal, propose};
 use super::shop;
 use crate::cli::settings::{DEFAULT_HTTP, DEFAULT_LISTEN};
 use crate::cli::{Server, Settings};
 use crate::generate::{Dataset, Scale};
-use crate::types::{Result, SqlState};
+use crate::types::{Error, Result, SqlState};
 
 const ANY_PORT: &str = "127.0.0.1:0";
 
 /// How to run the demo.
 #[derive(clap::Args)]
 pub struct Demo {
-    /// Parquet, CSV or JSON Lines files to propose a cube for: the facts, and any lookups
+    /// Parquet, CSV or JSON Lines files to propose a cube for: the facts, and any lookups.
+    /// Each may be followed by its options, such as encoding=windows-1252 or date_order=dmy
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -85,11 +85,12 @@ impl Demo {
         })
         .await?;
         let url = format!("postgresql://admin:{password}@{}/orthant", server.address());
-        let (client, connection) = tokio_postgres::connect(&url, NoTls).await.map_err(failed)?;
-        tokio::spawn(connection);
+        let client = connect(&url).await?;
 
         for source in &sources {
-            show(&client, &source.statement()).await?;
+            show(&client, &source.statement())
+                .await
+                .map_err(with_usage)?;
         }
         show(&client, "ANALYZE").await?;
         let Proposal {
@@ -128,4 +129,12 @@ impl Demo {
         let default = || if is_usual() { usual } else { ANY_PORT }.into();
         given.clone().unwrap_or_else(default)
     }
+}
+
+/// Adds how an option is given here, to a hint that names one.
+fn with_usage(mut error: Error) -> Error {
+    if let Some(hint) = error.hint.as_mut().filter(|hint| hint.contains("option")) {
+        hint.push_str("\nAn option follows its file, as in: orthant demo FILE NAME=VALUE");
+    }
+    error
 }
