@@ -7,6 +7,7 @@ import secrets
 import socket
 import subprocess
 import time
+from collections import deque
 from pathlib import Path
 
 from .client import Client
@@ -15,6 +16,7 @@ from .setup import BenchmarkError
 MEMORY_LIMIT = "4GiB"
 START_SECONDS = 60
 PASSWORD = secrets.token_hex()
+RECENT_PORTS: deque[int] = deque(maxlen=256)
 
 
 def build(profile: str) -> Path:
@@ -27,8 +29,13 @@ def build(profile: str) -> Path:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """None of those that it gave lately, which may not have been bound yet."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = int(probe.getsockname()[1])
+        if port not in RECENT_PORTS:
+            RECENT_PORTS.append(port)
+            return port
 
 
 class Server:
@@ -42,8 +49,7 @@ class Server:
         self.start(*flags)
 
     def start(self, *flags: str) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as held:
-            self.port, self.http_port = free_port(), int(held.getsockname()[1])
+        self.port, self.http_port = free_port(), free_port()
         addresses = ["--listen", f"127.0.0.1:{self.port}", "--http", f"127.0.0.1:{self.http_port}"]
         environment = {
             **os.environ,
