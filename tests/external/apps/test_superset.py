@@ -1,4 +1,4 @@
-"""Apache Superset connects, makes a data set and draws a time series from a cube."""
+"""Apache Superset connects, makes data sets and draws charts from cubes, also from advised ones."""
 
 import json
 import secrets
@@ -43,9 +43,38 @@ QUERY = {
     "orderby": [[TOTAL, False]],
 }
 
+ORDERS = """
+CREATE TABLE items (id int PRIMARY KEY, category text);
+INSERT INTO items SELECT n, 'category ' || n % 4 FROM generate_series(0, 19) n;
+CREATE TABLE orders AS SELECT TIMESTAMP '2026-01-01' + n * interval '1 minute' AS sold_at,
+  (ARRAY['web', 'shop', 'phone'])[n % 3 + 1] AS channel, n % 20 AS item_id, n % 997 AS buyer,
+  (n % 89 * 1.25)::numeric(12,2) AS amount
+FROM generate_series(1, 120000) n
+"""
+VIRTUAL = "SELECT o.*, category FROM orders o JOIN items i ON item_id = i.id"
+BUYERS = TOTAL | {"aggregate": "COUNT_DISTINCT", "column": {"column_name": "buyer"}, "label": "n"}
+MEAN = TOTAL | {"aggregate": "AVG", "label": "mean"}
 
-@pytest.fixture
-def api(cache: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Call]:
+
+def dashboard(days: str, channel: str) -> list[dict[str, Any]]:
+    """A time series, a ranking, a big number and a pivot table, under the dashboard's filters."""
+    period = {"col": "sold_at", "op": "TEMPORAL_RANGE", "val": days}
+    chosen = [period, {"col": "channel", "op": "IN", "val": [channel]}]
+    return [
+        QUERY | {"filters": [period]},
+        {"columns": ["category"], "metrics": [TOTAL, MEAN], "filters": chosen, "row_limit": 10},
+        {"metrics": [BUYERS], "filters": chosen},
+        {"columns": [WEEK | {"timeGrain": "P1M"}, "category"], "metrics": ["count"]},
+    ]
+
+
+@pytest.fixture(scope="module")
+def api(cache: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Call]:
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        yield from run_superset(cache, tmp_path_factory.mktemp("superset"), monkeypatch)
+
+
+def run_superset(cache: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Call]:
     """Calls the API of a fresh Superset, as its administrator."""
     # Superset leaves out two packages that it imports, and fails with a later Flask-Caching.
     superset = (
@@ -124,3 +153,45 @@ def test_time_series(pair: Pair, api: Call) -> None:
     points = pair.same(use, cube_reads=2)
     assert len({point["channel"] for point in points}) == 2
     assert len({point["week"] for point in points}) == 8
+
+
+def test_raw_charts_come_from_advised_cubes(
+    orthant: Database, postgres: Database, api: Call
+) -> None:
+    def add_data_set(database: Database) -> int:
+        with database.connect() as connection:
+            connection.execute(ORDERS.encode())
+        name = f"orders in {database.name}"
+        connected = api(
+            "POST", "database/", {"database_name": name, "sqlalchemy_uri": database.url}
+        )
+        fields = {"database": connected["id"], "schema": "public", "table_name": name}
+        return int(api("POST", "dataset/", fields | {"sql": VIRTUAL})["id"])
+
+    def draw(data_set: int, charts: list[dict[str, Any]]) -> list[Any]:
+        body = {"datasource": {"id": data_set, "type": "table"}, "queries": charts, "force": True}
+        results = api("POST", "chart/data", body)["result"]
+        return [sorted(result["data"], key=str) for result in results]
+
+    ours, theirs = add_data_set(orthant), add_data_set(postgres)
+    with orthant.connect() as admin:
+
+        def routes(charts: list[dict[str, Any]]) -> list[Any]:
+            [(began,)] = admin.execute("SELECT now()").fetchall()
+            drawn = draw(ours, charts)
+            assert all(drawn)
+            assert drawn == draw(theirs, charts)
+            logged = "SELECT route, reason, shape FROM orthant.query_log WHERE started_at >= %s"
+            return admin.execute(logged, [began]).fetchall()
+
+        first = dashboard("2026-01-05 : 2026-03-01", "web")
+        assert [route for route, _, _ in routes(first)] == ["raw"] * 4
+        for ddl, *_ in admin.execute("RECOMMEND CUBES").fetchall():
+            admin.execute(ddl.encode())
+        advised = "SELECT cube_name FROM orthant.cubes WHERE fact_table = 'orders'"
+        for (name,) in admin.execute(advised).fetchall():
+            admin.execute(f"BUILD CUBE {name}".encode())
+        for charts in [first, dashboard("2026-02-03 : 2026-02-20", "shop")]:
+            logged = routes(charts)
+            assert [route for route, _, _ in logged] == ["cube"] * 4, logged
+        assert admin.execute("RECOMMEND CUBES").fetchall() == []
