@@ -18,17 +18,17 @@ use std::iter::successors;
 use datafusion::arrow::array::{Array, ArrayRef};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::logical_expr::{Expr, ExprSchemable, col};
+use datafusion::logical_expr::{Expr, ExprSchemable, Operator, col};
 use itertools::Itertools;
 
 use super::cover_expression::Cover;
 use crate::catalog::TimeRange;
-use crate::cube::algebra::{replace, without_lossless_casts};
+use crate::cube::algebra::{as_comparison, replace, without_lossless_casts};
 use crate::cube::scan::Reading;
 use crate::cube::time::{Calendar, DAY, is_instant, is_time, nests, times, value_from};
-use crate::cube::truncation::{Span, Truncation};
+use crate::cube::truncation::{Shift, Span, Truncation};
 use crate::ops::{Formula, Parameters};
-use crate::sql::{self, as_time_function, monotone_input};
+use crate::sql::{self, Grain, as_time_function, monotone_input};
 use crate::storage::{Cached, Owner};
 use crate::types::{Result, Tz};
 
@@ -87,6 +87,12 @@ impl Cover<'_> {
 
     /// Whether `probe`, or its period in `calendar`, is the same at both ends of every period.
     fn is_constant(&self, probe: &Expr, calendar: Option<Calendar>, periods: &Periods) -> bool {
+        // A time is not constant in its own period, which a cube with no periods yet could not show.
+        let is_one_value = periods.data_type == DataType::Date32
+            && periods.truncation.calendar.grain <= Grain::Day;
+        if calendar.is_none() && !is_one_value && unshifted(probe, &self.schema) == periods.time {
+            return false;
+        }
         let question = format!("{:?} {probe:?} {calendar:?}", self.edition.owner);
         let Ok(merged) = self.edition.merged(self.cubes, periods.dimension) else {
             return false;
@@ -168,4 +174,29 @@ pub fn period_text<'a>(
         _ => format!("date_trunc('{grain}', {time})"),
     };
     Some((dimension, function.input))
+}
+
+/// If `condition` puts a bound on a column of times: a dimension that gives its days, and the
+/// column. A bound within a day has that day read raw.
+pub fn days_text<'a>(
+    condition: &'a Expr,
+    schema: &DFSchema,
+    text: &dyn Fn(&Expr) -> String,
+) -> Option<(String, &'a Expr)> {
+    let (time, op, _) = as_comparison(condition)?;
+    let time = unshifted(time, schema);
+    if matches!(op, Operator::Eq | Operator::NotEq) || time.try_as_col().is_none() {
+        return None;
+    }
+    let dimension = match time.get_type(schema).ok().filter(is_time)? {
+        DataType::Date32 => text(time),
+        _ => format!("date_trunc('day', {})", text(time)),
+    };
+    Some((dimension, time))
+}
+
+/// `time` without the casts that a comparison with another kind of time has put on it.
+fn unshifted<'a>(time: &'a Expr, schema: &DFSchema) -> &'a Expr {
+    let time = without_lossless_casts(time, schema);
+    Shift::of(time, schema).map_or(time, |(_, input)| without_lossless_casts(input, schema))
 }

@@ -3,17 +3,15 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema};
-use datafusion::logical_expr::{Expr, ExprSchemable, Operator};
+use datafusion::logical_expr::{Expr, ExprSchemable};
 use itertools::Itertools;
 
 use super::Grouping;
-use super::cover_period::period_text;
+use super::cover_period::{days_text, period_text};
 use crate::cube::algebra::{
-    as_comparison, can_move, filtered_argument, has_placeholder, has_subquery, is_constant,
-    relations_of, sql_text, without_lossless_casts,
+    can_move, filtered_argument, has_placeholder, has_subquery, is_constant, relations_of, sql_text,
 };
 use crate::cube::measure::Kind;
-use crate::cube::time::is_time;
 
 /// As SQL.
 #[derive(Default)]
@@ -122,21 +120,10 @@ impl Inside<'_> {
         period.map(|(period, _)| period).or_else(whole)
     }
 
-    /// The days of a time that `node` puts a bound on. A bound within a day has that day read raw.
     fn bounded_time(&self, node: &Expr, schema: &DFSchema, needs: &mut Needs) -> Option<String> {
-        let (time, op, _) = as_comparison(node)?;
-        let time = without_lossless_casts(time, schema);
-        let (column, data_type) = (
-            time.try_as_col()?,
-            time.get_type(schema).ok().filter(is_time)?,
-        );
-        if matches!(op, Operator::Eq | Operator::NotEq) || !self.can_store(time) {
-            return None;
-        }
-        needs.times.push(column.clone());
-        Some(match data_type {
-            DataType::Date32 => self.text(time),
-            _ => format!("date_trunc('day', {})", self.text(time)),
-        })
+        let days = days_text(node, schema, &|expr| self.text(expr));
+        let (days, time) = days.filter(|(_, time)| self.can_store(time))?;
+        needs.times.extend(time.try_as_col().cloned());
+        Some(days)
     }
 }

@@ -5,7 +5,8 @@ use datafusion::logical_expr::{Expr, Operator};
 use itertools::Itertools;
 
 use super::cover_expression::Cover;
-use super::refusal::Refusal;
+use super::cover_period::days_text;
+use super::refusal::{Refusal, Stage};
 use crate::cube::algebra::{
     arms, as_comparison, has_subquery, is_constant, relations_of, without_lossless_casts,
 };
@@ -68,7 +69,7 @@ impl Cover<'_> {
                 {
                     continue;
                 }
-                Err(refusal) => return Err(refusal),
+                Err(refusal) => return Err(self.lacks_days(condition).unwrap_or(refusal)),
             };
             let is_local = relations_of(&covered).is_empty() && !has_subquery(&covered);
             match Reading::all_in([&covered]).into_iter().exactly_one() {
@@ -80,6 +81,13 @@ impl Cover<'_> {
             }
         }
         Ok(placed)
+    }
+
+    /// For a bound on a fact's time its days are enough, and make a far smaller cube than it would.
+    fn lacks_days(&self, condition: &Expr) -> Option<Refusal> {
+        let (days, time) = days_text(condition, &self.schema, &|expr| self.model.sql_text(expr))?;
+        (relations_of(time) == [0].into())
+            .then(|| Refusal::lacks(Stage::Dimension, self.model, &days, time))
     }
 
     /// What an `OR` requires of single dimensions: `a = 1 AND b = 2 OR a = 3` needs `a IN (1, 3)`.

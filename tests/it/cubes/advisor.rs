@@ -74,6 +74,26 @@ async fn recommended_cubes_answer_the_same_shapes_with_other_literals() {
 }
 
 #[tokio::test]
+async fn a_timestamp_that_instants_bound_is_kept_by_day() {
+    let (_server, client) = trips().await;
+    let queries = |day: u32| {
+        let since = format!("at >= to_timestamp('2026-01-0{day}', 'YYYY-MM-DD')");
+        [
+            format!("SELECT date_trunc('week', at), sum(fare) FROM trips WHERE {since} GROUP BY 1"),
+            format!("SELECT kind, sum(fare) FROM trips WHERE {since} GROUP BY 1"),
+            format!("SELECT count(DISTINCT rider) FROM trips WHERE {since}"),
+        ]
+    };
+    for sql in queries(5) {
+        client.run(&sql).await;
+    }
+    client.follow_advice().await;
+    for sql in queries(7) {
+        client.routed("cube", &sql).await;
+    }
+}
+
+#[tokio::test]
 async fn a_cube_that_nearly_fits_is_altered() {
     let (_server, client) = trips().await;
     client

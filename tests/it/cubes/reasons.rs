@@ -76,6 +76,11 @@ async fn a_missing_cuboid_period_or_cube() {
             "ALTER CUBE c ADD DIMENSION date_trunc('hour', ts)",
         ),
         (
+            "FROM e DIMENSIONS (qty) MEASURES (count(*))",
+            "SELECT count(*) FROM e WHERE ts >= '2026-02-01'",
+            "ALTER CUBE c ADD DIMENSION date_trunc('day', ts)",
+        ),
+        (
             "FROM sales WHERE channel = 'web' DIMENSIONS (day) MEASURES (sum(qty))",
             "SELECT store_id, max(qty) FROM sales GROUP BY 1",
             "CREATE CUBE",
