@@ -192,6 +192,9 @@ pub struct View {
     /// The time zone that the query's literals are read in.
     pub zone: String,
     pub comment: Option<String>,
+    /// Whether it reads with the privileges and policies of the statement's role, not its owner's.
+    #[serde(default)]
+    pub security_invoker: bool,
 }
 
 /// What one name in a view's query meant when the view was made.

@@ -227,6 +227,8 @@ async fn run_standard(
         Sql::Set(set) => settings::set(session, set),
         Sql::Reset(reset) => settings::reset(session, &reset.reset),
         Sql::ShowVariable { variable } => settings::show(session, variable),
+        Sql::Merge { .. } => Err(unsupported("MERGE")
+            .hint("Use INSERT ... ON CONFLICT, UPDATE ... FROM or DELETE ... USING.")),
         _ => Err(unsupported(command_name(sql))),
     }
 }

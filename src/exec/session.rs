@@ -36,6 +36,8 @@ pub struct Session {
     pub(super) portals: Portals,
     /// Whether the message under way holds more than one statement.
     pub(super) has_several_statements: bool,
+    /// Whether it is read-only, whatever its statements ask for.
+    forbids_writes: bool,
     assignments: Assignments,
     process: i32,
     /// Begun by the first statement that needs it.
@@ -69,6 +71,7 @@ impl Session {
             statements: HashMap::default(),
             portals: Portals::default(),
             has_several_statements: false,
+            forbids_writes: false,
             assignments: Assignments::default(),
             process,
             transaction: None,
@@ -170,6 +173,11 @@ impl Session {
         }
     }
 
+    /// Makes it read-only for good.
+    pub fn forbid_writes(&mut self) {
+        self.forbids_writes = true;
+    }
+
     pub fn status(&self) -> Status {
         self.transaction.as_ref().map_or(Status::Idle, |t| t.status)
     }
@@ -249,7 +257,7 @@ impl Session {
         if !self.database.catalog.is_primary() {
             return Err(on_replica(command));
         }
-        if self.settings.current().read_only {
+        if self.forbids_writes || self.settings.current().read_only {
             return Err(SqlState::READ_ONLY_TRANSACTION.error(format!(
                 "cannot execute {command} in a read-only transaction"
             )));
@@ -332,6 +340,15 @@ impl Session {
             self.roll_back();
         }
         committed
+    }
+
+    /// Commits in the middle of a message. `SET LOCAL` still holds to its end, since it may name the role.
+    pub(super) fn commit_so_far(&mut self) -> Result<()> {
+        let scopes = self.settings.scopes.clone();
+        self.commit()?;
+        self.transaction();
+        self.settings.scopes = scopes;
+        Ok(())
     }
 
     pub(super) fn roll_back(&mut self) {

@@ -105,6 +105,13 @@ impl Transaction {
         !self.changes.is_empty() || self.open_writer.is_some()
     }
 
+    /// Whether it has created or altered the cube of this name.
+    pub fn defines_cube(&self, name: &str) -> bool {
+        let defines =
+            |change: &Change| matches!(change, Change::CreateCube(cube) if cube.name == name);
+        self.changes.iter().any(defines)
+    }
+
     /// Moves to the latest commit, keeping this transaction's own changes on top.
     pub fn refresh(&mut self, catalog: &Catalog) -> Result<()> {
         let latest = catalog.snapshot();

@@ -52,7 +52,9 @@ impl Context {
             Relation::View(view) => view,
         };
         count_inlined(inlined)?;
-        let owner = match self.temporary_schema == Some(view.schema) {
+        let role = match self.temporary_schema == Some(view.schema) {
+            // Also inside another view, as in PostgreSQL.
+            _ if view.security_invoker => &self.actor.role,
             true => &reader.role,
             false => (self
                 .snapshot
@@ -61,7 +63,7 @@ impl Context {
         };
         let names = KeptNames {
             context: self,
-            reader: &self.snapshot.actor(owner),
+            reader: &self.snapshot.actor(role),
             inlined,
             uses: &view.uses,
         };

@@ -12,7 +12,9 @@ mod reg;
 
 pub use chrono_tz::Tz;
 pub use error::{Error, Result, SqlState, refuse_clauses, unsupported};
-pub use input::{ColumnParser, array_elements, lists, oid, parse_column, parse_value, utf8};
+pub use input::{
+    ColumnParser, array_elements, boolean, lists, oid, parse_column, parse_value, utf8,
+};
 pub use known::Element;
 pub use output::{ColumnPrinter, array_text, to_text, write_cells};
 pub use pg_type::{Format, Formats, PgType, ResultColumn};

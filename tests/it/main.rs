@@ -23,6 +23,7 @@ mod locks;
 mod login;
 mod parameters;
 mod protocol;
+mod reports;
 mod saved_files;
 mod scripts;
 mod serve;

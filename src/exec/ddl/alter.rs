@@ -61,6 +61,7 @@ fn alter_view(session: &mut Session, mut view: View, action: &Action) -> Result<
         Action::Rename(to) => view.name = new_name(&view.name, to)?,
         Action::Owner(to) => return set_owner(session, view.oid, to),
         Action::SetSchema(to) => view.schema = new_schema(session, view.schema, to)?,
+        Action::SetOptions(options) => super::view::set_options(&mut view, options)?,
         Action::RenameColumn { name, to } => {
             check_distinct(view.columns.iter().map(|column| &column.name).chain([to]))?;
             let at = position_of(&view.columns, &view.name, name)?;

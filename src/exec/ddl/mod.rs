@@ -6,6 +6,7 @@ mod define;
 mod drop;
 mod external;
 mod keys;
+mod like;
 mod schema;
 mod table;
 mod temporary;

@@ -6,12 +6,15 @@ use datafusion::common::ScalarValue;
 use itertools::Itertools;
 
 use super::keys::add_key;
+use super::like;
 use crate::catalog::{Change, Column, Oid, OnCommit, Source, Table};
 use crate::exec::load::{Target, write_rows};
 use crate::exec::{Context, Outcome, Session, query};
 use crate::limits::MAX_COLUMNS;
 use crate::sql;
-use crate::sql::statement::{ColumnDef, Contents, CreateTable, KeyDefKind, Lifetime};
+use crate::sql::statement::{
+    ColumnDef, Contents, CreateTable, Declared, KeyDef, KeyDefKind, Lifetime,
+};
 use crate::types::{PgType, Result, ResultColumn, SqlState, refuse_clauses, unsupported};
 
 pub(super) async fn create(
@@ -51,13 +54,11 @@ pub(super) async fn create(
             .map(|()| table)
     };
     match &create.contents {
-        Contents::Columns(columns, keys) => {
-            let numbered = (1..=i16::MAX).zip(columns);
-            let table = add(numbered
-                .map(|(number, definition)| column(&context, number, definition))
-                .try_collect()?)?;
+        Contents::Columns(declared, keys) => {
+            let (columns, own_keys) = declare(&context, declared)?;
+            let table = add(columns)?;
             // A foreign key may refer to a key of its own table that is declared after it.
-            let keys = columns.iter().flat_map(|column| &column.keys).chain(keys);
+            let keys = own_keys.iter().chain(keys);
             for key in keys.sorted_by_key(|key| matches!(key.kind, KeyDefKind::Foreign(..))) {
                 add_key(session, table.oid, key)?;
             }
@@ -78,6 +79,23 @@ pub(super) async fn create(
             Ok(Outcome::Done(format!("SELECT {count}")))
         }
     }
+}
+
+/// The columns of a new table, and the keys that come with them.
+fn declare(context: &Context, declared: &[Declared]) -> Result<(Vec<Column>, Vec<KeyDef>)> {
+    let (mut columns, mut keys) = (Vec::new(), Vec::new());
+    for part in declared {
+        match part {
+            // Enough for `check_columns` to refuse.
+            _ if columns.len() > MAX_COLUMNS => break,
+            Declared::Like(source) => like::copy(context, source, &mut columns, &mut keys)?,
+            Declared::Column(own) => {
+                columns.push(column(context, columns.len() as i16 + 1, own)?);
+                keys.extend_from_slice(&own.keys);
+            }
+        }
+    }
+    Ok((columns, keys))
 }
 
 pub(super) fn column(context: &Context, number: i16, definition: &ColumnDef) -> Result<Column> {

@@ -8,7 +8,7 @@ use crate::catalog::{Change, Column, Relation, View};
 use crate::exec::Session;
 use crate::exec::access::Need;
 use crate::sql::statement::CreateView;
-use crate::types::{Result, SqlState};
+use crate::types::{Result, SqlState, boolean, unsupported};
 
 pub(super) fn create(session: &mut Session, create: &CreateView) -> Result<()> {
     let (context, query) = (session.context(), create.query.clone());
@@ -40,7 +40,7 @@ pub(super) fn create(session: &mut Session, create: &CreateView) -> Result<()> {
         Some(table) if create.or_replace => return check_kind(table, "view").map(drop),
         _ => (context.database.catalog.next_oid(), None),
     };
-    let view = View {
+    let mut view = View {
         oid,
         schema,
         name,
@@ -49,8 +49,20 @@ pub(super) fn create(session: &mut Session, create: &CreateView) -> Result<()> {
         uses,
         zone: context.zone.name().into(),
         comment,
+        security_invoker: false,
     };
+    set_options(&mut view, &create.options)?;
     session.add_change(Change::CreateView(view), None)
+}
+
+pub(super) fn set_options(view: &mut View, options: &[(String, String)]) -> Result<()> {
+    for (name, value) in options {
+        if name != "security_invoker" {
+            return Err(unsupported(format!("the view option {name}")));
+        }
+        view.security_invoker = boolean(value)?;
+    }
+    Ok(())
 }
 
 fn check_replacement(old: &View, columns: &[Column]) -> Result<()> {

@@ -14,7 +14,7 @@ use crate::catalog::{CubeTask, Task, TimeRange};
 use crate::cube::Model;
 use crate::exec::access::denied;
 use crate::exec::analyze::analyze;
-use crate::exec::{Context, Outcome, Rows, Session, cubes, shipping};
+use crate::exec::{Context, Outcome, Rows, Session, Status, cubes, shipping};
 use crate::sql::statement::JobStatement;
 use crate::types::{PgType, Result, ResultColumn, SqlState};
 
@@ -128,6 +128,12 @@ pub async fn run(session: &mut Session, statement: &JobStatement) -> Result<Outc
 }
 
 fn committed_model(session: &mut Session, command: &str, name: &str) -> Result<Arc<Model>> {
+    // Not after a load alone: its client would take a failed job for a rollback, and load again.
+    if session.status() == Status::Idle && session.transaction().defines_cube(name) {
+        session.commit_so_far()?;
+        let notice = format!("the statements before {command} have been committed");
+        session.notifier().notice(notice);
+    }
     if session.has_changes() {
         return Err(in_transaction(
             command,

@@ -73,8 +73,10 @@ fn classes(all: &Inventory) -> Vec<Row> {
         };
         // PostgreSQL keeps foreign keys by triggers, and psql looks for them only if it sees those.
         let has_links = class.keys().iter().any(|key| key.target().is_some());
+        let is_invoked = matches!(&class.kind, Kind::View(view, _) if view.security_invoker);
         row![
             oid = class.oid,
+            reloptions = is_invoked.then_some("{security_invoker=true}"),
             relname = class.name,
             relnamespace = class.schema,
             relowner = all.access(class.oid).owner,

@@ -45,13 +45,29 @@ pub enum Lifetime {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Contents {
-    Columns(Vec<ColumnDef>, Vec<KeyDef>),
+    Columns(Vec<Declared>, Vec<KeyDef>),
     Query {
         /// For the first columns.
         names: Vec<String>,
         query: Box<ast::Query>,
         with_data: bool,
     },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Declared {
+    Column(Box<ColumnDef>),
+    Like(Like),
+}
+
+/// The columns of another table or view, and what comes with them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Like {
+    pub source: RelationName,
+    pub defaults: bool,
+    pub comments: bool,
+    /// The primary and unique keys.
+    pub keys: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,6 +104,7 @@ pub struct CreateView {
     pub if_not_exists: bool,
     /// For the first columns.
     pub names: Vec<String>,
+    pub options: Vec<(String, String)>,
     /// As it was written.
     pub query: String,
 }

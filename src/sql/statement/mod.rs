@@ -29,8 +29,8 @@ pub use access::{
 };
 pub use command::{Command, Copy, CopyRows, CopyValue, Step};
 pub use definition::{
-    Action, Alter, ColumnDef, Contents, CreateTable, CreateView, Definition, KeyDef, KeyDefKind,
-    Lifetime, Subject,
+    Action, Alter, ColumnDef, Contents, CreateTable, CreateView, Declared, Definition, KeyDef,
+    KeyDefKind, Lifetime, Like, Subject,
 };
 pub use names::{RelationName, column_of, identifier, name_list, quote, reserved_words};
 pub use outline::Outline;

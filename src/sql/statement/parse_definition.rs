@@ -90,7 +90,10 @@ fn create_relation(words: &mut Words) -> Result<Option<Definition>> {
     }
     let if_not_exists = words.take("IF NOT EXISTS");
     let (name, names) = (words.relation()?, words.names()?);
-    words.refuse("CREATE VIEW", &["WITH"])?;
+    let options = match words.take("WITH") {
+        true => words.list(view_option)?,
+        false => Vec::new(),
+    };
     words.expect("AS")?;
     let query = words.query_text()?;
     words.refuse("CREATE VIEW", &["WITH"])?;
@@ -100,8 +103,18 @@ fn create_relation(words: &mut Words) -> Result<Option<Definition>> {
         temporary,
         if_not_exists,
         names,
+        options,
         query,
     })))
+}
+
+/// A name alone turns its option on.
+fn view_option(words: &mut Words) -> Result<(String, String)> {
+    let name = words.name()?;
+    match words.0.consume_token(&Token::Eq) {
+        true => Ok((name, words.value()?)),
+        false => Ok((name, "true".into())),
+    }
 }
 
 /// Takes `INTO` out of a query that has it, and makes the table that it names.

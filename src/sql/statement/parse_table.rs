@@ -4,7 +4,9 @@ use datafusion::sql::sqlparser::ast::{ColumnOption, Expr, Value};
 use datafusion::sql::sqlparser::tokenizer::Token;
 use itertools::{Either, Itertools};
 
-use super::definition::{ColumnDef, Contents, CreateTable, KeyDef, KeyDefKind, Lifetime};
+use super::definition::{
+    ColumnDef, Contents, CreateTable, Declared, KeyDef, KeyDefKind, Lifetime, Like,
+};
 use super::words::{Words, syntax_error};
 use crate::types::{Result, SqlState, unsupported};
 
@@ -65,11 +67,48 @@ fn lifetime(words: &mut Words) -> Result<Lifetime> {
     }
 }
 
-fn element(words: &mut Words) -> Result<Either<ColumnDef, KeyDef>> {
-    words.refuse("CREATE TABLE", &["LIKE", "EXCLUDE USING"])?;
-    match at_constraint(words) {
-        true => constraint(words, None).map(Either::Right),
-        false => column(words).map(Either::Left),
+fn element(words: &mut Words) -> Result<Either<Declared, KeyDef>> {
+    words.refuse("CREATE TABLE", &["EXCLUDE USING"])?;
+    Ok(if words.take("LIKE") {
+        Either::Left(Declared::Like(like(words)?))
+    } else if at_constraint(words) {
+        Either::Right(constraint(words, None)?)
+    } else {
+        Either::Left(Declared::Column(Box::new(column(words)?)))
+    })
+}
+
+fn like(words: &mut Words) -> Result<Like> {
+    // No table has any of these, so there is nothing to copy.
+    const ABSENT: [&str; 6] = [
+        "COMPRESSION",
+        "CONSTRAINTS",
+        "GENERATED",
+        "IDENTITY",
+        "STATISTICS",
+        "STORAGE",
+    ];
+    let mut like = Like {
+        source: words.relation()?,
+        defaults: false,
+        comments: false,
+        keys: false,
+    };
+    loop {
+        let includes = words.take("INCLUDING");
+        if !includes && !words.take("EXCLUDING") {
+            return Ok(like);
+        } else if words.take("ALL") {
+            (like.defaults, like.comments, like.keys) = (includes, includes, includes);
+        } else if words.take("DEFAULTS") {
+            like.defaults = includes;
+        } else if words.take("COMMENTS") {
+            like.comments = includes;
+        } else if words.take("INDEXES") {
+            like.keys = includes;
+        } else if !words.take_any(&ABSENT) {
+            return words.expected("ALL, DEFAULTS, COMMENTS or INDEXES");
+        }
     }
 }
 

@@ -13,5 +13,5 @@ mod value;
 pub use array::{array_elements, lists, parse_column};
 pub use column::ColumnParser;
 pub use number::oid;
-pub use string::utf8;
+pub use string::{boolean, utf8};
 pub use value::parse_value;
