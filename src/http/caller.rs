@@ -105,6 +105,10 @@ impl Caller {
         self.session.zone()
     }
 
+    pub fn forbid_writes(&mut self) {
+        self.session.forbid_writes();
+    }
+
     /// Runs statements in one transaction, up to the first row of the last.
     pub async fn start(&mut self, sql: &str) -> Result<Answer> {
         let started = async {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::http::header::{CACHE_CONTROL, HOST, ORIGIN, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{HeaderMap, HeaderValue, Method, Uri};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 
 use super::api;
@@ -25,12 +25,22 @@ pub struct App {
 pub fn routes(database: Arc<Database>, port: u16) -> Router {
     let logins = Logins::new(port);
     let all = api::routes().merge(console::routes()).fallback(not_found);
+    let all = all.method_not_allowed_fallback(wrong_method);
     all.with_state(Arc::new(App { database, logins }))
 }
 
 async fn not_found(uri: Uri) -> Response {
-    let failure =
-        Failure::missing(SqlState::UNDEFINED_OBJECT.error("there is nothing at this address"));
+    let error = SqlState::UNDEFINED_OBJECT.error("there is nothing at this address");
+    refusal(&uri, Failure::missing(error))
+}
+
+async fn wrong_method(method: Method, uri: Uri) -> Response {
+    let error = SqlState::PROTOCOL_VIOLATION.error(format!("this address does not take {method}"));
+    let status = StatusCode::METHOD_NOT_ALLOWED;
+    refusal(&uri, Failure { status, error })
+}
+
+fn refusal(uri: &Uri, failure: Failure) -> Response {
     match uri.path().starts_with("/api/") {
         true => failure.into_response(),
         false => Trouble::from(failure).into_response(),

@@ -4,6 +4,7 @@ use axum::Json;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use crate::catalog::JobState;
 use crate::http::failure::Failure;
 use crate::http::input::{Asked, Basic, Named};
 use crate::http::records::{Job, Stream};
@@ -23,8 +24,8 @@ pub struct JobFilter {
     #[serde(default)]
     cube: String,
     /// Only the jobs in this state.
-    #[serde(default)]
-    state: String,
+    #[param(value_type = Option<String>, pattern = "^(queued|running|succeeded|failed|canceled)$")]
+    state: Option<JobState>,
 }
 
 /// Lists the jobs that the role may see
@@ -34,7 +35,8 @@ pub async fn list_jobs(
     Basic(user): Basic,
     Asked(only): Asked<JobFilter>,
 ) -> Result<Json<Vec<Job>>, Failure> {
-    Ok(Json(user.session()?.jobs(&only.cube, &only.state).await?))
+    let state = only.state.map_or("", JobState::name);
+    Ok(Json(user.session()?.jobs(&only.cube, state).await?))
 }
 
 /// Gives a job's state and progress

@@ -35,9 +35,8 @@ fn settings(fields: &Fields) -> Vec<(String, String)> {
 
 /// The statements run again, so they may change nothing.
 pub async fn download(Visitor(user): Visitor, fields: Fields) -> Result<Response, Trouble> {
-    let mut settings = settings(&fields);
-    settings.push(("default_transaction_read_only".into(), "on".into()));
-    let mut caller = user.session_with(&settings)?;
+    let mut caller = user.session_with(&settings(&fields))?;
+    caller.forbid_writes();
     let answer = caller.start(&fields.get("sql")).await?;
     let file = respond(caller, answer, ResultFormat::Csv, BYTE_ORDER_MARK.into()).await?;
     Ok((

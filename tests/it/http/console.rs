@@ -117,8 +117,13 @@ async fn a_page_is_bounded_and_a_download_is_whole_and_changes_nothing() {
             .unwrap()
             .starts_with("attachment")
     );
-    let again = browser.form("/query/csv", &[("sql", "DELETE FROM sales; SELECT 1")]);
-    assert!(again.text(400).contains("25006"));
+    for sql in [
+        "DELETE FROM sales; SELECT 1",
+        "BEGIN READ WRITE; DELETE FROM sales; COMMIT; SELECT 1",
+    ] {
+        let again = browser.form("/query/csv", &[("sql", sql)]);
+        assert!(again.text(400).contains("25006"), "{sql}");
+    }
     assert_eq!(client.rows("SELECT count(*) FROM sales").await, ["3"]);
 }
 

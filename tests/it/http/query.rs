@@ -178,6 +178,17 @@ async fn privileges_and_policies_hold() {
 }
 
 #[test]
+fn a_wrong_method_or_filter_is_an_error_in_json() {
+    let server = Server::start();
+    let web = Web::admin(server.http_address);
+    let reply = web.get("/api/query");
+    assert_eq!(reply.failure(), "405 08P01");
+    assert_eq!(reply.header("allow"), Some("POST"));
+    assert_eq!(web.get("/api/jobs?state=cancelled").failure(), "400 08P01");
+    assert_eq!(web.get("/api/jobs?state=canceled").expect(200), json!([]));
+}
+
+#[test]
 fn a_bad_request_gets_its_status_and_sqlstate() {
     let server = Server::start();
     let web = Web::admin(server.http_address);
