@@ -50,6 +50,7 @@ fn streams(context: &Context) -> Result<Vec<Row>> {
         let error = status.outage.as_ref().or(status.failure.as_ref());
         let state = match error {
             _ if stream.paused => "paused",
+            _ if !context.database.catalog.is_primary() => "standby",
             Some(_) => "failing",
             None if status.checked_at.is_none() => "starting",
             None => "running",

@@ -3,6 +3,7 @@
 mod access;
 mod cluster;
 mod connections;
+mod dashboard;
 mod definition;
 mod gateway;
 mod kills;
