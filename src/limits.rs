@@ -486,10 +486,10 @@ pub const STREAM_FOLD_TIME: std::time::Duration = std::time::Duration::from_secs
 
 /// Rows from which a build or a query goes to workers, and the fewest in a task, unless the operator
 /// says otherwise. Fewer take less time in the server than the trip does.
-pub const TASK_ROWS: u64 = 8_000_000;
+pub const TASK_ROWS: u64 = 50_000_000;
 
 /// The most rows in a task, as a multiple of that. It is the work that a lost worker's core costs.
-pub const TASK_ROWS_SPAN: u64 = 32;
+pub const TASK_ROWS_SPAN: u64 = 5;
 
 /// Bytes in a message within a cluster. A plan names every row group that it reads.
 pub const MAX_CLUSTER_MESSAGE_BYTES: usize = 1 << 30;

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from . import orthant, report, shop_literals, ssb_literals
 from .measure import Series, measure
-from .server import MEMORY_LIMIT, Server, free_port
+from .server import Server, free_port
 from .setup import BenchmarkError, Data, Setup, progress, quoted
 from .workload import Template, script, templates
 
 BUILDS = 3
+MEMORY = "12GiB"
+"""For each process. Every segment then ends as one part, so that the cubes come out equal."""
 CUBES = {"ssb": ["ssb"], "shop": ["shop", "visitors"]}
 
 
@@ -75,7 +77,7 @@ def compare(setup: Setup, name: str, data: Data, workload: list[Template]) -> li
     with orthant.serve_empty(setup, data.folder) as server, ExitStack() as members:
         server.kill()
         folder, address = server.data.parent, f"127.0.0.1:{free_port()}"
-        storage = ["--storage", f"file://{folder}/storage"]
+        storage = ["--storage", f"file://{folder}/storage", "--memory-limit", MEMORY]
         shutil.rmtree(server.data, ignore_errors=True)
         server.start(*storage)
         client = server.connect()
@@ -88,7 +90,7 @@ def compare(setup: Setup, name: str, data: Data, workload: list[Template]) -> li
         expected, raw_alone = answers(server, workload, rounds)
 
         joining = [*storage, "--scheduler", f"http://{address}"]
-        worker = ["worker", *joining, "--cores", "1", "--memory-limit", MEMORY_LIMIT]
+        worker = ["worker", *joining, "--cores", "1"]
         roles = [["scheduler", "--listen", address], *[worker] * cores]
         others = [members.enter_context(member(setup.binary, *role)).pid for role in roles]
         server.process.terminate()

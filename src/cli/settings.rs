@@ -98,7 +98,7 @@ pub struct Settings {
     #[serde(alias = "cluster_key")]
     pub cluster_key: Option<PathBuf>,
 
-    /// Rows from which work goes to workers, and the fewest in a task [default: 8000000]
+    /// Rows from which work goes to workers, and the fewest in a task [default: 50000000]
     #[arg(long, env = "ORTHANT_TASK_ROWS", value_name = "N")]
     #[serde(alias = "task_rows")]
     pub task_rows: Option<NonZeroU64>,
