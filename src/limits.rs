@@ -332,7 +332,7 @@ pub const UPLOAD_PART_BYTES: usize = 16 << 20;
 /// Parts of one file that are on their way before its writer waits.
 pub const UPLOAD_PARTS_AT_ONCE: usize = 2;
 
-/// Files of one table whose footers or rows are fetched at once, to hide an object store's delay.
+/// Files whose footers are fetched, or that are synced, at once, to hide a store's or a disk's delay.
 pub const FILES_AT_ONCE: usize = 16;
 
 /// Bytes at the end of a remote Parquet file that are fetched in the hope of getting its footer.

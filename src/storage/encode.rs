@@ -10,14 +10,16 @@ use datafusion::parquet::arrow::arrow_writer::{
     ArrowColumnWriter, ArrowLeafColumn, ArrowRowGroupWriterFactory, compute_leaves,
 };
 use datafusion::parquet::basic::Compression;
+use datafusion::parquet::column::writer::ColumnCloseResult;
 use datafusion::parquet::errors::Result as ParquetResult;
-use datafusion::parquet::file::properties::WriterProperties;
+use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties};
 use datafusion::parquet::file::writer::SerializedFileWriter;
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::Coded;
+use super::footer::Layout;
 use super::workers::WORKERS;
+use super::{Coded, DataFile};
 use crate::limits::{MIN_SHARED_VALUES, NUMBER_DICTIONARY_BYTES, TABLE_ROW_GROUP_ROWS};
 use crate::types::Result;
 
@@ -25,6 +27,9 @@ use crate::types::Result;
 pub fn table_properties(schema: &Schema) -> WriterProperties {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::LZ4_RAW)
+        // No scan reads an index of pages, and a row group that is copied brings none.
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true)
         .set_max_row_group_row_count(Some(TABLE_ROW_GROUP_ROWS));
     for field in schema
         .fields()
@@ -124,6 +129,42 @@ impl<W: Write + Send> Encoder<W> {
         }
         group.close()?;
         Ok(())
+    }
+
+    /// Appends a row group of `source` without decoding it, if its columns are exactly this file's.
+    pub fn copy_group(&mut self, source: &DataFile, index: usize) -> Result<bool> {
+        let footer = source.footer()?;
+        let Layout::Parquet(stored) = &footer.layout else {
+            return Ok(false);
+        };
+        let is_alike = stored.parquet_schema().columns() == self.file.schema_descr().columns();
+        if !is_alike || footer.schema.fields() != self.schema.fields() {
+            return Ok(false);
+        }
+        self.end_row_group()?;
+        let (open, old) = (source.open()?, stored.metadata().row_group(index));
+        let ranges = old.columns().iter().map(|chunk| chunk.byte_range());
+        open.fetch_ahead(
+            ranges
+                .map(|(start, length)| start..start + length)
+                .collect(),
+        )?;
+        let mut group = self.file.next_row_group()?;
+        for chunk in old.columns() {
+            let close = ColumnCloseResult {
+                bytes_written: chunk.compressed_size() as u64,
+                rows_written: old.num_rows() as u64,
+                metadata: chunk.clone(),
+                bloom_filter: None,
+                column_index: None,
+                offset_index: None,
+            };
+            group
+                .append_column(&open, close)
+                .map_err(|error| open.explain(error))?;
+        }
+        group.close()?;
+        Ok(true)
     }
 
     pub fn end_row_group(&mut self) -> Result<()> {

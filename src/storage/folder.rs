@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::Ticket;
 use super::damage::{Damage, Label, Own};
 use super::shared::{Prefix, Upload, names_in, remove_from};
+use super::workers::each_at_once;
 use crate::catalog::{Device, FILES_FOLDER, FileName, Shelf};
 use crate::types::Result;
 
@@ -87,9 +88,9 @@ impl Folder {
     /// Makes finished files and their names survive a loss of power. In a bucket they already do.
     pub fn sync(&self, names: &[FileName]) -> Result<()> {
         if self.prefix.is_none() && !names.is_empty() {
-            for name in names {
-                self.device.sync(&self.path.join(&*name.0))?;
-            }
+            each_at_once(names, |name| {
+                Ok(self.device.sync(&self.path.join(&*name.0))?)
+            })?;
             self.device.sync(&self.path)?;
         }
         Ok(())

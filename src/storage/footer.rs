@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
@@ -17,10 +16,10 @@ use parking_lot::Mutex;
 
 use super::orc::OrcFooter;
 use super::read::with_text;
+use super::workers::each_at_once;
 use super::{DataFile, cast_exactly};
 use crate::catalog::Table;
-use crate::limits::FILES_AT_ONCE;
-use crate::types::{Error, Result};
+use crate::types::Result;
 
 /// The metadata of a timestamp whose file does not say whether it is an instant.
 pub(super) const MAYBE_INSTANT: &str = "orthant.int96";
@@ -142,30 +141,8 @@ impl DataFile {
 /// Reads the footers that objects lack, many at a time.
 pub fn load_footers<'a>(files: impl IntoIterator<Item = &'a Arc<DataFile>>) -> Result<()> {
     let is_lacking = |file: &&Arc<DataFile>| file.is_object() && file.footer.get().is_none();
-    let (lacking, next) = (
-        files.into_iter().filter(is_lacking).collect_vec(),
-        AtomicUsize::new(0),
-    );
-    let load = || -> Result<()> {
-        while let Some(file) = lacking.get(next.fetch_add(1, Ordering::Relaxed)) {
-            file.footer()?;
-        }
-        Ok(())
-    };
-    if lacking.len() < 2 {
-        return load();
-    }
-    tokio::task::block_in_place(|| {
-        std::thread::scope(|scope| {
-            let threads = (0..lacking.len().min(FILES_AT_ONCE)).map(|_| scope.spawn(load));
-            let outcomes = threads
-                .collect_vec()
-                .into_iter()
-                .map(|thread| thread.join());
-            let mut outcomes = outcomes.collect_vec().into_iter();
-            outcomes.try_for_each(|outcome| outcome.map_err(Error::from_panic)?)
-        })
-    })
+    let lacking = files.into_iter().filter(is_lacking).collect_vec();
+    each_at_once(&lacking, |file| file.footer().map(drop))
 }
 
 /// Has text decoded as views, and Hive's timestamps in a unit that holds every year.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checksum::{NAME_PREFIX, Summer};
 use super::folder::{Folder, Output};
-use super::{Chunk, Encoder};
+use super::{Chunk, DataFile, Encoder};
 use crate::catalog::FileName;
 use crate::limits::FILE_BUFFER_BYTES;
 use crate::types::Result;
@@ -128,6 +128,11 @@ impl FileWriter {
 
     pub fn write_group(&mut self, chunks: Vec<Chunk>) -> Result<()> {
         self.writer.write_group(chunks)
+    }
+
+    /// As [`Encoder::copy_group`].
+    pub fn copy_group(&mut self, source: &DataFile, index: usize) -> Result<bool> {
+        self.writer.copy_group(source, index)
     }
 
     /// Completes the file, without syncing it, and returns its name, rows and bytes.

@@ -356,3 +356,34 @@ async fn random_transactions_agree_with_a_model() {
         assert_eq!(rows, expected.collect_vec(), "round {round}\n{log:#?}");
     }
 }
+
+#[tokio::test]
+async fn row_groups_around_an_edit_keep_their_rows_and_bounds() {
+    let mut server = Server::start();
+    let client = server.connect().await;
+    let fill = "CREATE TABLE t AS SELECT n, nullif(n % 5, 0) AS small, n % 3 / 4.0 AS share, 'row ' || n % 7 AS name
+        FROM generate_series(1, 800000) n";
+    client.run(fill).await;
+    // The edges of the second and third of four row groups, and then a file whose columns are not the table's.
+    for change in [
+        "UPDATE t SET n = -n WHERE n = 262145",
+        "DELETE FROM t WHERE n IN (262144, 786432)",
+        "UPDATE t SET name = 'last' WHERE n = 800000",
+        "ALTER TABLE t ADD extra int",
+        "UPDATE t SET extra = 1 WHERE n = 524289",
+    ] {
+        client.run(change).await;
+    }
+    server.restart();
+    let client = server.connect().await;
+    let total = 800_000 * 800_001 / 2 - 2 * 262_145 - 262_144 - 786_432_i64;
+    let totals = "SELECT count(*), sum(n), count(small), sum(extra) FROM t";
+    assert_eq!(
+        client.rows(totals).await,
+        [format!("799998|{total}|639998|1")]
+    );
+    let odd = "SELECT n, name FROM t WHERE share * 4 <> abs(n) % 3 OR name <> 'row ' || abs(n) % 7";
+    assert_eq!(client.rows(odd).await, ["800000|last"]);
+    let edges = "SELECT n FROM t WHERE n < 1 OR n BETWEEN 786431 AND 786433 ORDER BY 1";
+    assert_eq!(client.rows(edges).await, ["-262145", "786431", "786433"]);
+}

@@ -15,7 +15,7 @@ use crate::types::Result;
 /// A file that is being written. Until a commit names it, a crash leaves it for the sweep.
 pub struct TableWriter {
     table: Oid,
-    file: FileWriter,
+    pub file: FileWriter,
     staging: Staging,
 }
 

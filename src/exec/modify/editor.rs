@@ -90,7 +90,7 @@ impl Editor {
                     has_changed: false,
                 },
             };
-            let batch = file.read(&self.whole).await?;
+            let batch = file.read(&self.whole, (first - file.next) as u64).await?;
             let batch =
                 batch.ok_or_else(|| SqlState::INTERNAL.error("a changed row is missing"))?;
             let done = rows.len() - rest.len();
@@ -174,10 +174,12 @@ impl Editor {
 }
 
 impl OpenFile {
-    async fn read(&mut self, whole: &Target) -> Result<Option<RecordBatch>> {
+    /// The next rows that must be decoded. So many from here on are `untouched`, and need not be.
+    async fn read(&mut self, whole: &Target, untouched: u64) -> Result<Option<RecordBatch>> {
         if let Some(rest) = self.rest.take().filter(|rest| rest.num_rows() > 0) {
             return Ok(Some(rest));
         }
+        self.next += self.rewrite.keep(untouched).await? as i64;
         let batch = self.rewrite.read().await?;
         batch
             .map(|batch| whole.complete(batch.columns()))
@@ -189,7 +191,7 @@ impl OpenFile {
         if !self.has_changed {
             return Ok(());
         }
-        while let Some(batch) = self.read(whole).await? {
+        while let Some(batch) = self.read(whole, u64::MAX).await? {
             self.rewrite.write(&batch)?;
         }
         self.rewrite.finish(session)

@@ -13,12 +13,18 @@ use crate::catalog::{Change, CommitNumber, Table};
 use crate::exec::load::{TableWriter, Target};
 use crate::exec::{Context, Session};
 use crate::limits::REWRITE_BATCH_ROWS;
-use crate::storage::{TableReader, table_schema};
+use crate::storage::{DataFile, TableReader, table_schema};
 use crate::types::Result;
 
 /// The copy of one file, under way.
 pub(super) struct Rewrite {
-    reader: TableReader,
+    original: Arc<DataFile>,
+    table: Arc<Table>,
+    /// The rows of each of its row groups, and how many of those have been begun.
+    groups: Vec<u64>,
+    begun: usize,
+    /// Of the last one begun, with the rows that it has left.
+    reader: Option<(TableReader, u64)>,
     writer: Box<TableWriter>,
     removal: Change,
     pub commit: CommitNumber,
@@ -26,7 +32,7 @@ pub(super) struct Rewrite {
 
 impl Rewrite {
     /// Starts on the file at `place` among the table's.
-    pub fn new(context: &Context, table: &Table, place: usize) -> Result<Self> {
+    pub fn new(context: &Context, table: &Arc<Table>, place: usize) -> Result<Self> {
         let (store, record) = (
             &context.database.store,
             &context.snapshot.files(table.oid)[place],
@@ -34,7 +40,11 @@ impl Rewrite {
         block_in_place(|| {
             let file = &store.list(&context.snapshot, table)?.files[place];
             Ok(Self {
-                reader: TableReader::new(file, table, nullable(table), None, REWRITE_BATCH_ROWS)?,
+                original: file.clone(),
+                table: table.clone(),
+                groups: file.groups()?.to_vec(),
+                begun: 0,
+                reader: None,
                 writer: TableWriter::new(store, table)?,
                 removal: Change::RemoveFiles {
                     table: table.oid,
@@ -48,7 +58,46 @@ impl Rewrite {
     /// The original's next rows. It yields first, so that the statement can be canceled.
     pub async fn read(&mut self) -> Result<Option<RecordBatch>> {
         yield_now().await;
-        block_in_place(|| self.reader.next().transpose())
+        block_in_place(|| {
+            loop {
+                if let Some((mut reader, left)) = self.reader.take()
+                    && let Some(batch) = reader.next().transpose()?
+                {
+                    let left = left - batch.num_rows() as u64;
+                    self.reader = (left > 0).then_some((reader, left));
+                    return Ok(Some(batch));
+                }
+                let Some(&rows) = self.groups.get(self.begun) else {
+                    return Ok(None);
+                };
+                let (schema, group) = (nullable(&self.table), Some(vec![self.begun]));
+                let reader = TableReader::new(
+                    &self.original,
+                    &self.table,
+                    schema,
+                    group,
+                    REWRITE_BATCH_ROWS,
+                )?;
+                (self.reader, self.begun) = (Some((reader, rows)), self.begun + 1);
+            }
+        })
+    }
+
+    /// Passes on whole row groups as they are stored, up to `most` rows, and returns how many. All
+    /// the rows that were read must have been written.
+    pub async fn keep(&mut self, most: u64) -> Result<u64> {
+        let mut kept = 0;
+        while self.reader.is_none()
+            && let Some(&rows) = self
+                .groups
+                .get(self.begun)
+                .filter(|&&rows| rows <= most - kept)
+            && block_in_place(|| self.writer.file.copy_group(&self.original, self.begun))?
+        {
+            (kept, self.begun) = (kept + rows, self.begun + 1);
+            yield_now().await;
+        }
+        Ok(kept)
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
