@@ -163,6 +163,9 @@ def access(page: Page) -> None:
     page.run()
     rows = page.sql(page.take("sql"), "-Atc", user="reports", password="change%20me")
     assert rows == "2026-01-20|4.00\n"
+    page.run()
+    report = "SET LOCAL app.store = 17; SELECT * FROM own_days"
+    assert page.sql(report, "-Atc", user="reports", password="change%20me") == rows
 
 
 @script
