@@ -67,6 +67,7 @@ impl SqlState {
     pub const UNDEFINED_OBJECT: Self = Self("42704");
     pub const DUPLICATE_OBJECT: Self = Self("42710");
     pub const DUPLICATE_ALIAS: Self = Self("42712");
+    pub const AMBIGUOUS_FUNCTION: Self = Self("42725");
     pub const GROUPING_ERROR: Self = Self("42803");
     pub const DATATYPE_MISMATCH: Self = Self("42804");
     pub const WRONG_OBJECT_TYPE: Self = Self("42809");

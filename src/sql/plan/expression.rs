@@ -63,6 +63,12 @@ impl Scope<'_> {
                 (Sql::Array(array), Ok(to @ PgType::Array(element))) => {
                     self.typed_array(&array.elem, to, element.pg_type())
                 }
+                // A float's digits need not fit a `numeric`.
+                (Sql::Value(value), Ok(PgType::Float4 | PgType::Float8))
+                    if let ast::Value::Number(digits, false) = &value.value =>
+                {
+                    self.cast(Term::unknown(Some(digits.replace('_', ""))), data_type)
+                }
                 _ => self.cast(self.term(expr)?, data_type),
             },
             Sql::UnaryOp { op, expr } => self.unary(*op, expr),

@@ -21,12 +21,18 @@ use super::term::{Term, no_operator};
 use crate::types::PgType::{
     self, Date, Float8, Int2, Int4, Interval, Time, Timestamp, Timestamptz,
 };
-use crate::types::{Result, Tz};
+use crate::types::{Result, SqlState, Tz};
 
 /// `left op right`, where an operand is not a number.
 pub fn plan(left: Term, op: Operator, right: Term, zone: Tz) -> Result<Term> {
     let (a, b) = match (left.pg_type, op, right.pg_type) {
         (Some(a), _, Some(b)) => (a, b),
+        (Some(Date), Plus, None) | (None, Plus, Some(Date)) => {
+            let (left, right) = (left.type_name(), right.type_name());
+            return Err(SqlState::AMBIGUOUS_FUNCTION
+                .error(format!("operator is not unique: {left} + {right}"))
+                .hint("Cast the other operand to integer for days, or to interval."));
+        }
         (Some(a), Minus, None) if a != Time => (a, a),
         (None, Minus, Some(b)) => (b, b),
         (Some(a), Plus | Minus, None) => (a, Interval),
