@@ -20,6 +20,7 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::failure::lost;
 use super::tasks::{TasksExec, Work};
 use crate::catalog::Table;
 use crate::ops::{Scan, TableScanExec};
@@ -181,7 +182,8 @@ impl PhysicalExtensionCodec for Codec {
                 let share = share.as_ref().unwrap_or(own);
                 let scan = Scan {
                     schema: project_schema(&table_schema(&table), Some(&columns))?,
-                    groups: store.groups_of(&table, share)?,
+                    // The cause may quote what a role must not see, and the server may not meet it.
+                    groups: store.groups_of(&table, share).map_err(lost)?,
                     rows: share.rows() as usize,
                     filters: Vec::new(),
                     limit: None,

@@ -14,7 +14,7 @@ use crate::cube::coverage::Coverage;
 use crate::cube::cuboid::{Edition, ValueIds};
 use crate::cube::publication::{Replacement, counted};
 use crate::cube::{Cubes, Progress, Publication};
-use crate::types::Result;
+use crate::types::{Error, Result, SqlState};
 
 /// Builds what `request` asks for and is missing or stale, if anything is. It reads only the rows
 /// that no fresh segment holds.
@@ -55,18 +55,31 @@ pub fn build(
         staging: &staging,
         progress,
     };
-    let (gathered, values, tasks) = match spread(&gatherer, &groups, known)? {
-        Some(done) => (
-            done.gathered,
-            done.values,
-            format!(" by {} on workers", counted(done.tasks, "task")),
-        ),
-        None => {
-            let mut ids = ValueIds::take(cubes, model, known)?;
-            let gathered = gatherer.gather(&groups, &mut ids)?;
-            (gathered.into_iter().collect(), ids.finish(), String::new())
+    // The next try builds around a damaged list only if this process knows of it.
+    let find_damage = |error: &Error| {
+        let keys = targets
+            .growing
+            .iter()
+            .flat_map(|old| &old.lookups)
+            .map(|used| &used.keys);
+        let lists = known.iter().map(|list| &list.file).chain(keys);
+        if error.state == SqlState::DATA_CORRUPTED {
+            lists.for_each(|list| drop(cubes.store.verify(list)));
         }
     };
+    let (gathered, values, tasks) =
+        match spread(&gatherer, &groups, known).inspect_err(find_damage)? {
+            Some(done) => (
+                done.gathered,
+                done.values,
+                format!(" by {} on workers", counted(done.tasks, "task")),
+            ),
+            None => {
+                let mut ids = ValueIds::take(cubes, model, known)?;
+                let gathered = gatherer.gather(&groups, &mut ids)?;
+                (gathered.into_iter().collect(), ids.finish(), String::new())
+            }
+        };
 
     let files = gathered
         .values()

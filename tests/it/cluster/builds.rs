@@ -175,3 +175,36 @@ async fn a_build_waits_for_a_worker_and_can_be_canceled_meanwhile() {
         .await;
     assert_built_by_workers(&client).await;
 }
+
+#[tokio::test]
+async fn a_list_of_values_that_a_worker_finds_damaged_is_made_again() {
+    let mut fleet = Fleet::start(500);
+    let client = fleet.connect().await;
+    load_sales(&client).await;
+    client
+        .run("CREATE CUBE c FROM sales DIMENSIONS (qty) MEASURES (count(DISTINCT buyer))")
+        .await;
+    client.run("BUILD CUBE c").await;
+    for entry in fleet.dir.path().join("storage/files").read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        let Ok(mut bytes) = std::fs::read(&path) else {
+            continue;
+        };
+        if bytes.windows(5).any(|name| name == b"value") {
+            bytes[20] ^= 1;
+            std::fs::write(path, bytes).unwrap();
+        }
+    }
+    // New workers have nothing in their caches.
+    fleet.workers.clear();
+    fleet.add_worker(&[]);
+    client.run("BUILD CUBE c FORCE").await;
+    assert_built_by_workers(&client).await;
+    assert!(fleet.log().contains("is damaged"), "{}", fleet.log());
+    client
+        .routed(
+            "cube",
+            "SELECT qty, count(DISTINCT buyer) FROM sales GROUP BY 1",
+        )
+        .await;
+}
