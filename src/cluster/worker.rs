@@ -28,22 +28,23 @@ use super::tasks::Bench;
 use super::{Membership, WorkerConfig};
 use crate::cube::Cubes;
 use crate::limits::{CLUSTER_TICK, MAX_CLUSTER_MESSAGE_BYTES};
-use crate::sql;
-use crate::storage::{Budget, Cache, Store};
+use crate::storage::Store;
 use crate::types::Result;
 
 /// Serves until it fails or is dropped. The scheduler need not be there yet.
 pub async fn work(listener: TcpListener, config: WorkerConfig) -> Result<()> {
     let (Membership { link, scheduler }, address) = (config.membership, listener.local_addr()?);
     let store = Arc::new(Store::attach(&config.storage, &config.scratch)?);
-    let cache = Cache::new(config.cache_size)?;
-    let budget = Budget::new(config.memory_limit, cache.clone(), config.cache_size);
-    let runtime = without_local_files(budget.into_runtime(&config.scratch.join("spill"))?)?;
-    let mut state = sql::session_state(runtime.clone());
-    state.config_mut().set_extension(Arc::new(cache.clone()));
-    let mut cubes = Cubes::new(store.clone(), state.clone(), cache)?;
+    let spill = config.scratch.join("spill");
+    let mut cubes = Cubes::new(
+        store.clone(),
+        config.memory_limit,
+        config.cache_size,
+        &spill,
+    )?;
     cubes.builds_at_once = config.cores;
-    let state = Arc::new(state);
+    let state = Arc::new(cubes.state.clone());
+    let runtime = without_local_files(state.runtime_env().clone())?;
     let bench = Bench {
         store,
         cubes,

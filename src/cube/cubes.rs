@@ -1,6 +1,7 @@
 //! What all of a server's cubes share.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::execution::SessionState;
@@ -10,13 +11,14 @@ use parking_lot::Mutex;
 use super::cuboid::Edition;
 use super::{Crew, Model};
 use crate::catalog::{Cube, Snapshot};
-use crate::storage::{Cache, Store};
+use crate::sql;
+use crate::storage::{Budget, Cache, Store};
 use crate::types::Result;
 
 pub struct Cubes {
     pub(super) store: Arc<Store>,
     pub(crate) cache: Cache,
-    pub(super) state: SessionState,
+    pub(crate) state: SessionState,
     /// One thread, which decodes blocks before queries ask for them.
     pub(super) read_ahead: rayon::ThreadPool,
     /// Who does the large builds, if not this process.
@@ -28,7 +30,17 @@ pub struct Cubes {
 }
 
 impl Cubes {
-    pub fn new(store: Arc<Store>, state: SessionState, cache: Cache) -> Result<Self> {
+    /// Makes a process's cache, its memory budget, and the state that its operators run with.
+    pub fn new(
+        store: Arc<Store>,
+        memory_limit: usize,
+        cache_size: usize,
+        spill: &Path,
+    ) -> Result<Self> {
+        let cache = Cache::new(cache_size)?;
+        let budget = Budget::new(memory_limit, cache.clone(), cache_size);
+        let mut state = sql::session_state(budget.into_runtime(spill)?);
+        state.config_mut().set_extension(Arc::new(cache.clone()));
         let thread = rayon::ThreadPoolBuilder::new()
             .num_threads(1)
             .thread_name(|_| "read-ahead".into());

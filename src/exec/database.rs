@@ -19,8 +19,7 @@ use crate::catalog::{Catalog, Device, PASSWORD_FILE, Snapshot};
 use crate::cluster::{Cluster, Membership};
 use crate::cube::Cubes;
 use crate::limits::SWEEP_INTERVAL;
-use crate::sql;
-use crate::storage::{Budget, Cache, Member, Store};
+use crate::storage::{Member, Store};
 use crate::types::Result;
 
 /// The name of the only database.
@@ -89,18 +88,20 @@ impl Database {
                 }
             })?;
         }
-        let cache = Cache::new(config.cache_size)?;
-        let budget = Budget::new(config.memory_limit, cache.clone(), config.cache_size);
-        let runtime = budget.into_runtime(&config.data.join(SPILL_FOLDER))?;
+        let spill = config.data.join(SPILL_FOLDER);
+        let mut cubes = Cubes::new(
+            store.clone(),
+            config.memory_limit,
+            config.cache_size,
+            &spill,
+        )?;
         // Threads take their starter's priority, so those of cuboid scans must start here.
         rayon::current_num_threads();
-        let mut state = sql::session_state(runtime);
-        state.config_mut().set_extension(Arc::new(cache.clone()));
+        let state = cubes.state.clone();
         let plans = PlanCache::new(&state);
         let join =
             |(membership, rows)| Cluster::join(membership, rows, &plans.ordered, store.clone());
         let cluster = config.cluster.take().map(join);
-        let mut cubes = Cubes::new(store.clone(), state.clone(), cache)?;
         cubes.crew = cluster.clone().map(Cluster::crew);
         let database = Arc::new(Self {
             cubes: Arc::new(cubes),

@@ -95,16 +95,17 @@ pub fn build(
         files.clone().map(|file| file.rows).sum::<u64>(),
         bytesize::ByteSize(files.map(|file| file.bytes).sum())
     );
+    let seen = coverage
+        .facts
+        .files
+        .iter()
+        .map(|file| file.version)
+        .sorted()
+        .collect_vec();
     let consumed = |used: Vec<u64>| match model.tables[0].source {
         Source::Managed => Consumed::Commit(snapshot.commit()),
         _ => Consumed::Files {
-            seen: coverage
-                .facts
-                .files
-                .iter()
-                .map(|file| file.version)
-                .sorted()
-                .collect(),
+            seen: seen.clone(),
             used,
             givers: Vec::new(),
         },

@@ -35,6 +35,6 @@ pub fn primitive_named(name: &str) -> Option<Arc<AggregateUDF>> {
     let extremes = [false, true].map(super::primitive::extreme_function);
     let mut all = super::state::functions()
         .chain(extremes)
-        .chain([super::sum_function()]);
+        .chain([sum_function()]);
     all.find(|function| function.name() == name)
 }
