@@ -25,6 +25,7 @@
 
 #![deny(rustdoc::broken_intra_doc_links)]
 
+pub mod backend;
 pub mod catalog;
 pub mod cli;
 #[cfg_attr(not(feature = "cluster"), path = "cluster/absent.rs")]

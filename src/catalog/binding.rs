@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::sync_path;
+use crate::backend::sync_path;
 use crate::types::{Result, SqlState};
 
 const FILE: &str = "storage";

@@ -9,11 +9,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::Image;
 use super::disk::COMMIT;
 use super::folder::{check_format, damaged};
 use super::log::{LOG, name_of, numbers};
 use super::migrations::STEPS;
-use super::{Image, Shelf};
+use crate::backend::Shelf;
 use crate::limits::KEPT_LOG_ENTRIES;
 use crate::types::Result;
 

@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use super::conflict::{check_no_rival, serialization_failure};
 use super::disk::Disk;
 use super::follow::{Shared, Standing};
-use super::{Change, CommitNumber, Device, Image, Oid, Snapshot};
+use super::{Change, CommitNumber, Image, Oid, Snapshot};
+use crate::backend::Device;
 use crate::types::{Error, Result, SqlState};
 
 const AFTER_FAILED_WRITE: &str = "Repair the disk or free some space, then restart the server.";

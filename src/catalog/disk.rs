@@ -9,7 +9,8 @@ use super::folder::{
 };
 use super::migrations::STEPS;
 use super::records::writes;
-use super::{Binding, Change, CommitNumber, Device, Image, Oid, Operation, sync_path};
+use super::{Binding, Change, CommitNumber, Image, Oid};
+use crate::backend::{Device, Operation, sync_path};
 use crate::limits::CATALOG_CACHE_BYTES;
 use crate::types::{Error, Result};
 

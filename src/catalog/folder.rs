@@ -6,11 +6,11 @@
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use super::migrations::STEPS;
-use super::{Device, Operation, sync_path};
+use crate::backend::{Device, Operation, create_private, sync_path};
 use crate::types::{Error, Result, SqlState};
 
 /// The folder of sled's files.
@@ -94,12 +94,6 @@ pub(super) fn check_has_no_files(data: &Path) -> Result<()> {
         .error(format!("folder {data:?} has data files but no catalog"))
         .detail("It is a backup, an unfinished restore, or a data folder that lost its catalog.")
         .hint("Use orthant restore to make a new data folder from a backup."))
-}
-
-/// Creates a folder and its missing parents, for their owner alone.
-pub fn create_private(folder: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    builder.recursive(true).mode(0o700).create(folder)
 }
 
 /// Creates the data folder if need be, and takes the lock that lasts until the file is dropped.

@@ -11,7 +11,8 @@ use parking_lot::{MappedMutexGuard, MutexGuard};
 use super::commit::Writer;
 use super::folder::damaged;
 use super::log::{Draft, Log, News, end_from};
-use super::{Catalog, Change, CommitNumber, Oid, Shelf, Snapshot};
+use super::{Catalog, Change, CommitNumber, Oid, Snapshot};
+use crate::backend::Shelf;
 use crate::limits::{CHECKPOINT_COMMITS, TAKEOVER_PATIENCE};
 use crate::types::{Error, Result, SqlState};
 

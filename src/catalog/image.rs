@@ -8,10 +8,11 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{COMMIT, Disk, FORMAT, NEXT_OID, RECORDS, counter, migrate, open_sled};
-use super::folder::{CATALOG_FOLDER, Mark, check_format, create_private, damaged, sync_folder};
+use super::folder::{CATALOG_FOLDER, Mark, check_format, damaged, sync_folder};
 use super::migrations::{DIGEST, entry_digest};
 use super::records::{Entries, Values};
-use super::{CommitNumber, Device, Oid, Snapshot, sync_path};
+use super::{CommitNumber, Oid, Snapshot};
+use crate::backend::{Device, create_private, sync_path};
 use crate::types::{Error, Result, SqlState};
 
 /// A copy of a catalog of any format.

@@ -28,7 +28,8 @@ use super::disk::FORMAT;
 use super::folder::damaged;
 use super::migrations::STEPS;
 use super::records::{Values, writes};
-use super::{Change, CommitNumber, Oid, Shelf};
+use super::{Change, CommitNumber, Oid};
+use crate::backend::Shelf;
 use crate::types::{Result, SqlState};
 
 pub(super) const LOG: &str = "log";

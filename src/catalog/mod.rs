@@ -8,7 +8,6 @@ mod checkpoint;
 mod commit;
 mod conflict;
 mod cube;
-mod device;
 mod disk;
 mod folder;
 mod follow;
@@ -21,7 +20,6 @@ mod records;
 mod relation;
 mod rights;
 mod role;
-mod shelf;
 mod shipment;
 mod snapshot;
 mod source;
@@ -38,8 +36,7 @@ pub use cube::{
     Chosen, Consumed, Cube, CuboidFile, Giver, InputRange, LookupUse, Part, Segment, StoredLayout,
     ValueFile, Witnesses,
 };
-pub use device::{Device, Interceptor, Operation, sync_path};
-pub use folder::{CATALOG_FOLDER, FILES_FOLDER, LOCK_FILE, PASSWORD_FILE, create_private, lock};
+pub use folder::{CATALOG_FOLDER, FILES_FOLDER, LOCK_FILE, PASSWORD_FILE, lock};
 pub use follow::on_replica;
 pub use image::Image;
 pub use job::{CubeTask, Job, JobState, TableTask, Task};
@@ -49,7 +46,6 @@ pub use relation::{
 };
 pub use rights::Actor;
 pub use role::{Attributes, Role, Verifier};
-pub use shelf::Shelf;
 pub use shipment::{LookupCopy, Origin, Shipment};
 pub use snapshot::{Built, Dependent, Snapshot};
 pub use source::*;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use sysinfo::System;
 
 use super::logging::LogFormat;
-use crate::catalog::Device;
+use crate::backend::Device;
 use crate::cluster::Membership;
 use crate::exec::{Config, ServerRole, Sharing};
 use crate::limits::{DEFAULT_MAX_LAG_SECONDS, SHARING_SECONDS, TASK_ROWS};

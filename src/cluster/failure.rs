@@ -16,7 +16,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::prelude::SessionConfig;
 
-use crate::storage::with_causes;
+use crate::backend::with_causes;
 use crate::types::{Error, SqlState};
 
 /// It is followed by the error as JSON, in hexadecimal digits, which no quoting changes.

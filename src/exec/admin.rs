@@ -8,7 +8,8 @@ use std::path::Path;
 use rand::distr::{Alphanumeric, SampleString};
 
 use super::access::{is_password, new_verifier};
-use crate::catalog::{Attributes, Catalog, Change, Oid, PASSWORD_FILE, Role, sync_path};
+use crate::backend::sync_path;
+use crate::catalog::{Attributes, Catalog, Change, Oid, PASSWORD_FILE, Role};
 use crate::types::{Result, SqlState};
 
 /// The name of the first user.

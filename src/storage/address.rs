@@ -6,8 +6,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::file::{Place, changed};
+use super::file::Place;
 use super::{DataFile, RowGroup, Store, load_footers};
+use crate::backend::changed;
 use crate::catalog::{Refresh, Source, Table, TableFile};
 use crate::types::Result;
 

@@ -16,12 +16,12 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::OpenFile;
 use super::checksum::invalid;
-use super::file::unreadable;
 use super::folder::Folder;
 use super::shared::Location;
+use crate::backend::{Device, create_private, sync_path, unreadable, unwritable};
 use crate::catalog::{
-    Binding, CATALOG_FOLDER, Device, FILES_FOLDER, FileName, Image, LOCK_FILE, PASSWORD_FILE,
-    Snapshot, create_private, lock, sync_path,
+    Binding, CATALOG_FOLDER, FILES_FOLDER, FileName, Image, LOCK_FILE, PASSWORD_FILE, Snapshot,
+    lock,
 };
 use crate::types::{Error, Result, SqlState};
 
@@ -192,12 +192,6 @@ fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
         file.sync_all()
     };
     write().map_err(|error| unwritable(path, error))
-}
-
-pub(super) fn unwritable(path: &Path, cause: io::Error) -> Error {
-    let mut error = Error::from(cause);
-    error.message = format!("could not write {path:?}: {}", error.message);
-    error
 }
 
 /// A folder that was new or empty. Unless it is kept, a drop leaves it as it was found.

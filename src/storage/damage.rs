@@ -8,9 +8,8 @@ use std::sync::{Arc, OnceLock};
 use object_store::path::Path as Key;
 use parking_lot::RwLock;
 
-use super::file::unreadable;
-use super::object::Bucket;
 use super::shared::Pin;
+use crate::backend::{Bucket, unreadable};
 use crate::catalog::FileName;
 use crate::types::{Error, SqlState};
 

@@ -1,9 +1,7 @@
 //! A table's files, as one statement sees them.
 
 use std::fs::Metadata;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
@@ -15,10 +13,10 @@ use super::checksum::Checksums;
 use super::damage::Label;
 use super::folder::Folder;
 use super::footer::Footer;
-use super::object::Object;
 use super::{OpenFile, RemoteTable, load_footers};
+use crate::backend::{Object, changed};
 use crate::catalog::{CommitNumber, TableFile};
-use crate::types::{Error, Result, SqlState};
+use crate::types::{Result, SqlState};
 
 /// One version of one file. A table of another database counts as a file that never changes.
 #[derive(Debug)]
@@ -236,17 +234,4 @@ impl FileList {
             _ => Self::of(files),
         }
     }
-}
-
-pub(super) fn changed(path: &Path) -> Error {
-    SqlState::SERIALIZATION_FAILURE
-        .error(format!("file {path:?} changed while it was read"))
-        .hint("Run the statement again, after REFRESH TABLE if the table has the option refresh.")
-}
-
-/// An I/O error that names its file.
-pub(super) fn unreadable(path: &Path, cause: std::io::Error) -> Error {
-    let mut error = Error::from(cause);
-    error.message = format!("could not read {path:?}: {}", error.message);
-    error
 }

@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 
 use super::Ticket;
 use super::damage::{Damage, Label, Own};
-use super::shared::{Prefix, Upload, names_in, remove_from};
 use super::workers::each_at_once;
-use crate::catalog::{Device, FILES_FOLDER, FileName, Shelf};
+use crate::backend::{Device, Prefix, Shelf, Upload, names_in, remove_from};
+use crate::catalog::{FILES_FOLDER, FileName};
 use crate::types::Result;
 
 pub(super) struct Folder {

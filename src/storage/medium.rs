@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::checksum::{Checksums, read_range};
 use super::damage::Label;
-use super::object::Object;
+use crate::backend::Object;
 use crate::limits::FOOTER_GUESS_BYTES;
 use crate::types::{Error, Result, SqlState};
 

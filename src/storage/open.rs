@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::checksum::{Checksums, invalid};
 use super::damage::Label;
 use super::medium::{Medium, as_io};
-use super::object::{Object, REQUEST_BYTES};
+use crate::backend::{Object, REQUEST_BYTES};
 use crate::limits::{CHECKSUM_BLOCK_BYTES, FILE_BUFFER_BYTES, FOOTER_GUESS_BYTES};
 use crate::types::{Error, Result, SqlState};
 

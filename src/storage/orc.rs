@@ -20,10 +20,10 @@ use orc_rust::statistics::TypeStatistics;
 use orc_rust::stripe::Stripe;
 use orc_rust::{ArrowSchemaOptions, TimestampPrecision};
 
-use super::object::REQUEST_BYTES;
 use super::open::Stream;
 use super::read::Batches;
 use super::{ColumnBounds, OpenFile, cast_exactly};
+use crate::backend::REQUEST_BYTES;
 use crate::types::{Error, Result, SqlState};
 
 /// Nanoseconds since 1970: the one type in which the library gives every timestamp.

@@ -8,10 +8,9 @@ use std::sync::Arc;
 use tempfile::NamedTempFile;
 
 use super::DataFile;
-use super::backup::unwritable;
 use super::compression::{Compression, Compressor};
-use super::file::{Stamp, unreadable};
-use crate::catalog::sync_path;
+use super::file::Stamp;
+use crate::backend::{sync_path, unreadable, unwritable};
 use crate::types::{Error, Result, SqlState};
 
 /// The only local folders that SQL may name, with their links resolved.

@@ -15,9 +15,10 @@ use super::{
     AllowedPaths, Blocks, DataFile, FileFormat, FileList, OpenFile, RemoteTable, Staging, Survey,
     Ticket,
 };
+use crate::backend::{Device, create_private, sync_path};
 use crate::catalog::{
-    Catalog, Device, FILES_FOLDER, FileName, FileSource, LookupCopy, Oid, Refresh, Snapshot,
-    Source, Table, TableFile, create_private, sync_path,
+    Catalog, FILES_FOLDER, FileName, FileSource, LookupCopy, Oid, Refresh, Snapshot, Source, Table,
+    TableFile,
 };
 use crate::limits::WORKER_FILES;
 use crate::types::Result;

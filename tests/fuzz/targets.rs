@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock};
 
 use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::tokenizer::Tokenizer;
-use orthant::catalog::{Device, FILES_FOLDER, FileName, Image};
+use orthant::backend::Device;
+use orthant::catalog::{FILES_FOLDER, FileName, Image};
 use orthant::exec::{ADMIN, Config, DATABASE, Database, Outcome, Session};
 use orthant::sql::shape::{Shape, lift_literals};
 use orthant::sql::statement::{Outline, Statement, parse, parse_query};

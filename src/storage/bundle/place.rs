@@ -11,13 +11,10 @@ use bytes::Bytes;
 use object_store::path::Path as Key;
 use object_store::{ObjectStoreExt, PutMode, UpdateVersion};
 
+use crate::backend::{Bucket, Object, Prefix, Upload, parse_key, unreadable, unwritten, wait};
 use crate::catalog::Location;
 use crate::storage::AllowedPaths;
 use crate::storage::checksum::read_range;
-use crate::storage::file::unreadable;
-use crate::storage::network::wait;
-use crate::storage::object::{Bucket, Object, parse_key};
-use crate::storage::shared::{Prefix, Upload, unwritten};
 use crate::types::{Error, Result, SqlState};
 
 pub enum Place {

@@ -11,10 +11,10 @@ use ring::digest::{Context, SHA256};
 use super::Bundle;
 use super::folder::{is_data_file, name_for};
 use super::place::Entry;
+use crate::backend::REQUEST_BYTES;
 use crate::catalog::{CuboidFile, FileName};
 use crate::limits::MAX_BUNDLE_FOOTER_BYTES;
 use crate::storage::checksum::footer_bytes;
-use crate::storage::object::REQUEST_BYTES;
 use crate::storage::{Staging, Store};
 use crate::types::{Result, SqlState};
 

@@ -21,9 +21,9 @@ use super::engine::StoreEngine;
 use super::folder::Site;
 use super::names::DELTA_LOG;
 use super::partitions;
+use crate::backend::{Object, find_object, without_reply};
 use crate::catalog::Column;
 use crate::storage::file::Place;
-use crate::storage::object::{Object, find, without_reply};
 use crate::storage::{DataFile, holds};
 use crate::types::{Error, PgType, Result, SqlState, refuse_clauses};
 
@@ -93,7 +93,7 @@ impl DeltaLog {
     fn find_commit(&self, version: u64) -> Result<Option<ObjectMeta>> {
         let url = self.root.join(&format!("{DELTA_LOG}/{version:020}.json"));
         let url = url.map_err(|error| failed(&self.root, &error))?;
-        find(&self.store, &key_of(&url)?, url.as_str().into())
+        find_object(&self.store, &key_of(&url)?, url.as_str().into())
     }
 }
 

@@ -8,9 +8,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::names::{SUCCESS, is_skipped};
 use super::watch::Watch;
 use super::{FileFormat, local, partitions};
-use crate::catalog::{FileSource, Location, S3Location};
+use crate::backend::{Bucket, Object, S3Location, parse_key};
+use crate::catalog::{FileSource, Location};
 use crate::storage::file::Place;
-use crate::storage::object::{Bucket, Object, parse_key};
 use crate::storage::{AllowedPaths, DataFile};
 use crate::types::{Result, SqlState};
 

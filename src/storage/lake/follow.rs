@@ -14,8 +14,8 @@ use super::copies::Copies;
 use super::delta::DeltaLog;
 use super::folder::Site;
 use super::watch::Watch;
+use crate::backend::NETWORK;
 use crate::catalog::{FileSource, Oid, Refresh, StoredAs, Table};
-use crate::storage::network::NETWORK;
 use crate::storage::{AllowedPaths, FileList};
 use crate::types::{Error, Result, refuse_clauses};
 

@@ -11,7 +11,8 @@ use super::FileFormat;
 use super::folder::Found;
 use super::names::{SUCCESS, is_skipped};
 use super::watch::Watch;
-use crate::storage::file::{Stamp, unreadable};
+use crate::backend::unreadable;
+use crate::storage::file::Stamp;
 use crate::storage::{AllowedPaths, DataFile};
 use crate::types::{Result, SqlState};
 

@@ -7,8 +7,8 @@ use datafusion::arrow::datatypes::Field;
 use super::delta::DeltaLog;
 use super::folder::Site;
 use super::{FileFormat, partitions};
+use crate::backend::parse_key;
 use crate::catalog::{FileSource, Location, StoredAs};
-use crate::storage::object::parse_key;
 use crate::storage::{AllowedPaths, FileList, load_footers};
 use crate::types::{PgType, Result};
 

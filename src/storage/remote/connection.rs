@@ -2,9 +2,9 @@
 
 use super::sink::Sink;
 use super::{mysql, postgres};
+use crate::backend::with_causes;
 use crate::catalog::{DatabaseKind, DatabaseSource};
 use crate::limits::SOURCE_TIMEOUT;
-use crate::storage::network::with_causes;
 use crate::types::{Error, PgType, Result, SqlState};
 
 pub(super) struct RemoteColumn {

@@ -5,9 +5,9 @@ use mysql_async::{Conn, Opts, OptsBuilder, SslOpts, Value};
 
 use super::connection::{RemoteColumn, failed, quote, relation};
 use super::sink::Sink;
+use crate::backend::NETWORK;
 use crate::catalog::DatabaseSource;
 use crate::limits::SOURCE_TIMEOUT;
-use crate::storage::network::NETWORK;
 use crate::types::{Error, Format, PgType, Result};
 
 /// Instants come in UTC, and the server waits for a reader that is busy with other rows.

@@ -6,12 +6,11 @@ use std::path::Path;
 use foldhash::HashSet;
 
 use super::Location;
+use crate::backend::{Device, Shelf, create_private, sync_path, unwritable};
 use crate::catalog::{
-    Binding, CATALOG_FOLDER, Device, FILES_FOLDER, FileName, Image, Shelf, create_private, found,
-    identity, lock, sync_path,
+    Binding, CATALOG_FOLDER, FILES_FOLDER, FileName, Image, found, identity, lock,
 };
 use crate::storage::OpenFile;
-use crate::storage::backup::unwritable;
 use crate::storage::folder::Folder;
 use crate::types::{Error, Result, SqlState};
 

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use url::Url;
 
-use super::Prefix;
-use super::folder::SharedFolder;
-use crate::catalog::{Device, FILES_FOLDER, Shelf};
+use crate::backend::{Device, Prefix, SharedFolder, Shelf};
+use crate::catalog::FILES_FOLDER;
 use crate::storage::folder::Folder;
 use crate::types::{Result, SqlState};
 

@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Location;
 use super::join::join;
-use crate::catalog::{Catalog, Device, Shelf};
+use crate::backend::{Device, Shelf};
+use crate::catalog::Catalog;
 use crate::limits::PIN_LAGS;
 use crate::types::{Error, Result, SqlState};
 

@@ -10,7 +10,7 @@ use super::cells::{Fault, Syntax};
 use super::chunk::{Chunk, Cutter, line_break};
 use super::options::Options;
 use super::parse::located;
-use crate::storage::file::unreadable;
+use crate::backend::unreadable;
 use crate::storage::workers::InOrder;
 use crate::storage::{Compression, DataFile, OpenFile};
 use crate::types::{Error, Result, SqlState};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Error, ErrorKind, Result};
 use std::path::{Path, PathBuf};
 
-use orthant::catalog::{Interceptor, Operation};
+use orthant::backend::{Interceptor, Operation};
 use parking_lot::Mutex;
 
 use super::{Contents, contents, files_in};

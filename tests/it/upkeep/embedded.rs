@@ -8,7 +8,7 @@ use std::time::Duration;
 use datafusion::arrow::util::display::array_value_to_string;
 use futures::TryStreamExt;
 use itertools::Itertools;
-use orthant::catalog::Device;
+use orthant::backend::Device;
 use orthant::exec::{ADMIN, Config, DATABASE, Database, Outcome, Session};
 use orthant::limits::THREAD_STACK_BYTES;
 use orthant::storage::Store;

@@ -8,7 +8,8 @@ use url::Url;
 
 use super::columns::warn_left_out;
 use super::options::Unread;
-use crate::catalog::{Column, DatabaseKind, DatabaseSource, Secret, Source};
+use crate::backend::Secret;
+use crate::catalog::{Column, DatabaseKind, DatabaseSource, Source};
 use crate::exec::load::local_path;
 use crate::exec::{Context, Notifier};
 use crate::sql::statement::CreateExternalTable;

@@ -2,10 +2,8 @@
 
 use super::columns::{self, in_no_file};
 use super::options::{Unread, invalid};
-use crate::catalog::{
-    Column, Credentials, FileSource, Location, Refresh, S3Location, Secret, Source, StoredAs,
-    TextFormat,
-};
+use crate::backend::{Credentials, S3Location, Secret};
+use crate::catalog::{Column, FileSource, Location, Refresh, Source, StoredAs, TextFormat};
 use crate::exec::load::local_path;
 use crate::exec::{Context, Notifier};
 use crate::sql::statement::CreateExternalTable;

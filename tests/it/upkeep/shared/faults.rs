@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use datafusion::arrow::array::{ArrayRef, Int32Array, RecordBatch};
-use orthant::catalog::{Catalog, Change, Device, FileName, Interceptor, Operation, Schema};
+use orthant::backend::{Device, Interceptor, Operation};
+use orthant::catalog::{Catalog, Change, FileName, Schema};
 use orthant::storage::{Member, Staging, Store};
 use orthant::types::Result;
 

@@ -3,11 +3,10 @@
 use object_store::{ObjectStoreExt, WriteMultipart};
 use parking_lot::Mutex;
 
-use super::Prefix;
-use super::bucket::unwritten;
-use crate::catalog::Shelf;
+use super::network::{NETWORK, wait};
+use super::object::unwritten;
+use super::{Prefix, Shelf};
 use crate::limits::{UPLOAD_PART_BYTES, UPLOAD_PARTS_AT_ONCE};
-use crate::storage::network::{NETWORK, wait};
 use crate::types::{Result, SqlState};
 
 /// An object that does not exist until it is finished. A small one takes one request.

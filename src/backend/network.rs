@@ -7,14 +7,14 @@ use tokio::task::block_in_place;
 
 use crate::types::{Result, SqlState};
 
-pub(super) static NETWORK: LazyLock<Runtime> = LazyLock::new(|| {
+pub static NETWORK: LazyLock<Runtime> = LazyLock::new(|| {
     let mut threads = Builder::new_multi_thread();
     let threads = threads.thread_name("network").enable_all();
     threads.build().expect("threads can be started")
 });
 
 /// Runs `work` there, and blocks until it is done.
-pub(super) fn wait<T: Send + 'static>(
+pub fn wait<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
     let (sender, receiver) = mpsc::sync_channel(1);

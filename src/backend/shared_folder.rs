@@ -7,9 +7,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use tempfile::NamedTempFile;
 
-use crate::catalog::{Device, Shelf, create_private};
-use crate::storage::backup::unwritable;
-use crate::storage::file::unreadable;
+use super::{Device, Shelf, create_private, unreadable, unwritable};
 use crate::types::Result;
 
 #[derive(Clone)]

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Result, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -37,11 +38,7 @@ impl Device {
         Self(Some(interceptor))
     }
 
-    pub(super) fn run(
-        &self,
-        operation: Operation,
-        mut perform: impl FnMut() -> Result<()>,
-    ) -> Result<()> {
+    pub fn run(&self, operation: Operation, mut perform: impl FnMut() -> Result<()>) -> Result<()> {
         match &self.0 {
             Some(interceptor) => interceptor.intercept(operation, &mut perform),
             None => perform(),
@@ -76,4 +73,10 @@ impl Device {
 /// Makes a file's bytes, or a folder's list of names, survive a loss of power.
 pub fn sync_path(path: &Path) -> Result<()> {
     File::open(path)?.sync_all()
+}
+
+/// Creates a folder and its missing parents, for their owner alone.
+pub fn create_private(folder: &Path) -> Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    builder.recursive(true).mode(0o700).create(folder)
 }

@@ -7,11 +7,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path as Key;
 use object_store::{Error as Failure, ObjectMeta, ObjectStoreExt, PutMode};
 
-use crate::catalog::{Credentials, S3Location, Shelf};
+use super::network::wait;
+use super::object::{failed, unwritten};
+use super::{Bucket, Credentials, S3Location, Shelf};
 use crate::limits::{FILE_BUFFER_BYTES, HEDGE_DELAY};
-use crate::storage::network::wait;
-use crate::storage::object::{Bucket, failed, without_reply};
-use crate::types::{Error, Result, SqlState};
+use crate::types::{Result, SqlState};
 
 /// The variables that may name the endpoint, the strongest first.
 const ENDPOINTS: [&str; 3] = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
@@ -19,7 +19,7 @@ const ENDPOINTS: [&str; 3] = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_EN
 /// A folder of a bucket.
 #[derive(Clone, Debug)]
 pub struct Prefix {
-    pub(in crate::storage) bucket: Bucket,
+    pub bucket: Bucket,
     folder: Key,
 }
 
@@ -41,7 +41,7 @@ impl Prefix {
         })
     }
 
-    pub(in crate::storage) fn of(bucket: Bucket, folder: Key) -> Self {
+    pub fn of(bucket: Bucket, folder: Key) -> Self {
         Self { bucket, folder }
     }
 
@@ -132,13 +132,6 @@ impl Shelf for Prefix {
             outcome
         })
     }
-}
-
-pub fn unwritten(path: &impl std::fmt::Debug, error: &Failure) -> Error {
-    SqlState::IO_ERROR.error(format!(
-        "could not write {path:?}: {}",
-        without_reply(error)
-    ))
 }
 
 /// The first answer to a small request, which is sent again if it is slow. One stuck connection

@@ -13,19 +13,18 @@ use object_store::{
     ObjectStoreExt, RetryConfig, coalesce_ranges,
 };
 
-use super::file::changed;
 use super::network::{wait, with_causes};
-use crate::catalog::{Credentials, S3Location};
+use super::{Credentials, S3Location, changed};
 use crate::limits::{OBJECT_RETRIES, SOURCE_TIMEOUT};
 use crate::types::{Error, Result, SqlState};
 
 /// The most that one request asks for, so that a slow link too is done within the timeout.
-pub(super) const REQUEST_BYTES: u64 = 8 << 20;
+pub const REQUEST_BYTES: u64 = 8 << 20;
 
 const REQUESTS_AT_ONCE: usize = 4;
 
 #[derive(Clone, Debug)]
-pub(super) struct Bucket {
+pub struct Bucket {
     pub name: Arc<str>,
     pub store: Arc<dyn ObjectStore>,
 }
@@ -84,12 +83,12 @@ impl Bucket {
     }
 
     pub fn find(&self, key: &Key) -> Result<Option<ObjectMeta>> {
-        find(&self.store, key, self.path(key))
+        find_object(&self.store, key, self.path(key))
     }
 }
 
 /// What `store` has at `key`, which errors call `path`.
-pub(super) fn find(
+pub fn find_object(
     store: &Arc<dyn ObjectStore>,
     key: &Key,
     path: PathBuf,
@@ -103,13 +102,13 @@ pub(super) fn find(
     })
 }
 
-pub(super) fn parse_key(key: &str) -> Result<Key> {
+pub fn parse_key(key: &str) -> Result<Key> {
     Key::parse(key).map_err(|error| SqlState::INVALID_PARAMETER_VALUE.error(error.to_string()))
 }
 
 /// One version of an object.
 #[derive(Clone, Debug)]
-pub(super) struct Object {
+pub struct Object {
     pub bucket: Bucket,
     pub key: Key,
     pub bytes: u64,
@@ -163,6 +162,13 @@ impl Object {
     }
 }
 
+pub fn unwritten(path: &impl std::fmt::Debug, error: &object_store::Error) -> Error {
+    SqlState::IO_ERROR.error(format!(
+        "could not write {path:?}: {}",
+        without_reply(error)
+    ))
+}
+
 pub(super) fn failed(path: &impl std::fmt::Debug, error: &object_store::Error) -> Error {
     let state = match error {
         object_store::Error::NotFound { .. } => SqlState::UNDEFINED_FILE,
@@ -172,7 +178,7 @@ pub(super) fn failed(path: &impl std::fmt::Debug, error: &object_store::Error) -
 }
 
 /// An error's text. Of a server's reply only the code is kept, since the rest can quote credentials.
-pub(super) fn without_reply(error: &(dyn std::error::Error + 'static)) -> String {
+pub fn without_reply(error: &(dyn std::error::Error + 'static)) -> String {
     let text = with_causes(error);
     let Some((before, reply)) = text.split_once('<') else {
         return text;
