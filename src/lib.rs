@@ -18,10 +18,10 @@
 //!
 //! # One build
 //!
-//! A statement or a schedule queues a [`catalog::Job`]. In its turn, [`cube::build`] reads the facts
+//! A statement or a schedule queues a [`catalog::Job`]. In its turn, a [`cube::Build`] reads the facts
 //! that no segment holds with [`storage::TableReader`]s, joins them through [`ops::Lookup`]s, and
-//! writes cuboids to a [`storage::Staging`]. One [`catalog::Catalog::commit_upkeep`] then publishes
-//! all of its segments, and records the job.
+//! writes cuboids to a [`storage::Staging`]. A [`cluster::Cluster`] may have workers do that for it.
+//! One [`catalog::Catalog::commit_upkeep`] then publishes all of its segments, and records the job.
 
 #![deny(rustdoc::broken_intra_doc_links)]
 

@@ -11,7 +11,7 @@ use datafusion::logical_expr::LogicalPlan;
 use tokio::net::TcpListener;
 
 pub use self::options::WorkerConfig;
-use crate::cube::Crew;
+use crate::cube::{Build, Harvest, Progress};
 use crate::storage::Store;
 use crate::types::{Error, Result, SqlState};
 
@@ -37,7 +37,7 @@ impl Cluster {
         match membership.0 {}
     }
 
-    pub fn crew(self: Arc<Self>) -> Arc<dyn Crew> {
+    pub fn gather(&self, _: &Build, _: &dyn Progress) -> Result<Option<Harvest>> {
         match *self {}
     }
 

@@ -6,13 +6,14 @@
 
 mod client;
 mod codec;
-mod crew;
+mod errands;
 mod failure;
 mod link;
 mod options;
 mod remote;
 mod scheduler;
 mod split_query;
+mod spread;
 mod tasks;
 mod worker;
 

@@ -8,8 +8,8 @@ use datafusion::execution::SessionState;
 use datafusion::execution::memory_pool::MemoryLimit;
 use parking_lot::Mutex;
 
+use super::Model;
 use super::cuboid::Edition;
-use super::{Crew, Model};
 use crate::catalog::{Cube, Snapshot};
 use crate::sql;
 use crate::storage::{Budget, Cache, Store};
@@ -21,8 +21,6 @@ pub struct Cubes {
     pub(crate) state: SessionState,
     /// One thread, which decodes blocks before queries ask for them.
     pub(super) read_ahead: rayon::ThreadPool,
-    /// Who does the large builds, if not this process.
-    pub(crate) crew: Option<Arc<dyn Crew>>,
     /// How many builds share the memory.
     pub(crate) builds_at_once: usize,
     /// By the address of their record, which each keeps alive.
@@ -53,7 +51,6 @@ impl Cubes {
             store,
             cache,
             state,
-            crew: None,
             builds_at_once: 1,
             models: Mutex::default(),
         })

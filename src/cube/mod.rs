@@ -24,14 +24,16 @@ mod truncation;
 
 pub use advise::{Advice, advise};
 pub use aside::{aside, aside_on, long_task_threads};
-pub use build::{Brief, Crew, Done, Errand, Request, build};
+pub use build::{Brief, Build, Done, Errand, Gathered, Harvest, Request};
 pub use changed_times::ChangedTimes;
 pub use coverage::{Coverage, Extents};
 pub use cubes::Cubes;
 pub use cuboid::Edition;
 pub use design::{Asked, Estimate, choose_if_due, estimate, optimize};
 pub use expiry::{ExpiryColumn, avoids_expired, expired, expired_rows, times_before};
-pub use merge::{Merging, drop_segments, merge, retire, retired, settle, worth_joining};
+pub use merge::{
+    Merging, drop_segments, fitting_lots, merge, retire, retired, settle, worth_joining,
+};
 pub use model::{Model, alter, define};
 pub use publication::{Progress, Publication, counted};
 pub use route::{FactRead, HIDDEN_REASON, Route, Routed, Router};

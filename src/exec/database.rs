@@ -90,7 +90,7 @@ impl Database {
             })?;
         }
         let spill = config.data.join(SPILL_FOLDER);
-        let mut cubes = Cubes::new(
+        let cubes = Cubes::new(
             store.clone(),
             config.memory_limit,
             config.cache_size,
@@ -103,7 +103,6 @@ impl Database {
         let join =
             |(membership, rows)| Cluster::join(membership, rows, &plans.ordered, store.clone());
         let cluster = config.cluster.take().map(join);
-        cubes.crew = cluster.clone().map(Cluster::crew);
         let database = Arc::new(Self {
             cubes: Arc::new(cubes),
             cluster,

@@ -24,7 +24,7 @@ pub struct Brief {
     pub(super) lookups: Vec<Vec<Address>>,
     pub(super) targets: Outline,
     /// The lists that give ids to distinct values.
-    pub(super) values: Vec<ValueFile>,
+    pub values: Vec<ValueFile>,
     pub(super) ticket: Ticket,
     /// A file that the server has just written. A worker that lacks it has other storage.
     pub(super) proof: FileName,
@@ -47,13 +47,13 @@ pub enum Errand {
 /// What an errand has made. Each kind fills its own fields.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Done {
-    pub(super) values: Vec<ValueFile>,
-    pub(super) gathered: Vec<(TimeRange, Gathered)>,
+    pub values: Vec<ValueFile>,
+    pub gathered: Vec<(TimeRange, Gathered)>,
     /// None if there was no memory to join the parts.
-    pub(super) joined: Option<Part>,
-    pub(super) uses: Vec<LookupUse>,
+    pub joined: Option<Part>,
+    pub uses: Vec<LookupUse>,
     /// The bytes that an errand may hold on this worker.
-    pub(super) room: usize,
+    pub room: usize,
 }
 
 impl Errand {
@@ -127,7 +127,7 @@ impl Errand {
                     staging,
                     progress,
                 };
-                let mut layout = model.layouts.last().expect("a model has a layout").clone();
+                let mut layout = model.current_layout().clone();
                 layout.cuboids = cuboids
                     .iter()
                     .map(|&at| layout.cuboids[at].clone())

@@ -8,7 +8,7 @@
 //! their segments and the pass goes on with none. Queries merge parts just as they merge segments.
 //! Lookups that do not fit are cut into `slices`, each with a pass of its own.
 //!
-//! With workers, `spread` cuts all this into errands.
+//! Workers do the same in pieces, each an `errand`.
 
 mod coder;
 mod component;
@@ -25,12 +25,11 @@ mod roots;
 mod run;
 mod sample;
 mod slices;
-mod spread;
 mod star;
 mod targets;
 
 pub use errand::{Brief, Done, Errand};
+pub use gather::Gathered;
 pub use request::Request;
-pub use run::build;
+pub use run::{Build, Harvest};
 pub use sample::Sample;
-pub use spread::Crew;

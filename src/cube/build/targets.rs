@@ -138,7 +138,7 @@ impl Targets {
         }
     }
 
-    /// Takes in a period in which another machine has found rows.
+    /// Takes in a period in which rows were found, perhaps by another machine.
     pub fn admit(&self, period: TimeRange) {
         self.find(period.start);
     }

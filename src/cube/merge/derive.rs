@@ -18,7 +18,7 @@ pub fn derive(cubes: &Cubes, edition: &Edition, progress: &dyn Progress) -> Resu
         staging: &staging,
         progress,
     };
-    let new = model.layouts.last().expect("a model has a layout");
+    let new = model.current_layout();
     let sources = |part: &Part| {
         let old = &model.layouts[model.layout(part.layout)?];
         let smallest = |cuboid: &StoredCuboid| {

@@ -11,5 +11,5 @@ mod run;
 
 pub use derive::derive;
 pub use drop::{drop_segments, retire, retired, settle};
-pub use parts::{PartMerger, bytes_to_roll_up};
+pub use parts::{PartMerger, fitting_lots};
 pub use run::{Merging, merge, worth_joining};

@@ -28,7 +28,7 @@ pub struct PartMerger<'a> {
 
 /// The memory that one file takes on its way into `cuboid`: the codes as read and as grouped, the
 /// states before and after sorting, and any bitmaps.
-pub fn bytes_to_roll_up(
+fn bytes_to_roll_up(
     model: &Model,
     layout: &Layout,
     cuboid: &StoredCuboid,
@@ -36,6 +36,33 @@ pub fn bytes_to_roll_up(
 ) -> usize {
     let row = 12 * (cuboid.dimensions.len() + model.joins.len()) + 32 * layout.states.len() + 24;
     file.rows as usize * row + 2 * file.bytes as usize
+}
+
+/// `parts` in lots, each of which can be joined within `room` bytes or is alone.
+pub fn fitting_lots(model: &Model, parts: Vec<Part>, room: usize) -> Vec<Vec<Part>> {
+    let layout = model.current_layout();
+    let (mut lots, mut taken): (Vec<Vec<Part>>, _) = (Vec::new(), vec![0; layout.cuboids.len()]);
+    for part in parts {
+        let files = layout.cuboids.iter().zip(&part.cuboids);
+        let own = files
+            .map(|(cuboid, file)| bytes_to_roll_up(model, layout, cuboid, file))
+            .collect_vec();
+        taken
+            .iter_mut()
+            .zip(&own)
+            .for_each(|(taken, own)| *taken += own);
+        match lots
+            .last_mut()
+            .filter(|_| taken.iter().all(|&bytes| bytes <= room))
+        {
+            Some(lot) => lot.push(part),
+            None => {
+                lots.push(vec![part]);
+                taken = own;
+            }
+        }
+    }
+    lots
 }
 
 impl PartMerger<'_> {

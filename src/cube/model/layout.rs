@@ -82,6 +82,11 @@ impl Model {
             .rposition(|layout| layout.number == number)
     }
 
+    /// The layout that is built now.
+    pub fn current_layout(&self) -> &Layout {
+        self.layouts.last().expect("a model has a layout")
+    }
+
     /// Whether a segment has a part that was built before the cube was last altered.
     pub fn is_outdated(&self, segment: &Segment) -> bool {
         segment

@@ -35,11 +35,7 @@ impl Model {
 impl Slice {
     /// Refuses a slice that no cuboid could be cut to.
     pub fn check_stored(&self, model: &Model) -> Result<()> {
-        if model
-            .layouts
-            .last()
-            .is_some_and(|own| !self.kept(own).is_empty())
-        {
+        if !self.kept(model.current_layout()).is_empty() {
             return Ok(());
         }
         let (name, list) = (model.name(), model.labels(self.dimensions.iter()));

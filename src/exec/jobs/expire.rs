@@ -6,6 +6,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::{filter_record_batch, not};
 use itertools::Itertools;
 
+use super::build::build;
 use super::compact::Copier;
 use super::queue::now;
 use crate::catalog::{Change, Snapshot, Source, Table, TimeRange};
@@ -44,12 +45,10 @@ pub(super) fn expire(
     progress: &dyn Progress,
 ) -> Result<Option<Publication>> {
     let models = models(database, snapshot, table)?;
-    let Some(before) = before
-        .map(Ok)
-        .or_else(|| oldest_kept(table, &models).transpose())
-        .transpose()?
-    else {
-        return Ok(None);
+    let before = match before {
+        Some(before) => before,
+        None if let Some(oldest) = oldest_kept(table, &models)? => oldest,
+        None => return Ok(None),
     };
     let before = table
         .expiry
@@ -70,19 +69,9 @@ pub(super) fn expire(
         return Ok(None);
     }
 
-    let (mut changes, mut staged) = (Vec::new(), Vec::new());
+    let mut sealed = Vec::new();
     for model in &models {
-        let edition = database.cubes.edition(snapshot, &model.record)?;
-        check_rebuildable(database, snapshot, &edition, before)?;
-        model.check_stores_all()?;
-        let request = Request::seal(model, before, now());
-        let Some(sealed) = cube::build(&database.cubes, &edition, snapshot, request, progress)?
-        else {
-            continue;
-        };
-        check_intact(database, &sealed.changes, progress)?;
-        changes.extend(sealed.changes);
-        staged.extend(sealed.staged);
+        sealed.extend(seal(database, snapshot, model, before, progress)?);
     }
 
     let (mut copier, mut freed) = (Copier::new(database, snapshot, table, progress), 0);
@@ -106,8 +95,10 @@ pub(super) fn expire(
         counted(models.len(), "cube"),
         counted(freed, "row")
     ));
-    done.changes.extend(changes);
-    done.staged.extend(staged);
+    for cube in sealed {
+        done.changes.extend(cube.changes);
+        done.staged.extend(cube.staged);
+    }
     if table.expiry != Some(expiry) {
         done.changes.push(Change::CreateTable(Table {
             expiry: Some(expiry),
@@ -115,6 +106,25 @@ pub(super) fn expire(
         }));
     }
     Ok((!done.changes.is_empty()).then_some(done))
+}
+
+/// Brings a cube up to date, and seals its segments of the rows that are before `before`.
+fn seal(
+    database: &Database,
+    snapshot: &Snapshot,
+    model: &Model,
+    before: i64,
+    progress: &dyn Progress,
+) -> Result<Option<Publication>> {
+    let edition = database.cubes.edition(snapshot, &model.record)?;
+    check_rebuildable(database, snapshot, &edition, before)?;
+    model.check_stores_all()?;
+    let request = Request::seal(model, before, now());
+    let sealed = build(database, &edition, snapshot, request, progress)?;
+    if let Some(sealed) = &sealed {
+        check_intact(database, &sealed.changes, progress)?;
+    }
+    Ok(sealed)
 }
 
 /// A stale segment of a cube that answers as built may be all that is left of some rows.

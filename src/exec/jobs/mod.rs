@@ -4,6 +4,7 @@
 //! in turn, each on the latest commit, and commits a job's changes together with its record. So no
 //! two of them race for a segment, a dictionary or a table's files.
 
+mod build;
 mod compact;
 mod control;
 mod expire;
@@ -14,6 +15,7 @@ mod table_statements;
 mod tasks;
 mod worker;
 
+pub(super) use build::build;
 pub(super) use control::in_transaction;
 pub(super) use queue::Jobs;
 pub(super) use statements::{columns, run};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::build::build;
 use super::compact::compact;
 use super::expire::expire;
 use super::queue::now;
@@ -71,35 +72,29 @@ fn on_cube(
 ) -> Result<Option<Publication>> {
     let (model, built) = (&edition.model, &edition.built);
     let cubes = &database.cubes;
-    let build = |chosen: Option<Publication>, request: &dyn Fn(&Edition) -> Request| {
+    // The build works on the cuboids that have just been chosen, if any have.
+    let build_after = |chosen: Option<Publication>, request: &dyn Fn(&Edition) -> Request| {
         let Some(chosen) = chosen else {
-            return cube::build(cubes, edition, snapshot, request(edition), progress);
+            return build(database, edition, snapshot, request(edition), progress);
         };
         let snapshot = database.catalog.preview(snapshot, &chosen.changes)?;
-        let edition = cubes.edition(
-            &snapshot,
-            snapshot.cube_by_oid(model.record.oid).expect("it exists"),
-        )?;
-        Ok(Some(chosen.then(cube::build(
-            cubes,
-            &edition,
-            &snapshot,
-            request(&edition),
-            progress,
-        )?)))
+        let record = snapshot.cube_by_oid(model.record.oid).expect("it exists");
+        let edition = cubes.edition(&snapshot, record)?;
+        let built = build(database, &edition, &snapshot, request(&edition), progress)?;
+        Ok(Some(chosen.then(built)))
     };
     let due = || cube::choose_if_due(cubes, edition, snapshot, progress);
     match task {
-        CubeTask::Build { range, force } => build(due()?, &|edition| {
+        CubeTask::Build { range, force } => build_after(due()?, &|edition| {
             Request::build(&edition.model, range, force, now())
         }),
-        CubeTask::Refresh => build(due()?, &|edition| Request::refresh(edition, now())),
-        CubeTask::Repair => build(None, &Request::repair),
+        CubeTask::Refresh => build_after(due()?, &|edition| Request::refresh(edition, now())),
+        CubeTask::Repair => build_after(None, &Request::repair),
         CubeTask::Optimize => {
             let log = log::asked(database, snapshot, progress)?;
             match cube::optimize(cubes, edition, snapshot, &log, progress)? {
                 None => Ok(None),
-                chosen => build(chosen, &Request::outdated),
+                chosen => build_after(chosen, &Request::outdated),
             }
         }
         CubeTask::Merge(range) => {

@@ -10,9 +10,9 @@ use super::check_not_imported;
 use super::statement::{Report, read_manifest};
 use crate::catalog::{Change, Cube, Location, Origin, on_replica};
 use crate::cube::ship::{Cargo, Manifest, Referred, Slice, referred_queries};
-use crate::cube::{self, Model, Request, aside};
+use crate::cube::{Model, Request, aside};
 use crate::exec::access::denied;
-use crate::exec::jobs::in_transaction;
+use crate::exec::jobs::{build, in_transaction};
 use crate::exec::{Context, Database, Routing, Session, cubes, query};
 use crate::sql::statement::{parse_query, quote};
 use crate::storage::Bundle;
@@ -47,7 +47,7 @@ pub async fn export(
             true => None,
             false => {
                 let request = Request::mend(&edition);
-                cube::build(&database.cubes, &edition, &snapshot, request, progress)?
+                build(&database, &edition, &snapshot, request, progress)?
             }
         };
         Ok((bundle, previous, mended))

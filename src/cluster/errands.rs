@@ -6,16 +6,13 @@ use futures::StreamExt;
 
 use super::Cluster;
 use super::codec::to_json;
+use super::failure::lost;
 use super::tasks::{Kind, TasksExec, Work, packed_schema, unpacked};
-use crate::cube::{Brief, Crew, Done, Errand, Progress};
+use crate::cube::{Brief, Done, Errand, Progress};
 use crate::limits::{CLUSTER_ATTEMPTS, CLUSTER_PATIENCE, CLUSTER_TICK};
 use crate::types::{Result, SqlState};
 
 impl Cluster {
-    pub fn crew(self: Arc<Self>) -> Arc<dyn Crew> {
-        self
-    }
-
     /// Blocks until `work` is done, or the build is no longer wanted.
     fn wait<T>(&self, progress: &dyn Progress, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.runtime.block_on(async {
@@ -69,21 +66,17 @@ impl Cluster {
         }
         match outcomes.iter().all(Option::is_some) {
             true => Ok(()),
-            false => Err(failure.unwrap_or_else(|| super::failure::lost("a task gave no result"))),
+            false => Err(failure.unwrap_or_else(|| lost("a task gave no result"))),
         }
     }
-}
 
-impl Crew for Cluster {
-    fn shares(&self, rows: u64, progress: &dyn Progress) -> Result<Option<usize>> {
-        if !self.is_worth_sending(rows) {
-            return Ok(None);
-        }
-        let cores = self.wait(progress, self.wait_for_cores(progress))?;
-        Ok(Some(self.share_count(rows, cores)))
+    /// The cores of all workers. This blocks for a while if there are none.
+    pub(super) fn awaited_cores(&self, progress: &dyn Progress) -> Result<usize> {
+        self.wait(progress, self.wait_for_cores(progress))
     }
 
-    fn run(
+    /// The outcome of exactly one attempt at each errand, in their order.
+    pub(super) fn run_errands(
         &self,
         brief: &Brief,
         errands: Vec<Errand>,

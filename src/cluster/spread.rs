@@ -5,124 +5,79 @@
 
 use std::collections::BTreeMap;
 
-use datafusion::arrow::datatypes::DataType;
 use itertools::Itertools;
 
-use super::errand::{Brief, Done, Errand};
-use super::gather::{Gathered, Gatherer};
-use crate::catalog::{Part, TimeRange, ValueFile};
-use crate::cube::cuboid::write_list;
-use crate::cube::measure::Kind;
-use crate::cube::merge::bytes_to_roll_up;
-use crate::cube::publication::counted;
-use crate::cube::{Model, Progress};
-use crate::storage::RowGroup;
-use crate::types::Result;
-
-/// Other machines that read and write the server's storage.
-pub trait Crew: Send + Sync {
-    /// How many shares so many fact rows should be cut into. None if they are too few to send away.
-    fn shares(&self, rows: u64, progress: &dyn Progress) -> Result<Option<usize>>;
-
-    /// The outcome of exactly one attempt at each errand, in their order.
-    fn run(
-        &self,
-        brief: &Brief,
-        errands: Vec<Errand>,
-        progress: &dyn Progress,
-    ) -> Result<Vec<Done>>;
-}
-
-pub struct Spread {
-    pub gathered: BTreeMap<TimeRange, Gathered>,
-    /// What the lists of distinct values gain.
-    pub values: Vec<ValueFile>,
-    pub tasks: usize,
-}
+use super::Cluster;
+use crate::catalog::{Part, TimeRange};
+use crate::cube::{
+    Brief, Build, Done, Errand, Gathered, Harvest, Model, Progress, counted, fitting_lots,
+};
+use crate::storage::Share;
+use crate::types::{Result, SqlState};
 
 struct Foreman<'a> {
-    crew: &'a dyn Crew,
+    cluster: &'a Cluster,
     brief: Brief,
     progress: &'a dyn Progress,
     tasks: usize,
 }
 
-/// Has workers gather `groups`, unless there are none, the rows are few, or they cannot reach a table.
-pub fn spread(
-    build: &Gatherer,
-    groups: &[RowGroup],
-    known: &[ValueFile],
-) -> Result<Option<Spread>> {
-    let Gatherer {
-        cubes,
-        model,
-        progress,
-        ..
-    } = *build;
-    let Some(crew) = cubes.crew.as_deref() else {
-        return Ok(None);
-    };
-    let addresses = build
-        .lookups
-        .iter()
-        .map(|(_, list)| cubes.store.addresses(&list.files));
-    let (Some(lookups), Some(facts)) = (addresses.collect(), cubes.store.share_of(groups)) else {
-        return Ok(None);
-    };
-    let Some(count) = crew.shares(facts.rows(), progress)? else {
-        return Ok(None);
-    };
-    let brief = Brief {
-        cube: model.record.clone(),
-        tables: model.tables.clone(),
-        lookups,
-        targets: build.targets.outline(),
-        values: known.to_vec(),
-        ticket: build.staging.ticket(),
-        proof: write_list(build.staging, &DataType::Int64, [])?,
-    };
-    build.staging.sync()?;
-    let (mut foreman, shares) = (
-        Foreman {
-            crew,
-            brief,
+impl Cluster {
+    /// Has workers make a build's pass, unless the rows are few or they cannot reach a table.
+    pub fn gather(&self, build: &Build, progress: &dyn Progress) -> Result<Option<Harvest>> {
+        let addresses = build.addresses();
+        let Some((facts, lookups)) =
+            addresses.filter(|(facts, _)| self.is_worth_sending(facts.rows()))
+        else {
+            return Ok(None);
+        };
+        let count = self.share_count(facts.rows(), self.awaited_cores(progress)?);
+        let foreman = Foreman {
+            cluster: self,
+            brief: build.brief(lookups)?,
             progress,
             tasks: 0,
-        },
-        facts.cut(count),
-    );
-
-    if model.states.iter().any(|state| state.kind == Kind::Set) {
-        let listing = shares.iter().cloned().map(Errand::ListValues).collect();
-        let lists = foreman.run("listing distinct values", 0.0, listing)?;
-        let numbering =
-            Errand::NumberValues(lists.into_iter().flat_map(|done| done.values).collect());
-        let new = foreman.run("giving them ids", 0.15, vec![numbering])?;
-        foreman
-            .brief
-            .values
-            .extend(new.into_iter().flat_map(|done| done.values));
+        };
+        let harvest = foreman.gather(build, facts, count).inspect_err(|error| {
+            if error.state == SqlState::DATA_CORRUPTED {
+                build.find_damage();
+            }
+        });
+        harvest.map(Some)
     }
-    let gathering = shares.into_iter().map(Errand::Gather).collect();
-    let done = foreman.run("aggregating the facts", 0.2, gathering)?;
-    let room = done.iter().map(|done| done.room).min().unwrap_or(0);
-    let pieces = done
-        .into_iter()
-        .flat_map(|done| done.gathered)
-        .into_group_map();
-    let mut gathered = foreman.join_pieces(pieces.into_iter().collect())?;
-    gathered
-        .keys()
-        .for_each(|&period| build.targets.admit(period));
-    while foreman.join_parts(model, &mut gathered, room, count)? {}
-    Ok(Some(Spread {
-        gathered,
-        values: foreman.brief.values.split_off(known.len()),
-        tasks: foreman.tasks,
-    }))
 }
 
 impl Foreman<'_> {
+    /// Cuts `facts` into `count` shares.
+    fn gather(mut self, build: &Build, facts: Share, count: usize) -> Result<Harvest> {
+        let (shares, known) = (facts.cut(count), self.brief.values.len());
+        if build.needs_ids() {
+            self.number_values(&shares)?;
+        }
+        let gathering = shares.into_iter().map(Errand::Gather).collect();
+        let done = self.run("aggregating the facts", 0.2, gathering)?;
+        let room = done.iter().map(|done| done.room).min().unwrap_or(0);
+        let pieces = done.into_iter().flat_map(|done| done.gathered);
+        let mut gathered = self.join_pieces(pieces.into_group_map().into_iter().collect())?;
+        while self.join_parts(&build.edition.model, &mut gathered, room, count)? {}
+        Ok(Harvest {
+            gathered,
+            values: self.brief.values.split_off(known),
+            tasks: self.tasks,
+        })
+    }
+
+    /// Adds to the brief the lists that give an id to each new value of a distinct count.
+    fn number_values(&mut self, shares: &[Share]) -> Result<()> {
+        let values = |done: Vec<Done>| done.into_iter().flat_map(|done| done.values);
+        let listing = shares.iter().cloned().map(Errand::ListValues).collect();
+        let lists = self.run("listing distinct values", 0.0, listing)?;
+        let numbering = Errand::NumberValues(values(lists).collect());
+        let new = self.run("giving them ids", 0.15, vec![numbering])?;
+        self.brief.values.extend(values(new));
+        Ok(())
+    }
+
     /// `begun` is about the share of the build that comes before.
     fn run(&mut self, what: &str, begun: f64, errands: Vec<Errand>) -> Result<Vec<Done>> {
         if errands.is_empty() {
@@ -134,7 +89,8 @@ impl Foreman<'_> {
             "{what} in {} on workers",
             counted(errands.len(), "task")
         ));
-        self.crew.run(&self.brief, errands, self.progress)
+        self.cluster
+            .run_errands(&self.brief, errands, self.progress)
     }
 
     fn join_pieces(
@@ -185,7 +141,7 @@ impl Foreman<'_> {
     ) -> Result<bool> {
         let mut lots = Vec::new();
         for (&period, segment) in gathered.iter_mut() {
-            for lot in fitting(model, std::mem::take(&mut segment.parts), room) {
+            for lot in fitting_lots(model, std::mem::take(&mut segment.parts), room) {
                 match lot.len() {
                     1 => segment.parts.extend(lot),
                     _ => lots.push((period, lot)),
@@ -233,33 +189,6 @@ impl Foreman<'_> {
         }
         Ok(is_fewer)
     }
-}
-
-/// `parts` in lots, each of which can be joined within `room` bytes or is alone.
-fn fitting(model: &Model, parts: Vec<Part>, room: usize) -> Vec<Vec<Part>> {
-    let layout = model.layouts.last().expect("a model has a layout");
-    let (mut lots, mut taken): (Vec<Vec<Part>>, _) = (Vec::new(), vec![0; layout.cuboids.len()]);
-    for part in parts {
-        let files = layout.cuboids.iter().zip(&part.cuboids);
-        let own = files
-            .map(|(cuboid, file)| bytes_to_roll_up(model, layout, cuboid, file))
-            .collect_vec();
-        taken
-            .iter_mut()
-            .zip(&own)
-            .for_each(|(taken, own)| *taken += own);
-        match lots
-            .last_mut()
-            .filter(|_| taken.iter().all(|&bytes| bytes <= room))
-        {
-            Some(lot) => lot.push(part),
-            None => {
-                lots.push(vec![part]);
-                taken = own;
-            }
-        }
-    }
-    lots
 }
 
 /// The places of the cuboids, in up to `count` hands with about as many rows in each.
