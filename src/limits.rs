@@ -293,6 +293,12 @@ pub const COARSEST_FILE_CLOCK: std::time::Duration = std::time::Duration::from_s
 /// Time for which another server may keep silent before a statement that reads from it fails.
 pub const SOURCE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
 
+/// Time for which a job waits for another database's next rows. It cannot be canceled meanwhile.
+pub const REMOTE_ROWS_PATIENCE: std::time::Duration = SOURCE_TIMEOUT.saturating_mul(20);
+
+/// Bytes that are read of the certificates to trust for such a database. The catalog holds them.
+pub const CERTIFICATE_FILE_BYTES: u64 = 1 << 20;
+
 /// Repeats of a failed request to an object store. With their pauses they take about 3 seconds.
 pub const OBJECT_RETRIES: usize = 5;
 

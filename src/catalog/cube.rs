@@ -186,3 +186,24 @@ pub struct ValueFile {
     pub column: String,
     pub file: FileName,
 }
+
+/// What has been built for a cube.
+#[derive(Clone, Debug, Default)]
+pub struct Built {
+    /// Sorted by range, and disjoint.
+    pub segments: Vec<Arc<Segment>>,
+    /// In the order of appending.
+    pub values: Vec<ValueFile>,
+}
+
+impl Built {
+    /// The segments that users see: all but the gaps.
+    pub fn real(&self) -> impl DoubleEndedIterator<Item = &Arc<Segment>> + Clone {
+        self.segments.iter().filter(|segment| !segment.gap)
+    }
+
+    /// Whether it is the only copy of some rows.
+    pub fn has_sealed(&self) -> bool {
+        self.real().any(|segment| segment.sealed)
+    }
+}

@@ -1,6 +1,7 @@
-//! What exists: plain records in `sled`, read as immutable snapshots.
+//! What exists: plain records in `sled` or in a shared log, read as immutable snapshots.
 
 mod access;
+mod apply;
 mod binding;
 mod change;
 mod check;
@@ -8,6 +9,7 @@ mod checkpoint;
 mod commit;
 mod conflict;
 mod cube;
+mod dependents;
 mod disk;
 mod folder;
 mod follow;
@@ -33,9 +35,10 @@ pub use checkpoint::{found, identity};
 pub use commit::Catalog;
 pub use conflict::serialization_failure;
 pub use cube::{
-    Chosen, Consumed, Cube, CuboidFile, Giver, InputRange, LookupUse, Part, Segment, StoredLayout,
-    ValueFile, Witnesses,
+    Built, Chosen, Consumed, Cube, CuboidFile, Giver, InputRange, LookupUse, Part, Segment,
+    StoredLayout, ValueFile, Witnesses,
 };
+pub use dependents::Dependent;
 pub use folder::{CATALOG_FOLDER, FILES_FOLDER, LOCK_FILE, PASSWORD_FILE, lock};
 pub use follow::on_replica;
 pub use image::Image;
@@ -47,7 +50,7 @@ pub use relation::{
 pub use rights::Actor;
 pub use role::{Attributes, Role, Verifier};
 pub use shipment::{LookupCopy, Origin, Shipment};
-pub use snapshot::{Built, Dependent, Snapshot};
+pub use snapshot::Snapshot;
 pub use source::*;
 pub use stream::{Offsets, Position, Stream, StreamOptions};
 pub use time_range::TimeRange;

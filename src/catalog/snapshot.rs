@@ -9,8 +9,8 @@ use foldhash::HashMap;
 
 use super::rights::Rights;
 use super::{
-    CommitNumber, Cube, FileName, Job, Oid, Position, Relation, Schema, Segment, Stream, Table,
-    TableFile, TimeRange, ValueFile, View,
+    Built, CommitNumber, Cube, FileName, Job, Oid, Position, Relation, Schema, Stream, Table,
+    TableFile, TimeRange, View,
 };
 
 /// Everything that existed at one commit, with a transaction's own changes if it has any.
@@ -66,36 +66,6 @@ impl Objects {
         let tables = changed(&self.tables, &later.tables);
         [tables, changed(&self.views, &later.views)].concat()
     }
-}
-
-/// What has been built for a cube.
-#[derive(Clone, Debug, Default)]
-pub struct Built {
-    /// Sorted by range, and disjoint.
-    pub segments: Vec<Arc<Segment>>,
-    /// In the order of appending.
-    pub values: Vec<ValueFile>,
-}
-
-impl Built {
-    /// The segments that users see: all but the gaps.
-    pub fn real(&self) -> impl DoubleEndedIterator<Item = &Arc<Segment>> + Clone {
-        self.segments.iter().filter(|segment| !segment.gap)
-    }
-
-    /// Whether it is the only copy of some rows.
-    pub fn has_sealed(&self) -> bool {
-        self.real().any(|segment| segment.sealed)
-    }
-}
-
-/// A view or cube that reads a table or view, or a stream that writes to a table.
-#[derive(Clone, Copy, Debug)]
-pub struct Dependent<'a> {
-    pub oid: Oid,
-    /// `view`, `cube` or `stream`.
-    pub kind: &'static str,
-    pub name: &'a str,
 }
 
 /// A number that this process has not seen before.
@@ -202,14 +172,6 @@ impl Snapshot {
         all.filter(move |relation| relation.schema() == schema)
     }
 
-    /// The other tables that have a foreign key to this one.
-    pub fn referrers(&self, oid: Oid) -> impl Iterator<Item = &Arc<Table>> {
-        self.tables().filter(move |table| {
-            let mut targets = table.keys.iter().filter_map(|key| key.target());
-            table.oid != oid && targets.any(|(target, _)| target == oid)
-        })
-    }
-
     pub fn table_by_oid(&self, oid: Oid) -> Option<&Arc<Table>> {
         self.objects.tables.get(&oid)
     }
@@ -293,31 +255,6 @@ impl Snapshot {
     /// The jobs on record, by id.
     pub fn jobs(&self) -> &BTreeMap<u64, Arc<Job>> {
         &self.jobs
-    }
-
-    /// The views, cubes and streams that use `oid`, directly or not, each before anything that it uses.
-    pub fn dependents(&self, oid: Oid) -> Vec<Dependent<'_>> {
-        let mut found = Vec::new();
-        self.collect_dependents(oid, &mut found);
-        found
-    }
-
-    fn collect_dependents<'a>(&'a self, used: Oid, found: &mut Vec<Dependent<'a>>) {
-        let views = self
-            .views()
-            .filter(|view| view.used().any(|oid| oid == used));
-        let views = views.map(|view| (view.oid, "view", &view.name));
-        let cubes = self.cubes_reading(used);
-        let cubes = cubes.map(|cube| (cube.oid, "cube", &cube.name));
-        let streams = self.streams();
-        let streams = streams.filter(|stream| [stream.table, stream.rejects].contains(&used));
-        let streams = streams.map(|stream| (stream.oid, "stream", &stream.name));
-        for (oid, kind, name) in views.chain(cubes).chain(streams) {
-            if found.iter().all(|known| known.oid != oid) {
-                self.collect_dependents(oid, found);
-                found.push(Dependent { oid, kind, name });
-            }
-        }
     }
 
     /// Every file of the data folder that this snapshot needs.

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 
 use super::logging::LogFormat;
+use super::resolve::memory_shares;
 use super::server::{bind, stop_signal};
-use super::settings::memory_shares;
 use crate::cluster::{self, Membership, WorkerConfig};
 use crate::types::Result;
 

@@ -7,6 +7,7 @@ mod command;
 mod demo;
 mod generate;
 mod logging;
+mod resolve;
 mod server;
 mod settings;
 

@@ -3,22 +3,13 @@
 use std::env;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::Deserialize;
-use sysinfo::System;
 
 use super::logging::LogFormat;
-use crate::backend::Device;
-use crate::cluster::Membership;
-use crate::exec::{Config, ServerRole, Sharing};
-use crate::limits::{DEFAULT_MAX_LAG_SECONDS, SHARING_SECONDS, TASK_ROWS};
-use crate::tls::Tls;
+use crate::exec::ServerRole;
 use crate::types::{Result, SqlState};
-
-pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:5433";
-pub(super) const DEFAULT_HTTP: &str = "127.0.0.1:7070";
 
 /// The settings as the user gave them.
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
@@ -114,70 +105,38 @@ pub struct Settings {
     pub password: Option<String>,
 }
 
-/// The settings with every gap filled.
-pub(super) struct Resolved {
-    pub listen: String,
-    pub http: String,
-    pub tls: Option<Tls>,
-    pub allows_plaintext: bool,
-    pub database: Config,
-}
-
 impl Settings {
-    pub(super) fn resolve(self) -> Result<Resolved> {
-        let file = self
-            .config
-            .as_deref()
-            .map(Self::read)
-            .transpose()?
-            .unwrap_or_default();
-        let sharing = self.sharing(&file)?;
-        let cluster = self.cluster(&file)?;
+    /// These, with whatever they leave out taken from the variables that `clap` does not read, and
+    /// then from the file.
+    pub(super) fn completed(self) -> Result<Self> {
+        let file = self.config.as_deref().map(Self::read).transpose()?;
+        let file = file.unwrap_or_default();
         let variable = env::var_os("ORTHANT_ALLOW_PATH").unwrap_or_default();
         let from_variable = env::split_paths(&variable).filter(|path| !path.as_os_str().is_empty());
-        let allow_paths = [self.allow_path, from_variable.collect(), file.allow_path];
-        let (memory_limit, cache_size) = memory_shares(
-            self.memory_limit.or(file.memory_limit),
-            self.cache_size.or(file.cache_size),
-        )?;
-        Ok(Resolved {
-            tls: match (
-                self.tls_cert.or(file.tls_cert),
-                self.tls_key.or(file.tls_key),
-            ) {
-                (Some(chain), Some(key)) => Some(Tls::load(&chain, &key)?),
-                (None, None) => None,
-                _ => {
-                    return Err(
-                        SqlState::CONFIG_FILE_ERROR.error("--tls-cert and --tls-key go together")
-                    );
-                }
-            },
-            allows_plaintext: self.allow_plaintext.or(file.allow_plaintext) == Some(true),
-            listen: self
-                .listen
-                .or(file.listen)
-                .unwrap_or_else(|| DEFAULT_LISTEN.into()),
-            http: self
-                .http
-                .or(file.http)
-                .unwrap_or_else(|| DEFAULT_HTTP.into()),
-            database: Config {
-                data: self
-                    .data
-                    .or(file.data)
-                    .unwrap_or_else(|| "orthant-data".into()),
-                allow_paths: allow_paths
-                    .into_iter()
-                    .find(|paths| !paths.is_empty())
-                    .unwrap_or_default(),
-                memory_limit,
-                cache_size,
-                cluster,
-                password: self.password.or(env::var("ORTHANT_PASSWORD").ok()),
-                sharing,
-                device: Device::default(),
-            },
+        let mut allow_paths =
+            [self.allow_path, from_variable.collect(), file.allow_path].into_iter();
+        Ok(Self {
+            data: self.data.or(file.data),
+            listen: self.listen.or(file.listen),
+            http: self.http.or(file.http),
+            memory_limit: self.memory_limit.or(file.memory_limit),
+            cache_size: self.cache_size.or(file.cache_size),
+            tls_cert: self.tls_cert.or(file.tls_cert),
+            tls_key: self.tls_key.or(file.tls_key),
+            allow_plaintext: self.allow_plaintext.or(file.allow_plaintext),
+            log_format: self.log_format.or(file.log_format),
+            storage: self.storage.or(file.storage),
+            role: self.role.or(file.role),
+            max_lag: self.max_lag.or(file.max_lag),
+            promote_after: self.promote_after.or(file.promote_after),
+            scheduler: self.scheduler.or(file.scheduler),
+            cluster_key: self.cluster_key.or(file.cluster_key),
+            task_rows: self.task_rows.or(file.task_rows),
+            allow_path: allow_paths
+                .find(|paths| !paths.is_empty())
+                .unwrap_or_default(),
+            config: self.config,
+            password: self.password.or(env::var("ORTHANT_PASSWORD").ok()),
         })
     }
 
@@ -185,51 +144,6 @@ impl Settings {
     pub(super) fn chosen_log_format(&self) -> LogFormat {
         let from_file = || Self::read(self.config.as_deref()?).ok()?.log_format;
         self.log_format.or_else(from_file).unwrap_or_default()
-    }
-
-    fn sharing(&self, file: &Self) -> Result<Option<Sharing>> {
-        let url = self.storage.as_ref().or(file.storage.as_ref());
-        let unshared = |flag| SqlState::CONFIG_FILE_ERROR.error(format!("{flag} needs --storage"));
-        let time = |flag, seconds: Option<u64>| match seconds {
-            Some(_) if url.is_none() => Err(unshared(flag)),
-            Some(seconds) if !SHARING_SECONDS.contains(&seconds) => {
-                let (least, most) = SHARING_SECONDS.into_inner();
-                Err(SqlState::CONFIG_FILE_ERROR
-                    .error(format!("{flag} must be from {least} to {most} seconds")))
-            }
-            _ => Ok(seconds.map(Duration::from_secs)),
-        };
-        let max_lag = time("--max-lag", self.max_lag.or(file.max_lag))?;
-        let promote_after = time("--promote-after", self.promote_after.or(file.promote_after))?;
-        let role = self.role.or(file.role).unwrap_or_default();
-        if url.is_none() && role == ServerRole::Replica {
-            return Err(unshared("--role replica"));
-        }
-        Ok(url.map(|url| Sharing {
-            url: url.clone(),
-            role,
-            max_lag: max_lag.unwrap_or(Duration::from_secs(DEFAULT_MAX_LAG_SECONDS)),
-            promote_after,
-        }))
-    }
-
-    fn cluster(&self, file: &Self) -> Result<Option<(Membership, u64)>> {
-        let key = self.cluster_key.as_deref().or(file.cluster_key.as_deref());
-        let rows = self.task_rows.or(file.task_rows);
-        let refusal = match self.scheduler.as_ref().or(file.scheduler.as_ref()) {
-            None if key.is_none() && rows.is_none() => return Ok(None),
-            None => "--cluster-key and --task-rows need --scheduler",
-            Some(_) if self.storage.is_none() && file.storage.is_none() => {
-                "--scheduler needs --storage"
-            }
-            Some(url) => {
-                return Ok(Some((
-                    Membership::new(url, key)?,
-                    rows.map_or(TASK_ROWS, u64::from),
-                )));
-            }
-        };
-        Err(SqlState::CONFIG_FILE_ERROR.error(refusal))
     }
 
     fn read(path: &Path) -> Result<Self> {
@@ -241,28 +155,4 @@ impl Settings {
         let text = std::fs::read_to_string(path).map_err(|error| failed(error.to_string()))?;
         toml::from_str(&text).map_err(|error| failed(error.to_string()))
     }
-}
-
-/// The memory limit and the cache's size, with defaults for those not given.
-pub(super) fn memory_shares(
-    limit: Option<ByteSize>,
-    cache: Option<ByteSize>,
-) -> Result<(usize, usize)> {
-    let limit = limit.map_or(machine_memory()? / 3 * 2, |size| size.as_u64());
-    Ok((
-        limit as usize,
-        cache.map_or(limit / 2, |size| size.as_u64()) as usize,
-    ))
-}
-
-/// The machine's memory, or the container's if that is less.
-fn machine_memory() -> Result<u64> {
-    let mut system = System::new().map_err(|error| {
-        SqlState::IO_ERROR.error(format!("could not find the size of memory: {error}"))
-    })?;
-    system.refresh_memory();
-    let container = system
-        .cgroup_limits()
-        .map_or(u64::MAX, |limits| limits.total_memory);
-    Ok(system.total_memory().min(container))
 }

@@ -40,7 +40,7 @@ enum Cut {
 impl ChangedTimes {
     pub fn new(cubes: &Cubes, snapshot: &Snapshot, cube: &Arc<Cube>) -> Result<Self> {
         let model = cubes.model(snapshot, cube)?;
-        let compile = |time| Formula::compile(time, &model.schema, &cubes.state);
+        let compile = |time| cubes.compile(&model, time);
         let (built, periods) = (snapshot.built(cube.oid), model.calendar());
         let ranges = built.segments.iter().map(|segment| segment.range);
         let bounds = ranges

@@ -5,12 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::execution::SessionState;
-use datafusion::execution::memory_pool::MemoryLimit;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::utils::conjunction;
 use parking_lot::Mutex;
 
 use super::Model;
 use super::cuboid::Edition;
 use crate::catalog::{Cube, Snapshot};
+use crate::ops::Formula;
 use crate::sql;
 use crate::storage::{Budget, Cache, Store};
 use crate::types::Result;
@@ -62,6 +65,22 @@ impl Cubes {
             MemoryLimit::Finite(limit) => limit / 4 * 3 / self.builds_at_once,
             _ => usize::MAX,
         }
+    }
+
+    /// A reservation from the memory limit for `what`, so far of nothing.
+    pub(super) fn reservation(&self, what: &str) -> MemoryReservation {
+        MemoryConsumer::new(what).register(&self.state.runtime_env().memory_pool)
+    }
+
+    /// One of a cube's expressions, ready to evaluate.
+    pub(super) fn compile(&self, model: &Model, expr: &Expr) -> Result<Formula> {
+        Formula::compile(expr, &model.schema, &self.state)
+    }
+
+    /// The same for all of these conditions at once, if there are any.
+    pub(super) fn compile_all(&self, model: &Model, all: &[Expr]) -> Result<Option<Formula>> {
+        let whole = conjunction(all.to_vec());
+        whole.map(|whole| self.compile(model, &whole)).transpose()
     }
 
     /// A cube as `snapshot` has it.

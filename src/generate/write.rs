@@ -15,6 +15,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::rows::Table;
+use crate::storage::NewFile;
 use crate::types::Result;
 
 /// A finished file.
@@ -27,12 +28,11 @@ pub struct Written {
 /// The file gets its name only once it is whole, so a crash leaves at most a hidden temporary file.
 pub(super) fn write_table(table: &Table, seed: u64, folder: &Path) -> Result<Written> {
     let path = folder.join(format!("{}.parquet", table.name));
-    let create = |path: &Path| std::fs::File::create_new(path);
-    let temporary = tempfile::Builder::new().make_in(folder, create)?;
+    let mut file = NewFile::create(path.clone(), crate::storage::Compression::None)?;
     let no_rows = (table.make)(0..0, &mut SmallRng::seed_from_u64(seed));
     let schema = RecordBatch::try_from_iter(no_rows)?.schema();
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
-    let writer = ArrowWriter::try_new(temporary.as_file(), schema, Some(properties.build()))?;
+    let writer = ArrowWriter::try_new(&mut file, schema, Some(properties.build()))?;
     let (mut writer, encoders) = writer.into_serialized_writer()?;
 
     let groups: Vec<u64> = (0..table.units.div_ceil(table.units_per_group)).collect();
@@ -50,8 +50,7 @@ pub(super) fn write_table(table: &Table, seed: u64, folder: &Path) -> Result<Wri
         }
     }
     let rows = writer.close()?.file_metadata().num_rows() as u64;
-    temporary.as_file().sync_all()?;
-    temporary.persist(&path).map_err(|error| error.error)?;
+    file.publish()?;
     Ok(Written { path, rows })
 }
 

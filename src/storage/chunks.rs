@@ -8,8 +8,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::read::batch_of;
-use super::{Cache, Cached, DataFile, Held, Owner, TableReader};
+use super::{Cache, Cached, DataFile, Held, Owner, TableReader, batch_of};
 use crate::catalog::{Column, Table};
 use crate::limits::SCAN_BATCH_ROWS;
 use crate::types::Result;

@@ -1,11 +1,9 @@
-//! What a file says of itself: its columns, its row groups and their bounds.
+//! What a file says of itself: its columns and its row groups.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
-use datafusion::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef, TimeUnit};
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use datafusion::parquet::basic::Type;
 use datafusion::parquet::errors::ParquetError;
@@ -17,8 +15,7 @@ use parking_lot::Mutex;
 use super::orc::OrcFooter;
 use super::read::with_text;
 use super::workers::each_at_once;
-use super::{DataFile, cast_exactly};
-use crate::catalog::Table;
+use super::{ColumnBounds, DataFile};
 use crate::types::Result;
 
 /// The metadata of a timestamp whose file does not say whether it is an instant.
@@ -33,10 +30,10 @@ pub(super) struct Footer {
     /// The places of each row group's rows, deleted ones included.
     pub spans: Vec<Range<u64>>,
     /// The rows that count in each.
-    rows: Vec<u64>,
+    pub rows: Vec<u64>,
     pub layout: Layout,
     /// Those that have been asked for, by the stored name and the wanted type.
-    bounds: Mutex<Vec<(String, DataType, Option<ColumnBounds>)>>,
+    pub bounds: Mutex<Vec<(String, DataType, Option<ColumnBounds>)>>,
 }
 
 #[derive(Debug)]
@@ -111,31 +108,6 @@ impl DataFile {
         }
         Ok(self.rows()? * GUESSED_TEXT_BYTES)
     }
-
-    fn bounds(&self, stored: &str, to: &DataType) -> Result<Option<ColumnBounds>> {
-        let footer = self.footer()?;
-        if let Some(value) = self.constant(stored) {
-            let values = cast_exactly(&value.to_array_of_size(footer.rows.len())?, to)?;
-            let nulls = |&rows: &u64| Some(if value.is_null() { rows } else { 0 });
-            return Ok(Some(ColumnBounds {
-                least: values.clone(),
-                greatest: values,
-                nulls: footer.rows.iter().map(nulls).collect(),
-            }));
-        }
-        let mut bounds = match &footer.layout {
-            Layout::Parquet(metadata) => ColumnBounds::of(metadata, stored, to)?,
-            Layout::Orc(orc) => orc.bounds(stored, to)?,
-        };
-        if let Some(bounds) = bounds.as_mut().filter(|_| !self.deleted.is_empty()) {
-            let certain = bounds
-                .nulls
-                .iter()
-                .map(|nulls| nulls.filter(|&nulls| nulls == 0));
-            bounds.nulls = certain.collect();
-        }
-        Ok(bounds)
-    }
 }
 
 /// Reads the footers that objects lack, many at a time.
@@ -194,56 +166,4 @@ fn without_false_bounds(footer: ParquetMetaData) -> Result<ParquetMetaData, Parq
         }
     }
     Ok(footer.set_row_groups(row_groups).build())
-}
-
-/// What a file's footer says of one column, for each row group.
-#[derive(Clone, Debug)]
-pub struct ColumnBounds {
-    /// NULL where unknown.
-    pub least: ArrayRef,
-    pub greatest: ArrayRef,
-    pub nulls: Arc<[Option<u64>]>,
-}
-
-/// The bounds of a table's column in `file`, or none if the file tells nothing of it.
-pub fn column_bounds(
-    file: &DataFile,
-    table: &Table,
-    field: &Field,
-) -> Result<Option<ColumnBounds>> {
-    if file.remote_table().is_some() {
-        return Ok(None);
-    }
-    let (stored, to) = (file.name_for(table, field)?, field.data_type());
-    let mut known = file.footer()?.bounds.lock();
-    if let Some((.., bounds)) = known
-        .iter()
-        .find(|(name, of, _)| name == stored && of == to)
-    {
-        return Ok(bounds.clone());
-    }
-    let bounds = file.bounds(stored, to)?;
-    known.push((stored.to_owned(), to.clone(), bounds.clone()));
-    Ok(bounds)
-}
-
-impl ColumnBounds {
-    pub(super) fn of(
-        metadata: &ArrowReaderMetadata,
-        name: &str,
-        to: &DataType,
-    ) -> Result<Option<Self>> {
-        if metadata.schema().column_with_name(name).is_none() {
-            return Ok(None);
-        }
-        let converter =
-            StatisticsConverter::try_new(name, metadata.schema(), metadata.parquet_schema())?
-                .with_missing_null_counts_as_zero(false);
-        let groups = metadata.metadata().row_groups();
-        Ok(Some(Self {
-            least: cast_exactly(&converter.row_group_mins(groups)?, to)?,
-            greatest: cast_exactly(&converter.row_group_maxes(groups)?, to)?,
-            nulls: converter.row_group_null_counts(groups)?.iter().collect(),
-        }))
-    }
 }

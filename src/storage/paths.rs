@@ -1,16 +1,15 @@
 //! The files outside the data folder that SQL may read and write.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tempfile::NamedTempFile;
-
-use super::DataFile;
-use super::compression::{Compression, Compressor};
+use super::compression::Compression;
 use super::file::Stamp;
+use super::{DataFile, NewFile};
 use crate::backend::{sync_path, unreadable, unwritable};
+use crate::limits::CERTIFICATE_FILE_BYTES;
 use crate::types::{Error, Result, SqlState};
 
 /// The only local folders that SQL may name, with their links resolved.
@@ -90,7 +89,7 @@ impl AllowedPaths {
 
     /// The text of a file such as a certificate. Of a long one, only the start is read.
     pub fn read_small(&self, path: &Path) -> Result<String> {
-        let text = io::Read::take(self.file(path)?.open()?.stream(0), 1 << 20);
+        let text = io::Read::take(self.file(path)?.open()?.stream(0), CERTIFICATE_FILE_BYTES);
         io::read_to_string(text).map_err(|error| unreadable(path, error))
     }
 
@@ -135,47 +134,6 @@ impl AllowedPaths {
                 .map_err(failed)?;
         }
         Ok(file)
-    }
-}
-
-/// A file that gets its name only once it is whole. Dropping it removes it, and a crash leaves it
-/// under a name that starts with a dot.
-pub struct NewFile {
-    out: Box<dyn Compressor>,
-    hidden: NamedTempFile,
-    path: PathBuf,
-}
-
-impl NewFile {
-    pub(super) fn create(path: PathBuf, compression: Compression) -> io::Result<Self> {
-        let folder = path.parent().unwrap_or(&path);
-        let hidden = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        Ok(Self {
-            out: compression.writer(hidden.as_file().try_clone()?)?,
-            hidden,
-            path,
-        })
-    }
-
-    /// Syncs the file, and gives it its name.
-    pub fn publish(mut self) -> Result<()> {
-        let failed = |error| unwritable(&self.path, error);
-        self.out.end().map_err(failed)?;
-        self.hidden.as_file().sync_all().map_err(failed)?;
-        self.hidden
-            .persist(&self.path)
-            .map_err(|error| failed(error.error))?;
-        Ok(sync_path(self.path.parent().unwrap_or(&self.path))?)
-    }
-}
-
-impl Write for NewFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.out.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
     }
 }
 

@@ -17,8 +17,8 @@ use super::{
 };
 use crate::backend::{Device, create_private, sync_path};
 use crate::catalog::{
-    Catalog, FILES_FOLDER, FileName, FileSource, LookupCopy, Oid, Refresh, Snapshot, Source, Table,
-    TableFile,
+    DatabaseSource, FILES_FOLDER, FileName, FileSource, LookupCopy, Oid, Refresh, Snapshot, Source,
+    Table, TableFile,
 };
 use crate::limits::WORKER_FILES;
 use crate::types::Result;
@@ -34,9 +34,9 @@ pub struct Store {
     /// The lists that stand for tables of other databases.
     remote: RwLock<HashMap<Oid, Arc<FileList>>>,
     /// The count of releases and the live snapshots' ids that the last sweep saw.
-    swept: Mutex<Option<(u64, Vec<u64>)>>,
+    pub(super) swept: Mutex<Option<(u64, Vec<u64>)>>,
     /// Only on shared storage.
-    reprieve: Option<Mutex<Reprieve>>,
+    pub(super) reprieve: Option<Mutex<Reprieve>>,
 }
 
 /// A managed table's latest list, and the records that it was made from.
@@ -163,20 +163,21 @@ impl Store {
                 let refresh = refresh.unwrap_or(source.refresh);
                 self.external.list(&self.allowed, table, source, refresh)
             }
-            Source::Database(source) => {
-                let is_same = |list: &&Arc<FileList>| {
-                    list.files[0]
-                        .remote_table()
-                        .is_some_and(|known| known.source == **source)
-                };
-                if let Some(known) = self.remote.read().get(&table.oid).filter(is_same) {
-                    return Ok(known.clone());
-                }
-                let list = RemoteTable::new((**source).clone()).into_list();
-                self.remote.write().insert(table.oid, list.clone());
-                Ok(list)
-            }
+            Source::Database(source) => Ok(self.list_remote(table.oid, source)),
         }
+    }
+
+    fn list_remote(&self, table: Oid, source: &DatabaseSource) -> Arc<FileList> {
+        let is_same = |list: &&Arc<FileList>| {
+            let known = list.files[0].remote_table();
+            known.is_some_and(|known| known.source == *source)
+        };
+        if let Some(known) = self.remote.read().get(&table).filter(is_same) {
+            return known.clone();
+        }
+        let list = RemoteTable::new(source.clone()).into_list();
+        self.remote.write().insert(table, list.clone());
+        list
     }
 
     /// Marks the start of a statement, for which no earlier answer of an object store will do.
@@ -207,49 +208,10 @@ impl Store {
         list
     }
 
-    /// Removes the files that are not staged and that no live snapshot names, on any server.
-    ///
-    /// A crash leaves some of them for the next sweep. So does a failure, after the rest are removed.
-    pub fn sweep(&self, catalog: &Catalog) -> Result<()> {
-        let ids = |live: &[Arc<Snapshot>]| live.iter().map(|snapshot| snapshot.id()).collect();
-        let mut swept = self.swept.lock();
-        let mut reprieve = self.reprieve.as_ref().map(Mutex::lock);
-        let (releases, fencings) = (
-            self.folder.releases.load(Ordering::SeqCst),
-            catalog.fencings(),
-        );
-        let live = catalog.live_snapshots();
-        let exists = |table: Oid| live.iter().any(|s| s.table_by_oid(table).is_some());
-        self.external.sweep(exists);
+    /// Forgets the lists of the tables that are gone.
+    pub(super) fn forget_tables(&self, exists: impl Fn(Oid) -> bool) {
+        self.external.sweep(&exists);
         self.managed.write().retain(|table, _| exists(*table));
         self.remote.write().retain(|table, _| exists(*table));
-        let is_due = *swept != Some((releases, ids(&live)))
-            && reprieve.as_ref().is_none_or(|own| own.may_list(catalog));
-        drop(live);
-        if is_due {
-            // A file is staged, then created, then named by a snapshot, then released. Looking in the
-            // order folder, staged, snapshots therefore cannot miss one that is on its way.
-            let mut garbage = self.folder.list()?;
-            let files = garbage.len();
-            for name in self.folder.staged.lock().iter() {
-                garbage.remove(name);
-            }
-            for ticket in self.folder.tickets.lock().iter() {
-                let prefix = ticket.prefix();
-                garbage.retain(|name| !name.0.starts_with(&prefix));
-            }
-            let live = catalog.live_snapshots();
-            for name in live.iter().flat_map(|snapshot| snapshot.file_names()) {
-                garbage.remove(name);
-            }
-            let seen = (releases, ids(&live));
-            drop(live);
-            match &mut reprieve {
-                Some(reprieve) => reprieve.condemn(catalog, fencings, files, garbage)?,
-                None => self.folder.remove(&garbage)?,
-            }
-            *swept = Some(seen);
-        }
-        reprieve.map_or(Ok(()), |mut own| own.carry_out(catalog, &self.folder))
     }
 }

@@ -9,7 +9,7 @@ use super::client::{compare, connect, show, timed};
 use super::files::Source;
 use super::propose::{Proposal, propose};
 use super::shop;
-use crate::cli::settings::{DEFAULT_HTTP, DEFAULT_LISTEN};
+use crate::cli::resolve::{DEFAULT_HTTP, DEFAULT_LISTEN};
 use crate::cli::{Server, Settings};
 use crate::generate::{Dataset, Scale};
 use crate::types::{Error, Result, SqlState};

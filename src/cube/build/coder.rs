@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::logical_expr::Expr;
-use datafusion::logical_expr::utils::conjunction;
 use itertools::Itertools;
 use parking_lot::{Mutex, RwLock};
 
@@ -67,7 +66,7 @@ impl<'a> Coder<'a> {
         star: &'a Star,
         targets: &'a Targets,
     ) -> Result<Self> {
-        let compile = |expr: &Expr| Formula::compile(expr, &model.schema, &cubes.state);
+        let compile = |expr: &Expr| cubes.compile(model, expr);
         let mut dictionaries = model
             .dimensions
             .iter()
@@ -122,10 +121,7 @@ impl<'a> Coder<'a> {
             references: model.joins.iter().map(|_| References::default()).collect(),
             sources: Mutex::default(),
             time: model.segment_by.as_ref().map(compile).transpose()?,
-            filter: conjunction(model.filter.clone())
-                .as_ref()
-                .map(compile)
-                .transpose()?,
+            filter: cubes.compile_all(model, &model.filter)?,
             inputs: model
                 .states
                 .iter()

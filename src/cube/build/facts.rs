@@ -4,9 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::Expr;
-use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::targets::Targets;
@@ -20,12 +19,12 @@ use crate::types::Result;
 pub const BATCH_ROWS: usize = 8192;
 
 /// The fact table's columns that a cube reads.
-pub fn fact_schema(model: &Model) -> SchemaRef {
-    let fields = model
-        .used_columns(0)
-        .into_iter()
-        .map(|at| model.schema.field(at).clone());
-    Arc::new(Schema::new(fields.collect_vec()))
+pub fn fact_schema(model: &Model) -> Result<SchemaRef> {
+    Ok(model
+        .schema
+        .as_arrow()
+        .project(&model.used_columns(0))?
+        .into())
 }
 
 pub struct Facts {
@@ -82,7 +81,7 @@ impl Facts {
     pub fn new(model: &Model, targets: &Targets, groups: &[RowGroup]) -> Result<Self> {
         Ok(Self {
             table: model.tables[0].clone(),
-            schema: fact_schema(model),
+            schema: fact_schema(model)?,
             filters: filters(model, targets)?,
             waiting: Mutex::new(groups.iter().map(|group| (group.clone(), None)).collect()),
             rows: groups.iter().map(|group| group.rows).sum(),

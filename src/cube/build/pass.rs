@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::MemoryReservation;
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -62,9 +62,8 @@ impl<'a, 'i> Pass<'a, 'i> {
         staging: &'a Staging,
         progress: &'a dyn Progress,
     ) -> Self {
-        let pool = &cubes.state.runtime_env().memory_pool;
         let memory_share = cubes.memory_share();
-        let memory = MemoryConsumer::new("cube build").register(pool);
+        let memory = cubes.reservation("cube build");
         let (roots, inputs, parts) = Default::default();
         Self {
             ids,

@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    Array, ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, UInt32Array,
-};
+use datafusion::arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, UInt32Array};
 use datafusion::arrow::compute::{concat, concat_batches, take};
-use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, lit};
 use itertools::Itertools;
 use rand::prelude::*;
@@ -20,8 +17,8 @@ use crate::cube::measure::Values;
 use crate::cube::time::times;
 use crate::cube::{Cubes, Model, Progress};
 use crate::limits::SAMPLED_FACTS;
-use crate::ops::{Dictionary, Formula, compact};
-use crate::storage::{DataFile, FileList, TableReader};
+use crate::ops::{Dictionary, compact};
+use crate::storage::{DataFile, FileList, TableReader, batch_of};
 use crate::types::Result;
 
 /// The rows come in random order, so the first so many are a sample too. The same files always give
@@ -54,17 +51,14 @@ impl Sample {
         let (lookups, total) = (lookups.collect::<Result<Vec<_>>>()?, files.rows()?);
         let facts = draw_facts(model, &files, SAMPLED_FACTS as f64 / total as f64, progress)?;
 
-        let compile = |expr: &Expr| Formula::compile(expr, &model.schema, &cubes.state);
+        let compile = |expr: &Expr| cubes.compile(model, expr);
         let time = model.segment_by.clone().unwrap_or(lit(0i64));
         let dimensions = model.dimensions[..model.declared()].iter().map(|d| &d.expr);
         let exprs = dimensions
             .chain([&time])
             .chain(model.states.iter().map(|state| &state.input));
         let formulas: Vec<_> = exprs.map(compile).try_collect()?;
-        let filter = conjunction(model.filter.clone())
-            .as_ref()
-            .map(compile)
-            .transpose()?;
+        let filter = cubes.compile_all(model, &model.filter)?;
         let mut pieces = formulas.iter().map(|_| Vec::new()).collect_vec();
         for slices in passes(cubes, model, &lookups)? {
             progress.check()?;
@@ -128,7 +122,7 @@ fn draw_facts(
     chance: f64,
     progress: &dyn Progress,
 ) -> Result<RecordBatch> {
-    let (table, schema, mut groups) = (&model.tables[0], fact_schema(model), Vec::new());
+    let (table, schema, mut groups) = (&model.tables[0], fact_schema(model)?, Vec::new());
     for file in &files.files {
         file.check_columns(&table.columns)?;
         groups.extend((0..file.groups()?.len()).map(|group| (file, group)));
@@ -150,12 +144,7 @@ fn draw_facts(
         }
         let drawn = concat_batches(&schema, &drawn)?;
         let columns = drawn.columns().iter().cloned().map(compact).collect();
-        let options = RecordBatchOptions::new().with_row_count(Some(drawn.num_rows()));
-        Ok(RecordBatch::try_new_with_options(
-            schema.clone(),
-            columns,
-            &options,
-        )?)
+        batch_of(&schema, columns, drawn.num_rows())
     };
     let drawn: Vec<_> = groups
         .par_iter()

@@ -2,12 +2,8 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, UInt32Array,
-};
-use datafusion::arrow::compute::{filter, take, take_arrays};
-use datafusion::logical_expr::Expr;
-use datafusion::logical_expr::utils::conjunction;
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
+use datafusion::arrow::compute::{cast, filter, take, take_arrays};
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -15,7 +11,7 @@ use super::lookup::LookupRows;
 use super::slices::Slice;
 use crate::cube::{Cubes, Model};
 use crate::ops::{Formula, Lookup, Parameters, one_key};
-use crate::storage::FileList;
+use crate::storage::{FileList, batch_of};
 use crate::types::{Error, Result, SqlState, to_text};
 
 pub struct Star {
@@ -92,13 +88,8 @@ impl Joined {
 
 /// Some rows of a batch, which may have no column.
 pub fn take_rows(batch: &RecordBatch, rows: &UInt32Array) -> Result<RecordBatch> {
-    let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
     let columns = take_arrays(batch.columns(), rows, None)?;
-    Ok(RecordBatch::try_new_with_options(
-        batch.schema(),
-        columns,
-        &options,
-    )?)
+    batch_of(batch.schema_ref(), columns, rows.len())
 }
 
 impl Star {
@@ -146,10 +137,7 @@ impl Star {
         let join = &self.joins[at];
         let mut keys = Vec::new();
         for (probe, key) in join.probes.iter().zip(&join.rows.keys) {
-            keys.push(datafusion::arrow::compute::cast(
-                &self.evaluate(probe, joined)?,
-                key.data_type(),
-            )?);
+            keys.push(cast(&self.evaluate(probe, joined)?, key.data_type())?);
         }
         if let Some(own) = join.slice.holds(&keys)? {
             joined.keep(own.values().set_indices())?;
@@ -198,16 +186,12 @@ impl StarJoin {
             return Err(duplicate(model, at, &rows, row)?
                 .hint("Remove the duplicate, or join on columns that are unique in the lookup."));
         }
-        let compile = |expr: &Expr| Formula::compile(expr, &model.schema, &cubes.state);
         let probes = join
             .keys
             .iter()
-            .map(|(earlier, _)| compile(earlier))
-            .try_collect()?;
-        let validity = conjunction(join.validity.clone())
-            .as_ref()
-            .map(compile)
-            .transpose()?;
+            .map(|(earlier, _)| cubes.compile(model, earlier));
+        let probes = probes.try_collect()?;
+        let validity = cubes.compile_all(model, &join.validity)?;
         Ok(Self {
             rows,
             slice,

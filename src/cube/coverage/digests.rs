@@ -117,7 +117,7 @@ impl LookupDigests {
     }
 
     /// A digest, in any order, of the rows whose keys are among these sorted fingerprints.
-    pub fn digest(&self, keys: &[i64]) -> u64 {
+    fn digest(&self, keys: &[i64]) -> u64 {
         let mut keys = keys.iter().peekable();
         let referred = self.rows.iter().filter(|(key, _)| {
             while keys.next_if(|other| *other < key).is_some() {}
@@ -125,4 +125,35 @@ impl LookupDigests {
         });
         referred.fold(0, |sum, (_, digest)| sum.wrapping_add(*digest))
     }
+}
+
+struct Unchanged(bool);
+
+impl Cached for Unchanged {
+    fn bytes(&self) -> usize {
+        0
+    }
+}
+
+/// Whether the lookup rows that a segment referred to, or found missing, are as they were.
+pub(super) fn is_unchanged(
+    cubes: &Cubes,
+    model: &Model,
+    join: usize,
+    used: &LookupUse,
+    files: &FileList,
+) -> Result<bool> {
+    if used.version == files.version {
+        return Ok(true);
+    }
+    let compare = || {
+        let Some(columns) = model.used_by(join, used) else {
+            return Ok(Unchanged(false));
+        };
+        let rows = LookupDigests::of(cubes, model, join, columns, files)?;
+        let digest = rows.digest(&load_keys(&cubes.store, &used.keys)?);
+        Ok(Unchanged(digest == used.digest))
+    };
+    let owner = Owner::named(&format!("{} {}", used.keys.0, used.digest));
+    Ok(cubes.cache.get(owner, files.version, compare)?.0)
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::Schema;
 use datafusion::logical_expr::Expr;
 use itertools::Itertools;
@@ -12,7 +13,7 @@ use crate::cube::time::{HOUR, times};
 use crate::cube::truncation::Truncation;
 use crate::cube::{Cubes, Model};
 use crate::limits::REWRITE_BATCH_ROWS;
-use crate::ops::{Formula, Parameters};
+use crate::ops::Parameters;
 use crate::storage::{Cached, DataFile, Owner, TableReader, column_bounds};
 use crate::types::Result;
 
@@ -83,53 +84,39 @@ impl Extents {
 
     /// What the file's footer says.
     pub fn of(cubes: &Cubes, model: &Model, file: &Arc<DataFile>) -> Result<Arc<Self>> {
-        let time = model
-            .segment_by
-            .as_ref()
-            .filter(|time| keeps_order(time, model));
-        cubes.cache.get(
-            Owner::named(&model.record.oid.0.to_string()),
-            file.version,
-            || {
-                let rows = file.groups()?;
-                let unknown = || {
-                    Self(
-                        rows.iter()
-                            .map(|&n| vec![TimeRange::ALL; n.min(1) as usize])
-                            .collect(),
-                    )
-                };
-                let Some(time) = time else {
-                    return Ok(unknown());
-                };
-                let formula = Formula::compile(time, &model.schema, &cubes.state)?;
-                let Some(bounds) = column_bounds(
-                    file,
-                    &model.tables[0],
-                    model.schema.field(formula.inputs()[0]),
-                )?
-                else {
-                    return Ok(unknown());
-                };
-                let [least, greatest] = [&bounds.least, &bounds.greatest].map(|bound| {
-                    formula.evaluate(rows.len(), |_| Ok(bound.clone()), &Parameters::default())
-                });
-                let (least, greatest) = (times(&least?), times(&greatest?));
-                let extent = |group: usize| {
-                    let values = match (least[group], greatest[group]) {
-                        (i64::MIN, _) | (_, i64::MIN) => TimeRange::NOT_NULL,
-                        (start, last) => TimeRange {
-                            start,
-                            end: last + 1,
-                        },
-                    };
-                    let nulls = (bounds.nulls[group] != Some(0)).then_some(TimeRange::NULL);
-                    let values = (bounds.nulls[group] != Some(rows[group])).then_some(values);
-                    nulls.into_iter().chain(values).collect()
-                };
-                Ok(Self((0..rows.len()).map(extent).collect()))
-            },
-        )
+        let owner = Owner::named(&model.record.oid.0.to_string());
+        (cubes.cache).get(owner, file.version, || Self::read(cubes, model, file))
+    }
+
+    fn read(cubes: &Cubes, model: &Model, file: &DataFile) -> Result<Self> {
+        let rows = file.groups()?;
+        let anywhere = |&rows: &u64| vec![TimeRange::ALL; rows.min(1) as usize];
+        let unknown = || Ok(Self(rows.iter().map(anywhere).collect()));
+        let Some(time) = (model.segment_by.as_ref()).filter(|time| keeps_order(time, model)) else {
+            return unknown();
+        };
+        let formula = cubes.compile(model, time)?;
+        let field = model.schema.field(formula.inputs()[0]);
+        let Some(bounds) = column_bounds(file, &model.tables[0], field)? else {
+            return unknown();
+        };
+        let [least, greatest] = [&bounds.least, &bounds.greatest].map(|bound| {
+            formula.evaluate(rows.len(), |_| Ok(bound.clone()), &Parameters::default())
+        });
+        let (least, greatest) = (times(&least?), times(&greatest?));
+        let extent = |group: usize| {
+            let values = match (least[group], greatest[group]) {
+                (i64::MIN, _) | (_, i64::MIN) => TimeRange::NOT_NULL,
+                (start, last) => TimeRange {
+                    start,
+                    end: last + 1,
+                },
+            };
+            let nulls = (bounds.nulls[group] != Some(0)).then_some(TimeRange::NULL);
+            let values = (bounds.nulls[group] != Some(rows[group])).then_some(values);
+            nulls.into_iter().chain(values).collect()
+        };
+        Ok(Self((0..rows.len()).map(extent).collect()))
     }
 }
 
@@ -149,33 +136,35 @@ fn read_times(
     group: usize,
     mut visit: impl FnMut(Vec<i64>),
 ) -> Result<()> {
+    let mut batches = timed_batches(cubes, model, file, None, Some(vec![group]))?;
+    batches.try_for_each(|timed| timed.map(|(_, times)| visit(times)))
+}
+
+/// The rows of a segmented cube's fact file, with their `SEGMENT BY` values. They have the columns
+/// in `schema`, or else only those that the values come from.
+pub(super) fn timed_batches(
+    cubes: &Cubes,
+    model: &Model,
+    file: &Arc<DataFile>,
+    schema: Option<Schema>,
+    groups: Option<Vec<usize>>,
+) -> Result<impl Iterator<Item = Result<(RecordBatch, Vec<i64>)>>> {
     let time = model.segment_by.as_ref().expect("the cube is segmented");
-    let formula = Formula::compile(time, &model.schema, &cubes.state)?;
-    let fields = formula
-        .inputs()
-        .iter()
-        .map(|&at| model.schema.field(at).clone());
-    let schema = Arc::new(Schema::new(fields.collect_vec()));
-    for batch in TableReader::new(
+    let (time, all) = (cubes.compile(model, time)?, model.schema.as_arrow());
+    let schema = Arc::new(schema.map_or_else(|| all.project(time.inputs()), Ok)?);
+    let batches = TableReader::new(
         file,
         &model.tables[0],
         schema.clone(),
-        Some(vec![group]),
+        groups,
         REWRITE_BATCH_ROWS,
-    )? {
+    )?;
+    Ok(batches.map(move |batch| {
         let batch = batch?;
-        let column = |at: usize| {
-            Ok(batch
-                .column(schema.index_of(model.schema.field(at).name())?)
-                .clone())
-        };
-        visit(times(&formula.evaluate(
-            batch.num_rows(),
-            column,
-            &Parameters::default(),
-        )?));
-    }
-    Ok(())
+        let column = |at: usize| Ok(batch.column(schema.index_of(all.field(at).name())?).clone());
+        let values = time.evaluate(batch.num_rows(), column, &Parameters::default())?;
+        Ok((batch, times(&values)))
+    }))
 }
 
 /// Whether `time` is a column, or keeps the order and the NULLs of one.

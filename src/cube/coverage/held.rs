@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::Extents;
+use super::digests::is_unchanged;
 use super::witnesses::returned;
-use super::{Extents, LookupDigests};
-use crate::catalog::{Consumed, LookupUse, Segment, Snapshot, TimeRange};
-use crate::cube::cuboid::{Edition, load_keys};
+use crate::catalog::{Consumed, Segment, Snapshot, TimeRange};
+use crate::cube::cuboid::Edition;
 use crate::cube::{Cubes, Model};
-use crate::storage::{Cached, DataFile, FileList, Owner, load_footers};
+use crate::storage::{DataFile, FileList, load_footers};
 use crate::types::Result;
 
 /// What a cube holds of one version of its tables.
@@ -50,14 +51,6 @@ pub struct Unheld {
 impl Unheld {
     pub fn reaches(&self, window: TimeRange) -> bool {
         self.occupied.iter().any(|range| range.overlaps(window))
-    }
-}
-
-struct Unchanged(bool);
-
-impl Cached for Unchanged {
-    fn bytes(&self) -> usize {
-        0
     }
 }
 
@@ -257,31 +250,4 @@ impl Coverage {
     pub fn has_lost(&self, window: TimeRange) -> bool {
         self.lost.iter().any(|lost| lost.overlaps(window))
     }
-}
-
-/// Whether the lookup rows that a segment referred to, or found missing, are as they were.
-fn is_unchanged(
-    cubes: &Cubes,
-    model: &Model,
-    join: usize,
-    used: &LookupUse,
-    files: &FileList,
-) -> Result<bool> {
-    if used.version == files.version {
-        return Ok(true);
-    }
-    let unchanged = cubes.cache.get(
-        Owner::named(&format!("{} {}", used.keys.0, used.digest)),
-        files.version,
-        || {
-            let Some(columns) = model.used_by(join, used) else {
-                return Ok(Unchanged(false));
-            };
-            let rows = LookupDigests::of(cubes, model, join, columns, files)?;
-            Ok(Unchanged(
-                rows.digest(&load_keys(&cubes.store, &used.keys)?) == used.digest,
-            ))
-        },
-    )?;
-    Ok(unchanged.0)
 }

@@ -1,9 +1,7 @@
 //! Reads a lookup table as a cube does: the columns that it uses, and the values of the join's keys.
 
-use std::sync::Arc;
-
 use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 
 use crate::catalog::Table;
@@ -24,12 +22,11 @@ pub struct LookupReader<'a> {
 
 impl<'a> LookupReader<'a> {
     pub fn new(cubes: &Cubes, model: &'a Model, join: usize, used: Vec<usize>) -> Result<Self> {
-        let fields = used.iter().map(|&at| model.schema.field(at).clone());
         let keys = model.joins[join].keys.iter();
-        let keys = keys.map(|(_, key)| Formula::compile(key, &model.schema, &cubes.state));
+        let keys = keys.map(|(_, key)| cubes.compile(model, key));
         Ok(Self {
             table: &model.tables[join + 1],
-            schema: Arc::new(Schema::new(fields.collect_vec())),
+            schema: model.schema.as_arrow().project(&used)?.into(),
             keys: keys.try_collect()?,
             used,
         })

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Extents;
+use super::extent::timed_batches;
 use crate::catalog::{Consumed, Segment, TimeRange, Witnesses};
-use crate::cube::time::{HOUR, times};
+use crate::cube::time::HOUR;
 use crate::cube::{Cubes, Model};
-use crate::limits::{REWRITE_BATCH_ROWS, WITNESS_ROWS};
-use crate::ops::{Formula, Parameters, fingerprints};
-use crate::storage::{Cached, DataFile, FileList, Owner, TableReader, table_schema};
+use crate::limits::WITNESS_ROWS;
+use crate::ops::fingerprints;
+use crate::storage::{Cached, DataFile, FileList, Owner, table_schema};
 use crate::types::Result;
 
 /// Some rows of a file, each as its fingerprint and its time. Sorted.
@@ -139,22 +140,14 @@ fn read_rows(
     last_column: i16,
     mut visit: impl FnMut((u64, i64)),
 ) -> Result<()> {
-    let (table, Some(time)) = (&model.tables[0], &model.segment_by) else {
+    let (table, Some(_)) = (&model.tables[0], &model.segment_by) else {
         return Ok(());
     };
-    let formula = Formula::compile(time, &model.schema, &cubes.state)?;
     let places = (table.columns.iter()).positions(|column| column.number <= last_column);
-    let schema = Arc::new(table_schema(table).project(&places.collect_vec())?);
-    for batch in TableReader::new(file, table, schema.clone(), None, REWRITE_BATCH_ROWS)? {
-        let batch = batch?;
-        let column = |at: usize| {
-            let place = schema.index_of(model.schema.field(at).name())?;
-            Ok(batch.column(place).clone())
-        };
-        let values = formula.evaluate(batch.num_rows(), column, &Parameters::default())?;
-        let rows = fingerprints(batch.columns())?
-            .into_iter()
-            .zip(times(&values));
+    let schema = table_schema(table).project(&places.collect_vec())?;
+    for timed in timed_batches(cubes, model, file, Some(schema), None)? {
+        let (batch, times) = timed?;
+        let rows = fingerprints(batch.columns())?.into_iter().zip(times);
         rows.for_each(&mut visit);
     }
     Ok(())

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::DataType;
+use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{AggregateUDF, Expr};
 
 use super::merged::Delegate;
@@ -12,7 +13,6 @@ use super::{Integers, Values};
 use crate::ops::Rows;
 use crate::sql::{merge_function, sum_function};
 use crate::types::Result;
-use datafusion::logical_expr::expr::AggregateFunction;
 
 /// One column of every cuboid of a cube.
 #[derive(Clone, Debug)]

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::arrow::array::AsArray;
-use datafusion::execution::memory_pool::MemoryConsumer;
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -116,8 +115,7 @@ impl PartMerger<'_> {
                 .sum::<usize>()
         });
         let needed = sizes.k_largest(rayon::current_num_threads()).sum();
-        let memory =
-            MemoryConsumer::new("cube merge").register(&self.cubes.state.runtime_env().memory_pool);
+        let memory = self.cubes.reservation("cube merge");
         if needed > self.cubes.memory_share() || memory.try_grow(needed).is_err() {
             return Ok(None);
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, UInt32Array};
 use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::DataType;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::MemoryReservation;
 use itertools::Itertools;
 
 use super::Slice;
@@ -60,9 +60,8 @@ impl<'a> Cutter<'a> {
         staging: &'a Staging,
         progress: &'a dyn Progress,
     ) -> Self {
-        let pool = &cubes.state.runtime_env().memory_pool;
         Self {
-            memory: MemoryConsumer::new("cube export").register(pool),
+            memory: cubes.reservation("cube export"),
             ids: BTreeMap::new(),
             cubes,
             model,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, BooleanArray};
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 
@@ -170,11 +170,10 @@ pub struct Referred {
 
 impl Referred {
     pub fn new(cubes: &Cubes, model: &Model, relation: usize) -> Self {
-        let pool = &cubes.state.runtime_env().memory_pool;
         Self {
             keys: Default::default(),
             schema: schema_of(&key_columns(model, relation)),
-            memory: MemoryConsumer::new("cube export").register(pool),
+            memory: cubes.reservation("cube export"),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use tokio::task::block_in_place;
 
-use super::queue::Origin;
+use super::live::Origin;
 use super::worker::record_failure;
 use crate::catalog::{Change, Job, JobState, Task};
 use crate::cube::Progress;
@@ -57,19 +57,14 @@ pub(super) fn find(session: &Session, id: u64) -> Result<Job> {
     })
 }
 
+/// Commits the job's record first, so a crash leaves it queued for the next start.
 pub(super) fn start_in_background(session: &Session, job: Job) -> Result<()> {
-    let (database, change) = (
-        &session.database,
-        Change::Job {
-            job: job.clone(),
-            forget: Vec::new(),
-        },
-    );
-    block_in_place(|| {
-        database
-            .catalog
-            .commit_upkeep(&database.catalog.snapshot(), vec![change])
-    })?;
+    let (database, catalog) = (&session.database, &session.database.catalog);
+    let change = Change::Job {
+        job: job.clone(),
+        forget: Vec::new(),
+    };
+    block_in_place(|| catalog.commit_upkeep(&catalog.snapshot(), vec![change]))?;
     database.jobs.submit(job, Origin::Background);
     Ok(())
 }

@@ -8,6 +8,7 @@ mod build;
 mod compact;
 mod control;
 mod expire;
+mod live;
 mod queue;
 mod schedule;
 mod statements;

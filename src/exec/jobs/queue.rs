@@ -1,15 +1,14 @@
 //! The jobs that are waiting or running.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use tokio_util::sync::CancellationToken;
 
+use super::live::{Live, Origin};
 use crate::catalog::{Catalog, Job, JobState, Snapshot, Task, on_replica};
 use crate::cube::Progress;
-use crate::exec::Notifier;
 use crate::limits::{KEPT_JOBS, MAX_QUEUED_JOBS, SHUTDOWN_GRACE};
 use crate::types::{Result, SqlState};
 
@@ -30,24 +29,6 @@ struct State {
     /// Whether this server runs jobs, as only a primary does.
     is_open: bool,
     is_stopping: bool,
-}
-
-pub(super) enum Origin {
-    /// A statement that waits for the job, and ends it if the client goes.
-    Client(Notifier),
-    /// A statement that has returned. The job is on record from the start, and outlasts a restart.
-    Background,
-    Schedule,
-}
-
-/// A job that has not finished.
-pub(super) struct Live {
-    pub origin: Origin,
-    pub record: Mutex<Job>,
-    share: Mutex<f64>,
-    pub canceled: CancellationToken,
-    outcome: OnceLock<Result<()>>,
-    finished: CancellationToken,
 }
 
 pub(super) fn now() -> i64 {
@@ -225,48 +206,5 @@ impl Jobs {
         }
         self.changed
             .wait_while_for(&mut state, |state| state.running.is_some(), SHUTDOWN_GRACE);
-    }
-}
-
-impl Live {
-    fn new(record: Job, origin: Origin) -> Arc<Self> {
-        Arc::new(Self {
-            origin,
-            record: Mutex::new(record),
-            share: Mutex::default(),
-            canceled: CancellationToken::new(),
-            outcome: OnceLock::new(),
-            finished: CancellationToken::new(),
-        })
-    }
-
-    pub fn finish(&self, outcome: Result<()>) {
-        self.outcome.get_or_init(|| outcome);
-        self.finished.cancel();
-    }
-
-    pub async fn outcome(&self) -> Result<()> {
-        self.finished.cancelled().await;
-        self.outcome.get().cloned().expect("it has finished")
-    }
-}
-
-impl Progress for Live {
-    fn report(&self, message: String) {
-        if let Origin::Client(notifier) = &self.origin {
-            notifier.notice(message.clone());
-        }
-        self.record.lock().message = message;
-    }
-
-    fn advance(&self, share: f64) {
-        *self.share.lock() = share;
-    }
-
-    fn check(&self) -> Result<()> {
-        match self.canceled.is_cancelled() {
-            true => Err(SqlState::QUERY_CANCELED.error("the job was canceled")),
-            false => Ok(()),
-        }
     }
 }

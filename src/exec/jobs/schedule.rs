@@ -7,9 +7,10 @@ use foldhash::HashMap;
 
 use super::compact::joinable;
 use super::expire::{models, oldest_kept};
-use super::queue::{Origin, now};
+use super::live::Origin;
+use super::queue::now;
 use crate::catalog::{Built, Cube, CubeTask, Oid, Snapshot, Table, TableFile, TableTask, Task};
-use crate::cube::{self, Merging};
+use crate::cube::{self, Merging, Model};
 use crate::exec::Database;
 use crate::limits::{
     CROWDED_TOUCHES, QUIET_TIME, SCHEDULE_RETRY_DELAY, START_DELAY, STREAM_FOLD_ROWS,
@@ -129,31 +130,7 @@ impl CubeWatch {
         {
             submit(CubeTask::Repair);
         }
-        if let Some(schedule) = &options.auto_refresh {
-            let after = |last| schedule.next(last, options.time_zone);
-            let seen_at = *self.seen_at.get_or_insert(now);
-            // A refresh that fell due while the server was down waits for its caches to warm.
-            let missed =
-                after(built_at).map(|due| due.max(seen_at + START_DELAY.as_micros() as i64));
-            let next = match self.refreshed_at {
-                Some(last) => after(last),
-                None => after(seen_at).into_iter().chain(missed).min(),
-            };
-            let is_altered = self.layout != Some(cube.layout)
-                && built.real().any(|segment| model.is_outdated(segment));
-            let streams = snapshot.streams_into(cube.tables[0]);
-            let streamed: u64 = streams.map(|own| snapshot.position(own.oid).rows).sum();
-            let waited = now - self.refreshed_at.unwrap_or(seen_at);
-            let is_fed = !options.is_as_built
-                && streamed != self.streamed
-                && (streamed >= self.streamed + STREAM_FOLD_ROWS
-                    || waited >= STREAM_FOLD_TIME.as_micros() as i64);
-            let is_due = is_altered || is_fed || next.is_some_and(|next| next <= now);
-            if is_due && submit(CubeTask::Refresh) {
-                self.streamed = streamed;
-                (self.refreshed_at, self.layout) = (Some(now), Some(cube.layout));
-            }
-        }
+        self.refresh_if_due(snapshot, &model, built_at, now, &submit);
         if options.auto_merge && !self.merged.ptr_eq(&Arc::downgrade(&built)) {
             let is_handled =
                 !Merging::Due(now).is_wanted(&*edition()?) || submit(CubeTask::Merge(None));
@@ -162,6 +139,43 @@ impl CubeWatch {
             }
         }
         Ok(())
+    }
+
+    /// `built_at` is when the cube's latest segment was built.
+    fn refresh_if_due(
+        &mut self,
+        snapshot: &Snapshot,
+        model: &Model,
+        built_at: i64,
+        now: i64,
+        submit: impl Fn(CubeTask) -> bool,
+    ) {
+        let (cube, options) = (&model.record, &model.options);
+        let (Some(schedule), built) = (&options.auto_refresh, snapshot.built(cube.oid)) else {
+            return;
+        };
+        let after = |last| schedule.next(last, options.time_zone);
+        let seen_at = *self.seen_at.get_or_insert(now);
+        // A refresh that fell due while the server was down waits for its caches to warm.
+        let missed = after(built_at).map(|due| due.max(seen_at + START_DELAY.as_micros() as i64));
+        let next = match self.refreshed_at {
+            Some(last) => after(last),
+            None => after(seen_at).into_iter().chain(missed).min(),
+        };
+        let is_altered = self.layout != Some(cube.layout)
+            && built.real().any(|segment| model.is_outdated(segment));
+        let streams = snapshot.streams_into(cube.tables[0]);
+        let streamed: u64 = streams.map(|own| snapshot.position(own.oid).rows).sum();
+        let waited = now - self.refreshed_at.unwrap_or(seen_at);
+        let is_fed = !options.is_as_built
+            && streamed != self.streamed
+            && (streamed >= self.streamed + STREAM_FOLD_ROWS
+                || waited >= STREAM_FOLD_TIME.as_micros() as i64);
+        let is_due = is_altered || is_fed || next.is_some_and(|next| next <= now);
+        if is_due && submit(CubeTask::Refresh) {
+            self.streamed = streamed;
+            (self.refreshed_at, self.layout) = (Some(now), Some(cube.layout));
+        }
     }
 }
 

@@ -54,7 +54,7 @@ pub async fn run(session: &mut Session, statement: &JobStatement) -> Result<Outc
             .map(|range| model.range_between(range, zone))
             .transpose()
     };
-    let (name, task) = match statement {
+    let (model, task) = match statement {
         JobStatement::Build {
             cube, range, force, ..
         } => {
@@ -62,27 +62,20 @@ pub async fn run(session: &mut Session, statement: &JobStatement) -> Result<Outc
             let range = between(&model, range)?;
             check_retained(&model, range)?;
             (
-                cube,
-                Task::Cube(
-                    model.record.oid,
-                    CubeTask::Build {
-                        range,
-                        force: *force,
-                    },
-                ),
+                model,
+                CubeTask::Build {
+                    range,
+                    force: *force,
+                },
             )
         }
         JobStatement::Optimize { cube, .. } => {
-            let model = committed_model(session, tag, cube)?;
-            (cube, Task::Cube(model.record.oid, CubeTask::Optimize))
+            (committed_model(session, tag, cube)?, CubeTask::Optimize)
         }
         JobStatement::Merge { cube, range } => {
             let model = committed_model(session, "MERGE SEGMENTS", cube)?;
             let range = between(&model, range)?.unwrap_or(TimeRange::ALL);
-            (
-                cube,
-                Task::Cube(model.record.oid, CubeTask::Merge(Some(range))),
-            )
+            (model, CubeTask::Merge(Some(range)))
         }
         JobStatement::DropSegments { cube, range, force } => {
             let model = committed_model(session, "DROP SEGMENT", cube)?;
@@ -91,14 +84,11 @@ pub async fn run(session: &mut Session, statement: &JobStatement) -> Result<Outc
             }
             let range = model.range_between(range, zone)?;
             (
-                cube,
-                Task::Cube(
-                    model.record.oid,
-                    CubeTask::DropSegments {
-                        range,
-                        force: *force,
-                    },
-                ),
+                model,
+                CubeTask::DropSegments {
+                    range,
+                    force: *force,
+                },
             )
         }
         JobStatement::Cancel(id) => return cancel(session, *id).await.map(|()| Outcome::done(tag)),
@@ -111,10 +101,10 @@ pub async fn run(session: &mut Session, statement: &JobStatement) -> Result<Outc
             return Ok(Outcome::done(tag));
         }
     };
-    if !matches!(statement, JobStatement::DropSegments { .. }) {
-        let latest = session.database.catalog.snapshot();
-        shipping::check_not_imported(cubes::find(&latest, name)?)?;
+    if !matches!(task, CubeTask::DropSegments { .. }) {
+        shipping::check_not_imported(&model.record)?;
     }
+    let (task, name) = (Task::Cube(model.record.oid, task), model.name());
     let Some(columns) = columns(statement) else {
         return wait_for(session, task, name)
             .await

@@ -4,7 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use super::queue::{Jobs, Live, Origin, now};
+use super::live::{Live, Origin};
+use super::queue::{Jobs, now};
 use super::schedule::Scheduler;
 use super::tasks::{check_exists, perform};
 use crate::catalog::{Change, CubeTask, Job, JobState, Snapshot, TableTask, Task, on_replica};
@@ -12,6 +13,13 @@ use crate::cube::{Progress, Publication, long_task_threads};
 use crate::exec::Database;
 use crate::limits::{JOB_ATTEMPTS, JOB_RETRY_DELAY, KEPT_JOBS, SCHEDULE_TICK, THREAD_STACK_BYTES};
 use crate::types::{Error, Result, SqlState};
+
+/// The failures that come from the disk, or from the storage that stands for it.
+const DISK_FAILURES: [SqlState; 3] = [
+    SqlState::IO_ERROR,
+    SqlState::DISK_FULL,
+    SqlState::OUTCOME_UNKNOWN,
+];
 
 /// Starts the thread, which ends when the database is dropped.
 pub fn start(database: &Arc<Database>) -> Result<()> {
@@ -86,21 +94,11 @@ fn take_turn(database: &Arc<Database>, live: &Live) -> Result<Result<()>, Durati
     if !database.catalog.is_primary() {
         return Ok(Err(on_replica("a job")));
     }
-    let may_pass = [
-        SqlState::OUTCOME_UNKNOWN,
-        SqlState::IO_ERROR,
-        SqlState::DISK_FULL,
-        SqlState::OUT_OF_MEMORY,
-    ]
-    .contains(&error.state);
     let mut record = live.record.lock();
-    let delay = match live.origin {
+    let delay = match database.store.damage_count() != damage {
         // The next try knows of the damage, and builds around it if it can.
-        _ if database.store.damage_count() != damage => Some(Duration::ZERO),
-        _ if record.attempts >= JOB_ATTEMPTS => None,
-        _ if error.state == SqlState::SERIALIZATION_FAILURE => Some(Duration::ZERO),
-        Origin::Background if may_pass => Some(JOB_RETRY_DELAY * 2u32.pow(record.attempts - 1)),
-        _ => None,
+        true => Some(Duration::ZERO),
+        false => retry_delay(&live.origin, record.attempts, &error),
     };
     if let Some(delay) = delay {
         (record.state, record.message) = (JobState::Queued, error.message);
@@ -109,6 +107,17 @@ fn take_turn(database: &Arc<Database>, live: &Live) -> Result<Result<()>, Durati
     drop(record);
     record_failure(database, live, &error);
     Ok(Err(error))
+}
+
+/// The pause before a job that has failed so many `attempts` is tried again, if it is to be.
+fn retry_delay(origin: &Origin, attempts: u32, error: &Error) -> Option<Duration> {
+    let may_pass = DISK_FAILURES.contains(&error.state) || error.state == SqlState::OUT_OF_MEMORY;
+    match origin {
+        _ if attempts >= JOB_ATTEMPTS => None,
+        _ if error.state == SqlState::SERIALIZATION_FAILURE => Some(Duration::ZERO),
+        Origin::Background if may_pass => Some(JOB_RETRY_DELAY * 2u32.pow(attempts - 1)),
+        _ => None,
+    }
 }
 
 /// The files are synced before the one commit that names them, so a crash leaves all or none.
@@ -153,19 +162,11 @@ pub(super) fn record_failure(database: &Database, live: &Live, error: &Error) {
     let message = itertools::join(message, ": ");
     let (job, snapshot) = (ended(live, state, &message), database.catalog.snapshot());
     (database.metrics).job_ended(&job, matches!(live.origin, Origin::Client(_)));
+    let changes = vec![recording(&snapshot, job.clone())];
     // A write to a failing disk would stop the catalog until a restart.
-    let is_disk_sound = ![
-        SqlState::IO_ERROR,
-        SqlState::DISK_FULL,
-        SqlState::OUTCOME_UNKNOWN,
-    ]
-    .contains(&error.state);
-    let record = || {
-        database
-            .catalog
-            .commit_upkeep(&snapshot, vec![recording(&snapshot, job.clone())])
-    };
-    if !is_disk_sound || record().is_err() {
+    if DISK_FAILURES.contains(&error.state)
+        || database.catalog.commit_upkeep(&snapshot, changes).is_err()
+    {
         database.jobs.remember(job);
     }
 }

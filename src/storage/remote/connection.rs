@@ -40,7 +40,7 @@ impl Connection {
         };
         let opened: Result<_> = tokio::time::timeout(SOURCE_TIMEOUT, open)
             .await
-            .unwrap_or_else(|late| Err(failed(&late)));
+            .unwrap_or_else(|late| Err(failed(late)));
         opened.map_err(|error| {
             error.detail(format!(
                 "It is database \"{}\" at {}:{}.",
@@ -83,9 +83,9 @@ pub(super) fn relation(source: &DatabaseSource) -> String {
 }
 
 /// The other server's own SQLSTATE is not passed on: a client would take it to be about this one.
-pub(super) fn failed(error: &(dyn std::error::Error + 'static)) -> Error {
+pub(super) fn failed(error: impl std::error::Error + 'static) -> Error {
     SqlState::CONNECTION_FAILURE.error(format!(
         "could not read from the other database: {}",
-        with_causes(error)
+        with_causes(&error)
     ))
 }

@@ -4,7 +4,9 @@ mod conditions;
 mod connection;
 mod mysql;
 mod postgres;
+mod request;
 mod sink;
 mod table;
 
-pub use table::{Arriving, RemoteRequest, RemoteTable};
+pub use request::RemoteRequest;
+pub use table::{Arriving, RemoteTable};

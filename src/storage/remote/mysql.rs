@@ -1,6 +1,5 @@
 //! Reads from MySQL and MariaDB, in their text forms.
 
-use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts, OptsBuilder, SslOpts, Value};
 
 use super::connection::{RemoteColumn, failed, quote, relation};
@@ -8,7 +7,7 @@ use super::sink::Sink;
 use crate::backend::NETWORK;
 use crate::catalog::DatabaseSource;
 use crate::limits::SOURCE_TIMEOUT;
-use crate::types::{Error, Format, PgType, Result};
+use crate::types::{Format, PgType, Result};
 
 /// Instants come in UTC, and the server waits for a reader that is busy with other rows.
 const SETTINGS: &str = "SET time_zone = '+00:00', net_write_timeout = 3600, sql_mode = ''";
@@ -30,7 +29,7 @@ pub(super) async fn open(source: &DatabaseSource) -> Result<Conn> {
         .tcp_keepalive(Some(SOURCE_TIMEOUT))
         .ssl_opts(tls)
         .init(vec![SETTINGS]);
-    Conn::new(options).await.map_err(refused)
+    Conn::new(options).await.map_err(failed)
 }
 
 pub(super) async fn columns(
@@ -38,7 +37,7 @@ pub(super) async fn columns(
     source: &DatabaseSource,
 ) -> Result<Vec<RemoteColumn>> {
     let show = format!("SHOW FULL COLUMNS FROM {}", relation(source));
-    let rows: Vec<mysql_async::Row> = connection.query(show).await.map_err(refused)?;
+    let rows: Vec<mysql_async::Row> = connection.query(show).await.map_err(failed)?;
     let columns = rows.into_iter().map(|row| {
         let text = |at: usize| match row.as_ref(at) {
             Some(Value::Bytes(bytes)) => String::from_utf8_lossy(bytes).into_owned(),
@@ -94,14 +93,14 @@ pub(super) async fn number(connection: &mut Conn, query: &str) -> Result<u64> {
     Ok(connection
         .query_first(query)
         .await
-        .map_err(refused)?
+        .map_err(failed)?
         .unwrap_or_default())
 }
 
 pub(super) async fn rows(connection: &mut Conn, query: &str, sink: &mut Sink) -> Result<()> {
     let mut unfinished = Unfinished(Some((connection.opts().clone(), connection.id())));
-    let mut rows = connection.query_iter(query).await.map_err(refused)?;
-    while let Some(row) = rows.next().await.map_err(refused)? {
+    let mut rows = connection.query_iter(query).await.map_err(failed)?;
+    while let Some(row) = rows.next().await.map_err(failed)? {
         for column in 0..row.len() {
             let cell = match row.as_ref(column) {
                 Some(Value::Bytes(bytes)) => Some(&bytes[..]),
@@ -130,8 +129,4 @@ impl Drop for Unfinished {
             NETWORK.spawn(async { tokio::time::timeout(SOURCE_TIMEOUT, kill).await.is_ok() });
         }
     }
-}
-
-fn refused(error: mysql_async::Error) -> Error {
-    failed(&error)
 }

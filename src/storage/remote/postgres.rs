@@ -8,7 +8,6 @@ use tokio_postgres::types::{FromSql, Type};
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_rustls::rustls::pki_types::CertificateDer;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -16,7 +15,7 @@ use super::connection::{RemoteColumn, failed, quote, relation};
 use super::sink::Sink;
 use crate::catalog::DatabaseSource;
 use crate::limits::SOURCE_TIMEOUT;
-use crate::types::{Error, Format, PgType, Result};
+use crate::types::{Format, PgType, Result};
 
 pub(super) struct Session {
     client: Client,
@@ -42,7 +41,7 @@ impl Session {
         if let Some(password) = &source.password {
             config.password(&password.0);
         }
-        let (client, connection) = config.connect(connector(source)?).await.map_err(refused)?;
+        let (client, connection) = config.connect(connector(source)?).await.map_err(failed)?;
         let is_unicode = connection.parameter("server_encoding") == Some("UTF8");
         // The client's requests fail when the connection does.
         let connection = tokio::spawn(async { drop(connection.await) });
@@ -56,7 +55,7 @@ impl Session {
     /// A column of a type that no table here can have, such as `uuid`, is read as its text.
     pub async fn columns(&self, source: &DatabaseSource) -> Result<Vec<RemoteColumn>> {
         let all = format!("SELECT * FROM {}", relation(source));
-        let statement = self.client.prepare(&all).await.map_err(refused)?;
+        let statement = self.client.prepare(&all).await.map_err(failed)?;
         let columns = statement.columns().iter().map(|column| {
             let known = PgType::from_oid(column.type_().oid())
                 .filter(|of| of.is_storable() && *of != PgType::Interval);
@@ -82,8 +81,8 @@ impl Session {
     }
 
     pub async fn number(&self, query: &str) -> Result<u64> {
-        let row = self.client.query_one(query, &[]).await.map_err(refused)?;
-        Ok(row.try_get::<_, i64>(0).map_err(refused)? as u64)
+        let row = self.client.query_one(query, &[]).await.map_err(failed)?;
+        Ok(row.try_get::<_, i64>(0).map_err(failed)? as u64)
     }
 
     pub async fn rows(&self, query: &str, sink: &mut Sink) -> Result<()> {
@@ -91,10 +90,10 @@ impl Session {
             .client
             .query_raw(query, std::iter::empty::<i32>())
             .await;
-        let mut rows = pin!(rows.map_err(refused)?);
-        while let Some(row) = rows.try_next().await.map_err(refused)? {
+        let mut rows = pin!(rows.map_err(failed)?);
+        while let Some(row) = rows.try_next().await.map_err(failed)? {
             for column in 0..row.len() {
-                let cell: Option<Cell> = row.try_get(column).map_err(refused)?;
+                let cell: Option<Cell> = row.try_get(column).map_err(failed)?;
                 sink.push(column, cell.map(|cell| cell.0), Format::Binary)?;
             }
             sink.end_row().await?;
@@ -124,14 +123,10 @@ fn connector(source: &DatabaseSource) -> Result<MakeRustlsConnect> {
     let config = ClientConfig::builder_with_provider(crate::tls::provider());
     let config = config
         .with_safe_default_protocol_versions()
-        .map_err(|error| failed(&error))?;
+        .map_err(failed)?;
     Ok(MakeRustlsConnect::new(
         config.with_root_certificates(roots).with_no_client_auth(),
     ))
-}
-
-fn refused(error: tokio_postgres::Error) -> Error {
-    failed(&error)
 }
 
 struct Cell<'a>(&'a [u8]);

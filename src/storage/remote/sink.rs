@@ -6,8 +6,7 @@ use itertools::Itertools;
 use tokio::sync::mpsc;
 
 use crate::limits::{COPY_CHUNK_BYTES, SCAN_BATCH_ROWS};
-use crate::storage::cast_exactly;
-use crate::storage::read::batch_of;
+use crate::storage::{batch_of, cast_exactly};
 use crate::types::{ColumnParser, Format, PgType, Result, Tz, utf8};
 
 pub(super) struct Sink {

@@ -4,23 +4,21 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::logical_expr::{Expr, ident};
+use datafusion::arrow::datatypes::Schema;
+use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::conditions::condition;
-use super::connection::{Connection, RemoteColumn, relation};
+use super::connection::{Connection, relation};
+use super::request::{RemoteRequest, matching, query};
 use super::sink::Sink;
 use crate::backend::{NETWORK, wait};
-use crate::catalog::{Column, DatabaseSource, Table};
-use crate::limits::{SCAN_BATCH_ROWS, SOURCE_TIMEOUT};
+use crate::catalog::{DatabaseSource, Table};
+use crate::limits::{REMOTE_ROWS_PATIENCE, SCAN_BATCH_ROWS};
 use crate::storage::file::Place;
-use crate::storage::read::batch_of;
-use crate::storage::{DataFile, FileList, holds};
+use crate::storage::{DataFile, FileList, batch_of};
 use crate::types::{PgType, Result, SqlState};
 
 /// A table is counted up to this for the order of joins, and is otherwise taken to be huge.
@@ -29,51 +27,10 @@ const HUGE_ROWS: u64 = 1_000_000_000;
 const COUNT_PATIENCE: Duration = Duration::from_secs(2);
 const COUNT_LIFE: Duration = Duration::from_secs(600);
 
-/// A job cannot be canceled while it waits for rows, so it does not wait for ever.
-const JOB_PATIENCE: Duration = SOURCE_TIMEOUT.saturating_mul(20);
-
 #[derive(Debug)]
 pub struct RemoteTable {
     pub(in crate::storage) source: DatabaseSource,
     size: Mutex<Option<(Instant, u64)>>,
-}
-
-pub struct RemoteRequest {
-    schema: SchemaRef,
-    columns: Vec<Column>,
-    /// On the stored names. Rows that fail them may come all the same.
-    filters: Vec<Expr>,
-    limit: Option<usize>,
-}
-
-impl RemoteRequest {
-    /// For the columns in `schema`. With `filters`, a `limit` could leave too few rows, and is dropped.
-    pub fn new(table: &Table, schema: SchemaRef, filters: &[Expr], limit: Option<usize>) -> Self {
-        let stored = |expr: Expr| {
-            Ok(
-                match expr
-                    .try_as_col()
-                    .and_then(|column| table.column(&column.name))
-                {
-                    Some(column) => Transformed::yes(ident(&column.stored)),
-                    None => Transformed::no(expr),
-                },
-            )
-        };
-        let renamed = filters
-            .iter()
-            .filter_map(|filter| filter.clone().transform(stored).ok());
-        let columns = schema
-            .fields()
-            .iter()
-            .filter_map(|field| table.column(field.name()));
-        Self {
-            columns: columns.cloned().collect(),
-            filters: renamed.map(|filter| filter.data).collect(),
-            limit: limit.filter(|_| filters.is_empty()),
-            schema,
-        }
-    }
 }
 
 /// Rows on their way. Dropping it hangs up.
@@ -106,11 +63,11 @@ impl Arriving {
 }
 
 async fn patiently<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(JOB_PATIENCE, work)
+    tokio::time::timeout(REMOTE_ROWS_PATIENCE, work)
         .await
         .unwrap_or_else(|_| {
             Err(SqlState::CONNECTION_FAILURE.error(format!(
-                "the other database sent nothing for {JOB_PATIENCE:?}"
+                "the other database sent nothing for {REMOTE_ROWS_PATIENCE:?}"
             )))
         })
 }
@@ -234,46 +191,4 @@ async fn fetch(
         .rows(&query(&source, &request, &found, &list), &mut sink)
         .await?;
     sink.flush().await
-}
-
-fn matching<'a>(
-    source: &DatabaseSource,
-    found: &'a [RemoteColumn],
-    column: &Column,
-) -> Result<(&'a RemoteColumn, PgType)> {
-    let remote = found.iter().find(|remote| remote.name == column.stored);
-    let typed = remote.and_then(|remote| Some((remote, remote.pg_type?)));
-    typed
-        .filter(|(_, of)| holds(column.pg_type, *of))
-        .ok_or_else(|| {
-            SqlState::DATATYPE_MISMATCH
-                .error(format!(
-                    "{} of the other database has no column \"{}\" that {} can hold",
-                    relation(source),
-                    column.stored,
-                    column.pg_type
-                ))
-                .hint("Drop the column, and add it again if the table has it with another type.")
-        })
-}
-
-fn query(
-    source: &DatabaseSource,
-    request: &RemoteRequest,
-    found: &[RemoteColumn],
-    list: &str,
-) -> String {
-    let mut sql = format!("SELECT {list} FROM {}", relation(source));
-    let conditions = request
-        .filters
-        .iter()
-        .filter_map(|filter| condition(filter, found, source.kind));
-    for (at, condition) in conditions.enumerate() {
-        sql += if at == 0 { " WHERE " } else { " AND " };
-        sql += &condition;
-    }
-    match request.limit {
-        Some(limit) => format!("{sql} LIMIT {limit}"),
-        None => sql,
-    }
 }

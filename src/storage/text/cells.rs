@@ -6,7 +6,7 @@ use memchr::memrchr2;
 
 use super::chunk::Chunk;
 use super::json::Objects;
-use super::records::Lines;
+use super::lines::Lines;
 use crate::limits::CELLS_AT_ONCE;
 use crate::types::{Error, SqlState, utf8};
 

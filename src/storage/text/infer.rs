@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::cells::{Fault, Form, Syntax, not_utf8};
 use super::conventions::{Evidence, has_semicolons, stated};
 use super::dialect::bad_format;
-use super::file::unnamed;
+use super::header::unnamed;
 use super::input::Source;
 use super::json::{self, Objects};
 use super::kind::Kind;

@@ -9,9 +9,10 @@ use super::cells::{Cells, Fault, Form, not_utf8};
 use super::chunk::{Chunk, line_break};
 use super::dialect::{Dialect, bad_format};
 use super::kind::is_typed;
+use super::lines::Lines;
 use super::names::bare;
 use super::options::Options;
-use super::records::{Lines, Records};
+use super::records::Records;
 use crate::limits::SAMPLE_ROWS;
 use crate::types::utf8;
 

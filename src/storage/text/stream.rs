@@ -7,8 +7,8 @@ use datafusion::arrow::array::ArrayRef;
 use super::cells::Syntax;
 use super::chunk::{Chunk, Cutter, line_break};
 use super::dialect::Dialect;
+use super::lines::Lines;
 use super::parse::{Fit, Parsed, Parser, Request};
-use super::records::Lines;
 use crate::storage::workers::InOrder;
 use crate::types::{Result, SqlState};
 
