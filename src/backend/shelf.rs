@@ -1,4 +1,4 @@
-//! What the catalog needs of shared storage.
+//! What the catalog and the servers' records need of shared storage.
 
 use bytes::Bytes;
 

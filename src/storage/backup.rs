@@ -23,7 +23,7 @@ use crate::catalog::{
     Binding, CATALOG_FOLDER, FILES_FOLDER, FileName, Image, LOCK_FILE, PASSWORD_FILE, Snapshot,
     lock,
 };
-use crate::types::{Error, Result, SqlState};
+use crate::types::{Result, SqlState};
 
 const MANIFEST: &str = "manifest";
 

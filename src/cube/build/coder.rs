@@ -7,32 +7,16 @@ use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 use parking_lot::{Mutex, RwLock};
 
+use super::axis::{Axis, axes};
 use super::references::References;
 use super::star::{Joined, Star};
 use super::targets::{OUTSIDE, Targets};
-use crate::cube::algebra::relations_of;
 use crate::cube::measure::Values;
 use crate::cube::time::times;
 use crate::cube::{Cubes, Model};
-use crate::ops::{Codes, Dictionary, Formula, Grouper, KeyColumn, Rows, bits_for};
+use crate::ops::{Codes, Dictionary, Formula};
 use crate::storage::DataFile;
 use crate::types::Result;
-
-/// Something that each fact row is given one code for.
-pub enum Axis {
-    /// The row's segment.
-    Period,
-    /// A dimension that is worked out for each fact row.
-    Dimension(usize, Formula),
-    /// All the dimensions that read only this join's lookup. They are worked out once for each
-    /// lookup row, and the code numbers their distinct combinations, which are usually few.
-    Lookup {
-        join: usize,
-        code_of_row: Codes,
-        count: usize,
-        dimensions: Vec<(usize, Codes)>,
-    },
-}
 
 pub struct CodedBatch {
     pub rows: usize,
@@ -72,41 +56,7 @@ impl<'a> Coder<'a> {
             .iter()
             .map(|d| Dictionary::new(d.data_type.clone()))
             .collect_vec();
-        let mut axes = vec![Axis::Period];
-        let mut of_lookups = model.joins.iter().map(|_| Vec::new()).collect_vec();
-        for (at, dimension) in model.dimensions.iter().enumerate() {
-            let formula = compile(&dimension.expr)?;
-            // A value that cannot be worked out matters only if a fact row refers to its row.
-            let of_lookup = match relations_of(&dimension.expr).into_iter().exactly_one() {
-                Ok(relation @ 1..) => star.joins[relation - 1]
-                    .rows
-                    .evaluate(&formula)
-                    .ok()
-                    .zip(Some(relation - 1)),
-                _ => None,
-            };
-            match of_lookup {
-                Some((values, join)) => {
-                    of_lookups[join].push((at, Codes::U32(dictionaries[at].encode(&values)?)))
-                }
-                None => axes.push(Axis::Dimension(at, formula)),
-            }
-        }
-        for (join, columns) in of_lookups.iter().enumerate() {
-            let bits = columns
-                .iter()
-                .map(|(at, _)| bits_for(dictionaries[*at].count()))
-                .collect();
-            let (code_of_row, count, codes) = combine(columns, bits, star.joins[join].rows.rows);
-            let dimensions = columns.iter().map(|(at, _)| *at).zip(codes).collect();
-            let code_of_row = Codes::narrow(code_of_row.into_iter(), count);
-            axes.push(Axis::Lookup {
-                join,
-                code_of_row,
-                count,
-                dimensions,
-            });
-        }
+        let axes = axes(cubes, model, star, &mut dictionaries)?;
         Ok(Self {
             model,
             star,
@@ -233,20 +183,4 @@ impl<'a> Coder<'a> {
             inputs,
         })
     }
-}
-
-/// Numbers the distinct combinations of some dimensions' codes in `rows` rows. Returns each row's
-/// combination, their count, and each dimension's code for each combination.
-pub fn combine<'c>(
-    columns: impl IntoIterator<Item = &'c (usize, Codes)>,
-    bits: Vec<u32>,
-    rows: usize,
-) -> (Vec<u32>, usize, Vec<Codes>) {
-    let keys = columns
-        .into_iter()
-        .map(|(_, codes)| KeyColumn::from(codes))
-        .collect_vec();
-    let (mut grouper, mut combinations) = (Grouper::new(bits, rows), Vec::new());
-    grouper.assign(&keys, &Rows::Range(0..rows), &mut combinations);
-    (combinations, grouper.count(), grouper.codes())
 }

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::coder::{Axis, CodedBatch, Coder, combine};
+use super::axis::{Axis, combine};
+use super::coder::{CodedBatch, Coder};
 use crate::ops::{Codes, KeyColumn, Rows, bits_for, sort_rows};
 use crate::types::Result;
 

@@ -10,6 +10,7 @@
 //!
 //! Workers do the same in pieces, each an `errand`.
 
+mod axis;
 mod coder;
 mod component;
 mod dense;

@@ -133,24 +133,21 @@ impl<'a, 'i> Pass<'a, 'i> {
         Ok(self.parts)
     }
 
-    fn add(&mut self, chunk: &Chunk) -> Result<()> {
+    /// Makes the roots of a new part, whose axes have so far had these `counts` of codes.
+    fn start_part(&mut self, counts: &[usize]) -> Result<()> {
+        let (coder, model) = (self.coder, self.coder.model);
+        let cuboids = (0..model.record.cuboids.len()).map(|cuboid| model.cuboid(cuboid));
+        let cuboids = cuboids.collect_vec();
+        let rows = (self.facts.rows as usize).min(self.memory_share / 64);
+        let root = |cuboid| Root::new(coder, cuboid, counts, rows);
+        self.roots = DimensionSet::widest(&cuboids).map(root).try_collect()?;
+        self.inputs = vec![InputRange::default(); model.states.len()];
+        Ok(())
+    }
+
+    /// Widens the bounds on what has gone into each exact sum.
+    fn note_inputs(&mut self, chunk: &Chunk) {
         let model = self.coder.model;
-        if self.roots.is_empty() {
-            let cuboids = (0..model.record.cuboids.len())
-                .map(|cuboid| model.cuboid(cuboid))
-                .collect_vec();
-            let roots = DimensionSet::widest(&cuboids);
-            let root = |cuboid| {
-                Root::new(
-                    self.coder,
-                    cuboid,
-                    &chunk.counts,
-                    (self.facts.rows as usize).min(self.memory_share / 64),
-                )
-            };
-            self.roots = roots.map(root).try_collect()?;
-            self.inputs = vec![InputRange::default(); model.states.len()];
-        }
         for (at, state) in model
             .states
             .iter()
@@ -168,6 +165,14 @@ impl<'a, 'i> Pass<'a, 'i> {
                 });
             }
         }
+    }
+
+    fn add(&mut self, chunk: &Chunk) -> Result<()> {
+        if self.roots.is_empty() {
+            self.start_part(&chunk.counts)?;
+        }
+        self.note_inputs(chunk);
+        let model = self.coder.model;
         let counts = self
             .roots
             .iter()

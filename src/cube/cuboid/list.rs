@@ -16,6 +16,7 @@ use crate::types::Result;
 
 const COLUMN: &str = "value";
 
+/// The file is staged, so a crash leaves only garbage.
 pub fn write_list(
     staging: &Staging,
     data_type: &DataType,

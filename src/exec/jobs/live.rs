@@ -22,7 +22,7 @@ pub(super) enum Origin {
 pub(super) struct Live {
     pub origin: Origin,
     pub record: Mutex<Job>,
-    share: Mutex<f64>,
+    pub share: Mutex<f64>,
     pub canceled: CancellationToken,
     outcome: OnceLock<Result<()>>,
     finished: CancellationToken,

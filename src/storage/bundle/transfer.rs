@@ -69,6 +69,7 @@ impl Bundle {
         Err(self.damaged(format!("{name:?} {fault}.")))
     }
 
+    /// Copies one of the store's files in. A crash leaves it whole or without its name.
     pub fn put(
         &self,
         store: &Store,

@@ -78,6 +78,7 @@ impl Copies {
         Ok(FileList::of(texts.files.iter().map(copy).try_collect()?))
     }
 
+    /// A crash leaves at most a hidden file, which the next start removes.
     fn copy(&self, key: Key, source: &TextSource, text: &Arc<DataFile>) -> Result<Arc<DataFile>> {
         if let Some(read) = self
             .known

@@ -32,7 +32,7 @@ impl Site {
     pub fn is_file(&self) -> bool {
         match self {
             Self::Local(_, path) => path.is_file(),
-            Self::S3(_, key) => !key.is_empty() && !key.ends_with('/'),
+            Self::S3(_, key) => names_object(key),
         }
     }
 
@@ -45,6 +45,11 @@ impl Site {
             Self::S3(bucket, key) => Ok((objects(bucket, key, format)?, None)),
         }
     }
+}
+
+/// Whether a key on S3 is written as that of one object, and not of a folder.
+pub(super) fn names_object(key: &str) -> bool {
+    !key.is_empty() && !key.ends_with('/')
 }
 
 /// A folder is named by its path under the location.
@@ -100,7 +105,7 @@ impl Found {
 
 fn objects(bucket: &Bucket, location: &str, format: FileFormat) -> Result<Found> {
     let (key, mut found) = (parse_key(location)?, Found::default());
-    if !location.is_empty() && !location.ends_with('/') {
+    if names_object(location) {
         let missing =
             || SqlState::UNDEFINED_FILE.error(format!("{:?} does not exist", bucket.path(&key)));
         let object = bucket.find(&key)?.ok_or_else(missing)?;

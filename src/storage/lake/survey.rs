@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::Field;
 
 use super::delta::DeltaLog;
-use super::folder::Site;
+use super::folder::{Site, names_object};
 use super::{FileFormat, partitions};
 use crate::backend::parse_key;
 use crate::catalog::{FileSource, Location, StoredAs};
@@ -30,8 +30,7 @@ impl Survey {
     ) -> Result<Self> {
         let mut site = Site::open(allowed, &source.location)?;
         if let (Site::S3(bucket, key), Location::S3(at)) = (&mut site, &mut source.location)
-            && !key.is_empty()
-            && !key.ends_with('/')
+            && names_object(key)
             && bucket
                 .find(&parse_key(key)?)?
                 .is_none_or(|object| object.size == 0)

@@ -1,5 +1,6 @@
 //! Reads from MySQL and MariaDB, in their text forms.
 
+use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts, OptsBuilder, SslOpts, Value};
 
 use super::connection::{RemoteColumn, failed, quote, relation};

@@ -33,8 +33,41 @@ struct Profile {
 }
 
 impl Profile {
-    fn merge(&mut self, kinds: [Kind; 2]) {
+    fn widen(&mut self, kinds: [Kind; 2]) {
         self.kinds = [0, 1].map(|reading| self.kinds[reading].or(kinds[reading]));
+    }
+
+    /// Takes in a cell. `spelled` is a buffer, and `line` tells where the cell is.
+    fn add(
+        &mut self,
+        (text, form): (&str, Form),
+        is_json: bool,
+        spelled: &mut String,
+        line: impl FnOnce() -> u64,
+    ) {
+        // Only JSON's arrays and objects can still change a column of text.
+        if self.texts >= SAMPLE_ROWS && form != Form::Json {
+            return;
+        }
+        let kinds = Kind::of(text.trim(), form, is_json, spelled);
+        self.widen(kinds);
+        self.numbers.add(text, form);
+        if kinds == [Kind::Text; 2] {
+            self.texts += 1;
+            self.first_text
+                .get_or_insert_with(|| (text.to_owned(), line()));
+        } else {
+            self.others += usize::from(kinds[0] != Kind::Null);
+        }
+    }
+
+    /// Takes in what later rows show.
+    fn merge(&mut self, later: Self) {
+        self.widen(later.kinds);
+        self.numbers.merge(later.numbers);
+        self.texts += later.texts;
+        self.others += later.others;
+        self.first_text = self.first_text.take().or(later.first_text);
     }
 
     /// The value that keeps a column from having the type that most of its values have.
@@ -101,22 +134,8 @@ fn file_columns(
         let (mut profiles, mut spelled) = (empty.clone(), String::new());
         syntax.read(chunk, |cells| {
             for (field, profile) in profiles.iter_mut().enumerate() {
-                for ((text, form), start) in cells.column(field).zip(&cells.starts) {
-                    // Only JSON's arrays and objects can still change a column of text.
-                    if profile.texts >= SAMPLE_ROWS && form != Form::Json {
-                        continue;
-                    }
-                    let kinds = Kind::of(text.trim(), form, is_json, &mut spelled);
-                    profile.merge(kinds);
-                    profile.numbers.add(text, form);
-                    if kinds == [Kind::Text; 2] {
-                        profile.texts += 1;
-                        profile
-                            .first_text
-                            .get_or_insert_with(|| (text.to_owned(), chunk.line_at(*start)));
-                    } else {
-                        profile.others += usize::from(kinds[0] != Kind::Null);
-                    }
+                for (cell, start) in cells.column(field).zip(&cells.starts) {
+                    profile.add(cell, is_json, &mut spelled, || chunk.line_at(*start));
                 }
             }
             Ok(())
@@ -124,12 +143,9 @@ fn file_columns(
         Ok(profiles)
     });
     let profiles = chunks.fold_ok(all, |mut all, more| {
-        for (all, more) in all.iter_mut().zip(more) {
-            all.merge(more.kinds);
-            all.numbers.merge(more.numbers);
-            (all.texts, all.others) = (all.texts + more.texts, all.others + more.others);
-            all.first_text = all.first_text.take().or(more.first_text);
-        }
+        all.iter_mut()
+            .zip(more)
+            .for_each(|(all, more)| all.merge(more));
         all
     })?;
     for (name, profile) in names.iter().zip(&profiles) {

@@ -1,7 +1,6 @@
 //! Which lines of a load are rows, and whether each has the right fields.
 
 use super::cells::{Cells, Fault, Form, Span};
-use super::chunk::line_break;
 use super::dialect::{Dialect, bad_format};
 use super::records::Records;
 use crate::types::{Error, Result};
