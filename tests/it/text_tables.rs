@@ -291,3 +291,26 @@ async fn a_short_header_is_not_taken_for_a_title() {
     let sql = format!("{}; SELECT * FROM e", create("", "CSV", &file));
     assert_refused(&client, &[(&sql, "22P04")]).await;
 }
+
+#[tokio::test]
+async fn files_with_too_many_columns_are_refused_unless_some_are_declared() {
+    let server = Server::start();
+    let (client, path) = (server.connect().await, server.allowed().join("wide"));
+    let names = || (0..20_000).map(|at| format!("c{at}"));
+    let csv = format!("{}\n{}\n", names().join(","), names().map(|_| 7).join(","));
+    let json = format!("{{\"{}\": 7}}\n", names().join("\": 7, \""));
+    for (format, text) in [("CSV", csv), ("JSON", json)] {
+        fs::write(&path, text).unwrap();
+        let error = client.error(&create("", format, &path)).await;
+        assert_eq!(error.code().code(), "54000");
+        assert_eq!(error.hint(), Some("Declare the columns to read."));
+        client.run(&create("(c1 int)", format, &path)).await;
+        assert_eq!(client.rows("SELECT * FROM e; DROP TABLE e").await, ["7"]);
+    }
+
+    // Delimiters at the ends of the lines are not columns.
+    let padding = ",".repeat(2000);
+    fs::write(&path, format!("c1{padding}\n7{padding}\n")).unwrap();
+    client.run(&create("", "CSV", &path)).await;
+    assert_eq!(client.rows("SELECT * FROM e").await, ["7"]);
+}

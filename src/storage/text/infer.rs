@@ -18,7 +18,7 @@ use super::spelling::{Readings, Topic};
 use crate::catalog::TextFormat;
 use crate::limits::{MAX_COLUMNS, SAMPLE_ROWS};
 use crate::storage::DataFile;
-use crate::types::{PgType, Result, SqlState};
+use crate::types::{Error, PgType, Result, SqlState};
 
 /// What one file shows of a column.
 #[derive(Clone)]
@@ -93,8 +93,9 @@ pub fn infer_columns(
     let mut columns: Vec<(String, Kind)> = Vec::new();
     for file in files {
         for (name, kind) in file_columns(file, options, remarks)? {
-            match columns.iter_mut().find(|(known, _)| *known == name) {
-                Some((_, known)) => *known = known.or(kind),
+            match columns.iter().position(|(known, _)| *known == name) {
+                Some(at) => columns[at].1 = columns[at].1.or(kind),
+                None if columns.len() == MAX_COLUMNS => return Err(too_many_columns()),
                 None => columns.push((name, kind)),
             }
         }
@@ -233,12 +234,16 @@ fn json_names(source: Source) -> Result<Vec<String>> {
             .take(MAX_COLUMNS + 1)
             .collect()
     })?;
-    if names.len() > MAX_COLUMNS {
-        return Err(SqlState::LIMIT_EXCEEDED
-            .error(format!(
-                "the objects have more than {MAX_COLUMNS} different keys"
-            ))
-            .hint("Declare the columns to read."));
+    match names.len() > MAX_COLUMNS {
+        true => Err(too_many_columns()),
+        false => Ok(names),
     }
-    Ok(names)
+}
+
+fn too_many_columns() -> Error {
+    SqlState::LIMIT_EXCEEDED
+        .error(format!(
+            "the files have more than {MAX_COLUMNS} different columns"
+        ))
+        .hint("Declare the columns to read.")
 }
