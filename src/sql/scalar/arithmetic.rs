@@ -8,7 +8,7 @@ use datafusion::arrow::array::{
 };
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::datatypes::{
-    ArrowPrimitiveType, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type,
+    ArrowPrimitiveType, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type, i256,
 };
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::{Expr, Operator};
@@ -16,9 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use super::cast::{out_of_range, underflow};
 use super::coerce::{is_float, is_number, is_numeric, operand_type};
-use super::decimal::{self, DIGITS, digits, division_by_zero, with_digits};
+use super::decimal::{self, DIGITS, Scaled, digits, division_by_zero, widened, with_digits};
 use super::kernel::{Kernel, portable};
-use super::rows::strict;
 use super::term::{Term, no_operator};
 use super::time_arithmetic;
 use crate::types::{PgType, Result, Tz};
@@ -193,30 +192,28 @@ fn checked<T: ArrowPrimitiveType>(
 }
 
 fn numerics(op: Operator, args: &[ArrayRef], result: PgType) -> Result<ArrayRef> {
-    if let (Some(left), Some(right)) = (decimal::unscaled(&args[0]), decimal::unscaled(&args[1])) {
-        match (op, result) {
-            (Operator::Multiply, PgType::Numeric(..)) => {
-                return checked(&left.0, &right.0, result, multiply);
-            }
-            (_, PgType::Numeric(_, scale)) => {
-                let (l, r) = (&rescale(left, scale)?, &rescale(right, scale)?);
-                return match op {
-                    Operator::Plus => checked(l, r, result, |a, b| bounded(a.overflowing_add(b))),
-                    Operator::Minus => checked(l, r, result, |a, b| bounded(a.overflowing_sub(b))),
-                    _ => checked(l, r, result, |a, b| flag(a.checked_rem(b))),
-                };
-            }
-            (Operator::Divide, _) => {
-                let small: Result<Decimal256Array> = strict(args, |row| {
-                    let (a, b) = ((left.0.value(row), left.1), (right.0.value(row), right.1));
-                    decimal::divide_small(a, b).ok_or_else(decimal::overflow)
-                });
-                if let Ok(quotients) = small {
-                    return Ok(Arc::new(quotients.with_data_type(result.arrow())));
-                }
-            }
-            _ => {}
+    if let PgType::Numeric(_, scale) = result
+        && let Some((left, right)) = decimal::unscaled(&args[0]).zip(decimal::unscaled(&args[1]))
+    {
+        if op == Operator::Multiply {
+            return checked(&left.0, &right.0, result, multiply);
         }
+        let (l, r) = (&rescale(left, scale)?, &rescale(right, scale)?);
+        return match op {
+            Operator::Plus => checked(l, r, result, |a, b| bounded(a.overflowing_add(b))),
+            Operator::Minus => checked(l, r, result, |a, b| bounded(a.overflowing_sub(b))),
+            _ => checked(l, r, result, |a, b| flag(a.checked_rem(b))),
+        };
+    }
+    let pairs = decimal::scaled(&args[0])
+        .into_iter()
+        .zip(decimal::scaled(&args[1]));
+    let values = pairs.map(|(a, b)| match a.zip(b) {
+        Some((a, b)) => in_256_bits(op, a, b).map(Some),
+        None => Some(None),
+    });
+    if let Some(values) = values.collect::<Option<Decimal256Array>>() {
+        return Ok(Arc::new(values.with_data_type(result.arrow())));
     }
     decimal::map(args, result, |row| {
         let (a, b) = (&row[0], &row[1]);
@@ -228,6 +225,17 @@ fn numerics(op: Operator, args: &[ArrayRef], result: PgType) -> Result<ArrayRef>
             _ if b.is_zero() => return Err(division_by_zero()),
             _ => a % b,
         }))
+    })
+}
+
+/// `a op b` as an `AnyNumeric`. None if that fails, or needs more digits on the way.
+fn in_256_bits(op: Operator, a: Scaled, b: Scaled) -> Option<i256> {
+    widened(match op {
+        Operator::Plus => (widened(a)?.checked_add(widened(b)?)?, DIGITS as i8),
+        Operator::Minus => (widened(a)?.checked_sub(widened(b)?)?, DIGITS as i8),
+        Operator::Multiply => (a.0.checked_mul(b.0)?, a.1 + b.1),
+        Operator::Divide => decimal::divide_small(a, b)?,
+        _ => return None,
     })
 }
 

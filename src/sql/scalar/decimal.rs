@@ -1,6 +1,6 @@
 //! Exact numbers of any scale, for the operations that need more than 128 bits on the way.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, Signed, ToPrimitive, Zero};
@@ -55,23 +55,53 @@ pub fn unscaled(array: &ArrayRef) -> Option<(Decimal128Array, i8)> {
     })
 }
 
+/// A value without its point, and how many of its digits follow the point.
+pub type Scaled = (i256, i8);
+
+fn power_of_ten(exponent: i64) -> Option<i256> {
+    static POWERS: LazyLock<Vec<i256>> = LazyLock::new(|| {
+        let next = |power: &i256| power.checked_mul(i256::from_i128(10));
+        std::iter::successors(Some(i256::ONE), next).collect()
+    });
+    POWERS.get(usize::try_from(exponent).ok()?).copied()
+}
+
 /// Reads a column of any exact type. A value of no fixed scale has no trailing zeros.
-pub fn read(array: &ArrayRef) -> Vec<Option<BigDecimal>> {
-    match unscaled(array) {
-        Some((values, scale)) => {
-            let read = |value| BigDecimal::new(BigInt::from(value), scale.into());
-            values.iter().map(|value| value.map(read)).collect()
-        }
-        None => {
-            let read = |value: i256| {
-                let unscaled = BigInt::from_signed_bytes_le(&value.to_le_bytes());
-                let value = BigDecimal::new(unscaled, DIGITS.into()).normalized();
-                value.with_scale(value.fractional_digit_count().max(0))
-            };
-            let values = array.as_primitive::<Decimal256Type>();
-            values.iter().map(|value| value.map(read)).collect()
-        }
+pub fn scaled(array: &ArrayRef) -> Vec<Option<Scaled>> {
+    if let Some((values, scale)) = unscaled(array) {
+        let read = |value| (i256::from_i128(value), scale);
+        return values.iter().map(|value| value.map(read)).collect();
     }
+    // Each trailing zero is also a binary one, so few counts need a try.
+    let trimmed = |value: i256| {
+        let most = value.trailing_zeros().min(DIGITS.into()) as i8;
+        (0..=most).rev().find_map(|zeros| {
+            let power = power_of_ten(zeros.into())?;
+            let rest = value.wrapping_div(power);
+            (rest.wrapping_mul(power) == value).then_some((rest, DIGITS as i8 - zeros))
+        })
+    };
+    let values = array.as_primitive::<Decimal256Type>();
+    values.iter().map(|value| trimmed(value?)).collect()
+}
+
+/// A value as an `AnyNumeric` holds it, if it has room for all the digits.
+pub fn widened((value, scale): Scaled) -> Option<i256> {
+    let wide = value.checked_mul(power_of_ten(i64::from(DIGITS) - i64::from(scale))?)?;
+    (wide.checked_abs()? < power_of_ten(2 * i64::from(DIGITS))?).then_some(wide)
+}
+
+/// [`scaled`], for work with any number of digits.
+pub fn read(array: &ArrayRef) -> Vec<Option<BigDecimal>> {
+    let read = |(value, scale): Scaled| {
+        let long = || BigInt::from_signed_bytes_le(&value.to_le_bytes());
+        BigDecimal::new(
+            value.to_i128().map_or_else(long, BigInt::from),
+            scale.into(),
+        )
+    };
+    let values = scaled(array).into_iter();
+    values.map(|value| value.map(read)).collect()
 }
 
 /// Makes a column of a `numeric` type, rounding halves away from zero. One of no fixed scale must
@@ -85,7 +115,8 @@ pub fn write(values: Vec<Option<BigDecimal>>, result: PgType) -> Result<ArrayRef
     let unscaled = values.into_iter().map(|value| {
         let Some(value) = value else { return Ok(None) };
         let rounded = value.with_scale_round(scale.into(), RoundingMode::HalfUp);
-        if result == PgType::AnyNumeric && rounded.digits() <= 16 && rounded != value {
+        let is_cut = value.fractional_digit_count() > scale.into() && rounded != value;
+        if result == PgType::AnyNumeric && is_cut && rounded.digits() <= 16 {
             return Err(overflow().detail(format!("A numeric holds {DIGITS} decimal places.")));
         }
         let (unscaled, _) = rounded.into_bigint_and_exponent();
@@ -188,27 +219,32 @@ pub fn divide(dividend: &BigDecimal, divisor: &BigDecimal) -> Result<BigDecimal>
     let (divisor, divisor_scale) = divisor.as_bigint_and_scale();
     let shifted = dividend.with_scale(scale + 1 + divisor_scale);
     let quotient = shifted.into_bigint_and_exponent().0 / divisor.as_ref();
-    Ok(BigDecimal::new(quotient, scale + 1).with_scale_round(scale, RoundingMode::HalfUp))
+    Ok(without_last_digit(quotient, scale))
 }
 
-/// [`divide`] for unscaled values and their scales, as an `AnyNumeric`, if 128 bits are enough.
-pub fn divide_small(dividend: (i128, i8), divisor: (i128, i8)) -> Option<i256> {
-    let magnitude =
-        |(value, scale): (i128, i8)| Magnitude::new(value.unsigned_abs(), 0, scale.into());
-    let power = |exponent: i64| 10i128.checked_pow(exponent.try_into().ok()?);
-    let scale = magnitude(dividend).quotient_scale(magnitude(divisor));
-    let shift = scale + i64::from(divisor.1) - i64::from(dividend.1);
-    let half = divisor.0.abs() / 2 * dividend.0.signum();
-    let shifted = dividend.0.checked_mul(power(shift)?)?.checked_add(half)?;
-    let quotient = i256::from_i128(shifted.checked_div(divisor.0)?);
-    let fits = scale > 0 || quotient.wrapping_abs() < i256::from_i128(power(DIGITS.into())?);
-    fits.then_some(quotient.wrapping_mul(i256::from_i128(power(i64::from(DIGITS) - scale)?)))
+/// Rounds digits that have one place more than `scale`. `bigdecimal` would spell them all out first.
+fn without_last_digit(digits: BigInt, scale: i64) -> BigDecimal {
+    let half: i8 = if digits.is_negative() { -5 } else { 5 };
+    BigDecimal::new((digits + half) / 10u8, scale)
+}
+
+/// [`divide`], if each number has at most 128 bits and 256 are enough on the way.
+pub fn divide_small(dividend: Scaled, divisor: Scaled) -> Option<Scaled> {
+    let magnitude = |(value, scale): Scaled| {
+        let digits = value.to_i128()?.unsigned_abs();
+        Some(Magnitude::new(digits, 0, scale.into()))
+    };
+    let scale = magnitude(dividend)?.quotient_scale(magnitude(divisor)?);
+    let shift = power_of_ten(scale + i64::from(divisor.1) - i64::from(dividend.1))?;
+    let half = (divisor.0.wrapping_abs() >> 1u8).wrapping_mul(dividend.0.signum());
+    let shifted = dividend.0.checked_mul(shift)?.checked_add(half)?;
+    Some((shifted.checked_div(divisor.0)?, scale.try_into().ok()?))
 }
 
 /// The square root of a number that is not negative, rounded to `scale`.
 pub fn square_root(value: &BigDecimal, scale: i64) -> BigDecimal {
     let (unscaled, _) = value.with_scale(2 * (scale + 1)).into_bigint_and_exponent();
-    BigDecimal::new(unscaled.sqrt(), scale + 1).with_scale_round(scale, RoundingMode::HalfUp)
+    without_last_digit(unscaled.sqrt(), scale)
 }
 
 #[cfg(test)]
@@ -219,14 +255,25 @@ mod tests {
 
     proptest! {
         #[test]
-        fn both_divisions_agree(a: i64, b: i32, shift in 0..60u32, scales in (0..8i8, 0..8i8)) {
-            let (a, b) = (i128::from(a >> shift), i128::from(b >> (shift / 2)));
-            if let Some(small) = divide_small((a, scales.0), (b, scales.1)) {
+        fn both_divisions_agree(a: i128, b: i64, shift in 0..120u32, scales in (0..21i8, 0..21i8)) {
+            let (a, b) = (a >> shift, i128::from(b >> (shift / 2)));
+            let small = divide_small((i256::from_i128(a), scales.0), (i256::from_i128(b), scales.1));
+            if let Some(small) = small.and_then(widened) {
                 let exact = |value: i128, scale: i8| BigDecimal::new(value.into(), scale.into());
                 let quotient = divide(&exact(a, scales.0), &exact(b, scales.1)).unwrap();
                 let array = write(vec![Some(quotient)], PgType::AnyNumeric).unwrap();
                 prop_assert_eq!(array.as_primitive::<Decimal256Type>().value(0), small);
             }
+        }
+
+        #[test]
+        fn values_are_read_without_trailing_zeros(a: i64, twos in 0..60u32, scale in 0..=38i64) {
+            let value = BigDecimal::new((i128::from(a) << twos).into(), scale);
+            let array = write(vec![Some(value.clone())], PgType::AnyNumeric).unwrap();
+            let read = read(&array).remove(0).unwrap();
+            let places = value.normalized().fractional_digit_count().max(0);
+            prop_assert_eq!(read.fractional_digit_count(), places);
+            prop_assert_eq!(read, value);
         }
     }
 }
