@@ -29,6 +29,7 @@ mod prepared;
 mod query;
 mod replication;
 mod session;
+mod session_transaction;
 mod settings;
 mod shipping;
 mod split;
