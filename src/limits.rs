@@ -50,6 +50,16 @@ pub const HEAVY_QUERY_ROWS: usize = 1_000_000;
 /// Heavy queries that run at once, for each core. Each can use every core.
 pub const HEAVY_QUERIES_PER_CORE: usize = 2;
 
+/// Rows and files of tables that a plan may read and still be kept. It reads them all, on one core.
+pub const KEPT_PLAN_ROWS: usize = 32_768;
+pub const KEPT_PLAN_FILES: usize = 64;
+
+/// Its parameters. Each of an `IN` list's takes a pass over the rows.
+pub const KEPT_PLAN_PARAMETERS: usize = 64;
+
+/// A window's partition that needs more than one part in so many of the memory is done a row at a time.
+pub const WINDOW_SHARE_OF_MEMORY: usize = 8;
+
 /// Bytes that one piece of work may hold and still use the last eighth of the memory limit.
 pub const SMALL_WORK_BYTES: usize = 8 << 20;
 

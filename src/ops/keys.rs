@@ -1,13 +1,11 @@
 //! Arrow values of any type as keys: 64-bit integers where they fit, bytes otherwise.
 
-use std::sync::Arc;
-
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::buffer::ScalarBuffer;
-use datafusion::arrow::datatypes::{ArrowNativeType, DataType, Float32Type, Float64Type};
-use datafusion::arrow::row::{RowConverter, SortField};
+use datafusion::arrow::datatypes::{ArrowNativeType, DataType};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use crate::sql::comparable_bytes;
 use crate::types::Result;
 
 /// The values as integers in the same order, for the types that have such a form.
@@ -38,29 +36,11 @@ pub fn each_bytes(array: &ArrayRef, mut visit: impl FnMut(usize, &[u8])) -> Resu
             .for_each(|(row, bytes)| visit(row, bytes));
         return Ok(());
     }
-    let converter = RowConverter::new(vec![SortField::new(array.data_type().clone())])?;
-    let rows = converter.convert_columns(&[one_zero(array)])?;
-    rows.iter()
+    comparable_bytes(array)?
+        .iter()
         .enumerate()
         .for_each(|(row, bytes)| visit(row, bytes.data()));
     Ok(())
-}
-
-/// Turns -0 into 0, which SQL holds equal.
-fn one_zero(array: &ArrayRef) -> ArrayRef {
-    match array.data_type() {
-        DataType::Float32 => Arc::new(
-            array
-                .as_primitive::<Float32Type>()
-                .unary::<_, Float32Type>(|x| x + 0.0),
-        ),
-        DataType::Float64 => Arc::new(
-            array
-                .as_primitive::<Float64Type>()
-                .unary::<_, Float64Type>(|x| x + 0.0),
-        ),
-        _ => array.clone(),
-    }
 }
 
 /// A 64-bit digest of each row of `columns` that is the same in every process.

@@ -5,6 +5,7 @@ mod column_name;
 mod lexeme;
 mod optimize;
 mod parameters;
+mod physical;
 mod plan;
 mod scalar;
 mod session;
@@ -15,12 +16,12 @@ mod type_name;
 pub use aggregate::{aggregate_text, merge_function, primitive_named, sum_function};
 pub use column_name::column_name;
 pub use optimize::{
-    Barrier, Runner, encode_nulls, has_subquery, is_leakproof, physical, plan_subqueries,
-    without_barriers,
+    Barrier, Runner, comparable_bytes, encode_nulls, has_subquery, is_leakproof, plan_subqueries,
 };
 pub use parameters::{
     NOW, Slot, bind, is_custom_setting, no_parameter, parameter_index, unknown_setting,
 };
+pub use physical::{physical, without_barriers};
 pub use plan::{
     Assignment, Edit, Planned, Planner, Relations, Typed, check_row_width, positional, scan,
 };

@@ -37,4 +37,5 @@ mod tls;
 mod transactions;
 mod types;
 mod upkeep;
+mod windows;
 mod workloads;

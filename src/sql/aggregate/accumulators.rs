@@ -1,8 +1,11 @@
 //! DataFusion's four kinds of accumulator, for any [`Folding`].
 
 use std::collections::HashSet;
+use std::ops::Range;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, PrimitiveArray};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, PrimitiveArray, PrimitiveBuilder,
+};
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::datatypes::ArrowPrimitiveType;
 use datafusion::common::utils::SingleRowListArrayBuilder;
@@ -154,29 +157,58 @@ impl<F: Folding> Sliding<F> {
     fn old_total(&self) -> Total<F> {
         self.old.last().copied().flatten()
     }
+
+    fn push(&mut self, value: Option<Native<F::In>>) -> Result<()> {
+        let value = value.map(Into::into);
+        self.new_total = self.fold.reduce(self.new_total, value)?;
+        self.new.push(value);
+        Ok(())
+    }
+
+    fn pop(&mut self) -> Result<()> {
+        if self.old.is_empty() {
+            self.new_total = None;
+            while let Some(value) = self.new.pop() {
+                self.old.push(self.fold.reduce(self.old_total(), value)?);
+            }
+        }
+        self.old.pop();
+        Ok(())
+    }
+
+    fn total(&self) -> Result<Total<F>> {
+        self.fold.reduce(self.old_total(), self.new_total)
+    }
+
+    /// The total of each of `frames`, whose starts and ends never go back.
+    pub fn over(mut self, values: &ArrayRef, frames: &[Range<usize>]) -> Result<ArrayRef> {
+        let values = values.as_primitive::<F::In>();
+        let (mut totals, mut held) = (PrimitiveBuilder::with_capacity(frames.len()), 0..0);
+        for frame in frames {
+            if frame.start >= held.end {
+                self.old.clear();
+                self.new.clear();
+                (self.new_total, held) = (None, frame.start..frame.start);
+            }
+            (held.start..frame.start).try_for_each(|_| self.pop())?;
+            for row in held.end..frame.end {
+                self.push(values.is_valid(row).then(|| values.value(row)))?;
+            }
+            totals.append_option(self.total()?);
+            held = frame.clone();
+        }
+        self.fold.finish(totals.finish())
+    }
 }
 
 impl<F: Folding> Accumulator for Sliding<F> {
     fn update_batch(&mut self, args: &[ArrayRef]) -> Result<()> {
-        for value in args[0].as_primitive::<F::In>() {
-            let value = value.map(Into::into);
-            self.new_total = self.fold.reduce(self.new_total, value)?;
-            self.new.push(value);
-        }
-        Ok(())
+        let mut values = args[0].as_primitive::<F::In>().iter();
+        values.try_for_each(|value| self.push(value))
     }
 
     fn retract_batch(&mut self, args: &[ArrayRef]) -> Result<()> {
-        for _ in 0..args[0].len() {
-            if self.old.is_empty() {
-                self.new_total = None;
-                while let Some(value) = self.new.pop() {
-                    self.old.push(self.fold.reduce(self.old_total(), value)?);
-                }
-            }
-            self.old.pop();
-        }
-        Ok(())
+        (0..args[0].len()).try_for_each(|_| self.pop())
     }
 
     fn supports_retract_batch(&self) -> bool {
@@ -192,8 +224,7 @@ impl<F: Folding> Accumulator for Sliding<F> {
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        self.fold
-            .scalar(self.fold.reduce(self.old_total(), self.new_total)?)
+        self.fold.scalar(self.total()?)
     }
 
     fn size(&self) -> usize {

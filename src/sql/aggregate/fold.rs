@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, PrimitiveArray};
@@ -24,6 +25,8 @@ pub trait Accumulators {
     fn distinct(self: Box<Self>) -> Box<dyn Accumulator>;
     fn sliding(self: Box<Self>) -> Box<dyn Accumulator>;
     fn groups(self: Box<Self>) -> Box<dyn GroupsAccumulator>;
+    /// See [`Sliding::over`].
+    fn over(self: Box<Self>, values: &ArrayRef, frames: &[Range<usize>]) -> Result<ArrayRef>;
 }
 
 /// Widens values to the type of the result and combines them.
@@ -127,5 +130,9 @@ impl<F: Folding> Accumulators for F {
 
     fn groups(self: Box<Self>) -> Box<dyn GroupsAccumulator> {
         Box::new(Groups::new(*self))
+    }
+
+    fn over(self: Box<Self>, values: &ArrayRef, frames: &[Range<usize>]) -> Result<ArrayRef> {
+        Sliding::new(*self).over(values, frames)
     }
 }

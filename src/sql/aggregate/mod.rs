@@ -9,6 +9,7 @@ mod call;
 mod collect;
 mod distinct_count;
 mod fold;
+mod framed;
 mod merge;
 mod ordered_set;
 mod percentile;
@@ -18,5 +19,6 @@ mod top_n;
 mod variance;
 
 pub use call::{Call, named};
+pub use framed::{is_framed, over_frames};
 pub use merge::{aggregate_text, merge_function, primitive_named};
 pub use primitive::{extreme_function, sum_function};

@@ -89,7 +89,7 @@ enum Kind {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Primitive {
+pub struct Primitive {
     kind: Kind,
     signature: Signature,
 }
@@ -101,38 +101,47 @@ impl Primitive {
     }
 
     fn accumulators(&self, args: &AccumulatorArgs) -> Result<Box<dyn Accumulators>> {
-        fn fold<I, O, C>(args: &AccumulatorArgs) -> Result<Box<dyn Accumulators>>
+        self.folding(
+            args.expr_fields[0].data_type(),
+            args.return_field.data_type(),
+        )
+    }
+
+    pub fn folding(&self, input: &DataType, result: &DataType) -> Result<Box<dyn Accumulators>> {
+        fn fold<I, O, C>(result: &DataType) -> Result<Box<dyn Accumulators>>
         where
             Fold<I, O, C>: Folding,
         {
-            Ok(Box::new(Fold::<I, O, C>::new(
-                args.return_field.data_type().clone(),
-            )))
+            Ok(Box::new(Fold::<I, O, C>::new(result.clone())))
         }
         type Span = IntervalMonthDayNanoType;
-        match (self.kind, args.expr_fields[0].data_type()) {
-            (Kind::Sum, DataType::Int16) => fold::<Int16Type, Int64Type, Add>(args),
-            (Kind::Sum, DataType::Int32) => fold::<Int32Type, Int64Type, Add>(args),
-            (Kind::Sum, DataType::Int64) => fold::<Int64Type, Decimal128Type, Add>(args),
+        match (self.kind, input) {
+            (Kind::Sum, DataType::Int16) => fold::<Int16Type, Int64Type, Add>(result),
+            (Kind::Sum, DataType::Int32) => fold::<Int32Type, Int64Type, Add>(result),
+            (Kind::Sum, DataType::Int64) => fold::<Int64Type, Decimal128Type, Add>(result),
             (Kind::Sum, DataType::Decimal128(..)) => {
-                fold::<Decimal128Type, Decimal128Type, Add>(args)
+                fold::<Decimal128Type, Decimal128Type, Add>(result)
             }
             (Kind::Sum, DataType::Decimal256(..)) => {
-                fold::<Decimal256Type, Decimal256Type, Add>(args)
+                fold::<Decimal256Type, Decimal256Type, Add>(result)
             }
-            (Kind::Sum, DataType::Float32) => fold::<Float32Type, Float32Type, Add>(args),
-            (Kind::Sum, DataType::Float64) => fold::<Float64Type, Float64Type, Add>(args),
-            (Kind::Sum, DataType::Interval(_)) => fold::<Span, Span, Add>(args),
+            (Kind::Sum, DataType::Float32) => fold::<Float32Type, Float32Type, Add>(result),
+            (Kind::Sum, DataType::Float64) => fold::<Float64Type, Float64Type, Add>(result),
+            (Kind::Sum, DataType::Interval(_)) => fold::<Span, Span, Add>(result),
             (Kind::Min, DataType::Float32) => {
-                fold::<Float32Type, Float32Type, Extreme<false>>(args)
+                fold::<Float32Type, Float32Type, Extreme<false>>(result)
             }
             (Kind::Min, DataType::Float64) => {
-                fold::<Float64Type, Float64Type, Extreme<false>>(args)
+                fold::<Float64Type, Float64Type, Extreme<false>>(result)
             }
-            (Kind::Max, DataType::Float32) => fold::<Float32Type, Float32Type, Extreme<true>>(args),
-            (Kind::Max, DataType::Float64) => fold::<Float64Type, Float64Type, Extreme<true>>(args),
-            (Kind::Min, DataType::Interval(_)) => fold::<Span, Span, Extreme<false>>(args),
-            (Kind::Max, DataType::Interval(_)) => fold::<Span, Span, Extreme<true>>(args),
+            (Kind::Max, DataType::Float32) => {
+                fold::<Float32Type, Float32Type, Extreme<true>>(result)
+            }
+            (Kind::Max, DataType::Float64) => {
+                fold::<Float64Type, Float64Type, Extreme<true>>(result)
+            }
+            (Kind::Min, DataType::Interval(_)) => fold::<Span, Span, Extreme<false>>(result),
+            (Kind::Max, DataType::Interval(_)) => fold::<Span, Span, Extreme<true>>(result),
             (_, other) => Err(plan_datafusion_err!(
                 "{} does not take {other}",
                 self.name()

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::{DataType, Float32Type, Float64Type};
-use datafusion::arrow::row::{RowConverter, SortField};
+use datafusion::arrow::row::{RowConverter, Rows, SortField};
 use datafusion::common::Result as DfResult;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
@@ -78,19 +78,23 @@ fn encoded(expr: Expr) -> Expr {
 }
 
 fn encode(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
+    Ok(Arc::new(comparable_bytes(&args[0])?.try_into_binary()?))
+}
+
+/// Bytes for each row that are equal just when the values are, NULL included.
+pub fn comparable_bytes(array: &ArrayRef) -> Result<Rows> {
     // Adding zero turns -0 into 0.
-    let values: ArrayRef = match args[0].data_type() {
+    let values: ArrayRef = match array.data_type() {
         DataType::Float32 => {
-            let floats = args[0].as_primitive::<Float32Type>();
+            let floats = array.as_primitive::<Float32Type>();
             Arc::new(floats.unary::<_, Float32Type>(|value| value + 0.0))
         }
         DataType::Float64 => {
-            let floats = args[0].as_primitive::<Float64Type>();
+            let floats = array.as_primitive::<Float64Type>();
             Arc::new(floats.unary::<_, Float64Type>(|value| value + 0.0))
         }
-        _ => Arc::clone(&args[0]),
+        _ => Arc::clone(array),
     };
     let converter = RowConverter::new(vec![SortField::new(values.data_type().clone())])?;
-    let rows = converter.convert_columns(&[values])?;
-    Ok(Arc::new(rows.try_into_binary()?))
+    Ok(converter.convert_columns(&[values])?)
 }

@@ -1,7 +1,6 @@
 //! Optimizer rules that keep DataFusion to PostgreSQL's meaning. They run after routing.
 
 mod barrier;
-mod checkpoint;
 mod correlation;
 mod encode_nulls;
 mod factor_alternatives;
@@ -14,9 +13,8 @@ mod push_projection;
 mod split_distinct;
 
 pub use barrier::{Barrier, PassBarrier, is_leakproof};
-pub use checkpoint::{physical, without_barriers};
 pub use correlation::{has_subquery, outer_references, refers_to, subquery_of};
-pub use encode_nulls::encode_nulls;
+pub use encode_nulls::{comparable_bytes, encode_nulls};
 pub use forget_constants::ForgetConstants;
 pub use guard_filtered::GuardFiltered;
 pub use per_row::Runner;

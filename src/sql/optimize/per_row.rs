@@ -23,9 +23,9 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
-use super::physical;
 use crate::limits::{MAX_SUBQUERY_BYTES, SUBQUERY_CACHE_BYTES};
 use crate::sql::parameters::put_values;
+use crate::sql::physical;
 use crate::sql::scalar::{Members, Quantifier};
 use crate::types::{Error, Result, SqlState, lists};
 

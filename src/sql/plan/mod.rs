@@ -28,6 +28,7 @@ mod table_function;
 
 mod set_operation;
 mod window;
+mod window_nodes;
 
 pub use call::positional;
 pub use edit::{Assignment, Edit, check_row_width};

@@ -9,7 +9,8 @@ use super::distinct::{distinct_rows, has_intervals};
 use super::relation::{Output, Relation, field};
 use super::scope::Scope;
 use super::select::filter;
-use super::window::{Over, add_windows};
+use super::window::Over;
+use super::window_nodes::add_windows;
 use crate::sql::scalar::{Term, common_type};
 use crate::types::{PgType, Result, SqlState, unsupported};
 

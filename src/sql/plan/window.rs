@@ -1,23 +1,18 @@
-//! `OVER` clauses, the functions that only windows have, and the plan nodes that compute them.
-
-use std::sync::Arc;
+//! `OVER` clauses, and the functions that only windows have.
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::functions_window::{cume_dist, lead_lag, nth_value, ntile, rank, row_number};
 use datafusion::logical_expr::expr::{WindowFunction, WindowFunctionParams};
-use datafusion::logical_expr::utils::find_window_exprs;
 use datafusion::logical_expr::{
-    Expr, ExprSchemable, LogicalPlan, SortExpr, Window, WindowFrame, WindowFrameBound,
-    WindowFrameUnits, WindowFunctionDefinition, cast, lit, when,
+    Case, Expr, ExprSchemable, SortExpr, WindowFrame, WindowFrameBound, WindowFrameUnits,
+    WindowFunctionDefinition, cast, lit, when,
 };
 use datafusion::sql::sqlparser::ast;
 use itertools::Itertools;
 
-use super::group::replace;
-use super::relation::{Names, Output, field};
 use super::scope::Scope;
 use super::select::sort_key;
+use crate::sql::aggregate::is_framed;
 use crate::sql::scalar::{Term, no_function, unify};
 use crate::sql::statement::identifier;
 use crate::types::{PgType, Result, SqlState, Tz, unsupported};
@@ -33,11 +28,17 @@ impl Over {
     pub fn call(
         &self,
         function: impl Into<WindowFunctionDefinition>,
-        args: Vec<Expr>,
-        filter: Option<Expr>,
+        mut args: Vec<Expr>,
+        mut filter: Option<Expr>,
     ) -> Expr {
+        let fun = function.into();
+        // DataFusion does not tell our operator of a call's filter.
+        if let Some(filter) = filter.take_if(|_| is_framed(fun.name())) {
+            let arm = (Box::new(filter), Box::new(args.remove(0)));
+            args.push(Expr::Case(Case::new(None, vec![arm], None)));
+        }
         Expr::from(WindowFunction {
-            fun: function.into(),
+            fun,
             params: WindowFunctionParams {
                 args,
                 partition_by: self.partition_by.clone(),
@@ -195,65 +196,4 @@ fn inherit(
     base.order_by.extend(spec.order_by.iter().cloned());
     base.window_frame = spec.window_frame.clone();
     Ok(base)
-}
-
-/// Computes the window functions in `columns`, one node for each way of sorting, and reads them.
-///
-/// One that has no order, and depends on that of the rows, takes `row_order` if its keys remain.
-pub fn add_windows(
-    mut plan: LogicalPlan,
-    columns: &mut [Output],
-    row_order: &[SortExpr],
-) -> Result<LogicalPlan> {
-    let mut keys = row_order.iter().flat_map(|key| key.expr.column_refs());
-    if !row_order.is_empty() && keys.all(|key| plan.schema().has_column(key)) {
-        let sort = |mut part: Expr| {
-            if let Expr::WindowFunction(call) = &mut part
-                && call.params.order_by.is_empty()
-                && follows_rows(call)
-            {
-                call.params.order_by = row_order.to_vec();
-            }
-            Ok(Transformed::yes(part))
-        };
-        for column in columns.iter_mut() {
-            let expr = std::mem::take(&mut column.term.expr);
-            column.term.expr = expr.transform_up(sort)?.data;
-        }
-    }
-    let mut calls = find_window_exprs(columns.iter().map(|column| &column.term.expr));
-    let sorting = |call: &Expr| match call {
-        Expr::WindowFunction(call) => Some((
-            call.params.partition_by.clone(),
-            call.params.order_by.clone(),
-        )),
-        _ => None,
-    };
-    while let Some(first) = calls.first().map(sorting) {
-        let alike = calls
-            .extract_if(.., |call| sorting(call) == first)
-            .collect_vec();
-        let (mut names, width) = (Names::of(&plan), plan.schema().fields().len());
-        let named = alike.iter().map(|call| names.distinguish(call)).collect();
-        plan = LogicalPlan::Window(Window::try_new(named, Arc::new(plan))?);
-        let computed = alike.into_iter().zip(width..);
-        let computed = computed
-            .map(|(call, index)| (call, field(&plan, index)))
-            .collect_vec();
-        for column in columns.iter_mut() {
-            column.term.expr =
-                replace(std::mem::take(&mut column.term.expr), &computed, |_| Ok(()))?;
-        }
-    }
-    Ok(plan)
-}
-
-/// Whether a call with no `ORDER BY`, whose rows are all peers, depends on their order.
-fn follows_rows(call: &WindowFunction) -> bool {
-    let frame = &call.params.window_frame;
-    match (&call.fun, call.fun.name()) {
-        (_, "rank" | "dense_rank" | "percent_rank" | "cume_dist") => false,
-        (WindowFunctionDefinition::WindowUDF(_), _) | (_, "array_agg" | "string_agg") => true,
-        _ => !(frame.start_bound.is_unbounded() && frame.end_bound.is_unbounded()),
-    }
 }
