@@ -52,17 +52,30 @@ impl Rows {
             Some(tag) => tag.to_owned(),
         }
     }
+
+    /// The rows of a query.
+    pub(super) fn streamed(
+        columns: Arc<[ResultColumn]>,
+        batches: BoxStream<'static, Result<RecordBatch>>,
+    ) -> Self {
+        Self {
+            columns,
+            batches,
+            tag: None,
+            provenance: None,
+        }
+    }
+
     /// Rows that are already at hand.
     pub(super) fn of(
         tag: Option<&'static str>,
         columns: Arc<[ResultColumn]>,
         batch: RecordBatch,
     ) -> Self {
+        let batches = stream::iter([Ok(batch)]).boxed();
         Self {
-            columns,
-            batches: stream::iter([Ok(batch)]).boxed(),
             tag,
-            provenance: None,
+            ..Self::streamed(columns, batches)
         }
     }
 

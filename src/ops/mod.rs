@@ -20,5 +20,7 @@ pub use join::{filter_by_keys, order_joins};
 pub use keys::{each_bytes, fingerprints, integers};
 pub use lookup::{Lookup, one_key};
 pub use parameters::Parameters;
-pub use scan::{RawTable, Scan, ScanGuard, TableScanExec, cache_of, within_bounds};
+pub use scan::{
+    LateScanExec, RawTable, Scan, ScanGuard, TableScanExec, cache_of, leaf_rows, within_bounds,
+};
 pub use sort::sort_rows;

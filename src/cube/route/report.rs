@@ -106,8 +106,7 @@ pub fn why_unread(bound: &BoundScan) -> Result<String> {
 fn why_incomplete(bound: &BoundScan) -> Result<String> {
     let (edition, coverage) = (&bound.scan.edition, &bound.coverage);
     let (model, name) = (&edition.model, quote(edition.model.name()));
-    let occupied = coverage.unheld.iter().flat_map(|unheld| &unheld.occupied);
-    let missing = TimeRange::union(occupied.map(|range| range.intersect(bound.window)));
+    let missing = bound.missing();
     let real = edition
         .built
         .segments

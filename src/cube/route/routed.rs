@@ -70,9 +70,18 @@ impl Routed {
 
     /// Whether a table is read raw because of what the query asks, rather than of what is built.
     pub fn is_refused(&self) -> Result<bool> {
+        self.has_refusal(|stage| stage < Stage::Segment)
+    }
+
+    /// Whether a table is read raw for a cause that may pass: what is built, or an error.
+    pub fn may_change(&self) -> Result<bool> {
+        self.has_refusal(|stage| matches!(stage, Stage::Shape | Stage::Segment))
+    }
+
+    fn has_refusal(&self, is_wanted: impl Fn(Stage) -> bool) -> Result<bool> {
         let refusals = &self.refusals.0;
         let is_refused = |(address, _): &(usize, _)| {
-            (refusals.get(address)).is_some_and(|(_, refusal)| refusal.stage < Stage::Segment)
+            (refusals.get(address)).is_some_and(|(_, refusal)| is_wanted(refusal.stage))
         };
         Ok(!refusals.is_empty() && self.raw_tables()?.iter().any(is_refused))
     }

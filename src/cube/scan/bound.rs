@@ -8,6 +8,7 @@ use super::Scan;
 use crate::catalog::{Segment, Snapshot, TimeRange};
 use crate::cube::coverage::Coverage;
 use crate::cube::expiry::expired_values;
+use crate::cube::measure::Kind;
 use crate::ops::Parameters;
 use crate::types::Result;
 
@@ -65,6 +66,34 @@ impl BoundScan {
     /// Whether the cuboid alone gives the whole answer.
     pub fn is_complete(&self) -> bool {
         self.coverage.holds(self.window) && self.edges().next().is_none()
+    }
+
+    /// The times of the rows that the query can ask for and no segment holds. Sorted.
+    pub fn missing(&self) -> Vec<TimeRange> {
+        let occupied = self
+            .coverage
+            .unheld
+            .iter()
+            .flat_map(|unheld| &unheld.occupied);
+        TimeRange::union(occupied.map(|range| range.intersect(self.window)))
+    }
+
+    /// Whether a plan that reads raw what `other` leaves out also reads what this leaves out.
+    pub(super) fn leaves_out_same(&self, other: &Self) -> bool {
+        if self.is_complete() || other.is_complete() {
+            return self.is_complete() && other.is_complete();
+        }
+        let pairs = || self.periods.iter().zip(&other.periods);
+        Arc::ptr_eq(&self.coverage, &other.coverage)
+            && self.missing() == other.missing()
+            && pairs().all(|((_, own), (_, other))| own == other)
+            && self.can_read_rest()
+    }
+
+    /// Whether a raw side holds a list of distinct values, which is for the cache alone to keep.
+    pub fn holds_value_ids(&self) -> bool {
+        let is_set = |&at: &usize| self.scan.edition.model.states[at].kind == Kind::Set;
+        !self.is_complete() && self.scan.states.iter().any(is_set)
     }
 
     /// Whether the rows that the cuboid does not count can be read raw.

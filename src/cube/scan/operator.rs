@@ -86,7 +86,7 @@ impl CuboidRead {
         }))
     }
 
-    /// The same read for another execution, unless the cuboid no longer gives the whole answer.
+    /// The same read for another execution, unless that leaves other rows to be read raw.
     pub fn rebind(
         &self,
         snapshot: &Snapshot,
@@ -97,7 +97,7 @@ impl CuboidRead {
             return Ok(None);
         }
         let bound = BoundScan::new(scan.clone(), snapshot, parameters.clone())?;
-        Ok(bound.is_complete().then(|| Self {
+        Ok(bound.leaves_out_same(&self.bound).then(|| Self {
             bound: Arc::new(bound),
             tail: self.tail.clone(),
         }))
@@ -108,13 +108,16 @@ impl CuboidRead {
         self.bound.scan.files().map(|file| file.bytes).sum()
     }
 
+    /// No more groups than the cuboid has rows, or than the keys' values have combinations.
     fn size(&self) -> Statistics {
         let scan = &self.bound.scan;
-        let rows = if scan.keys.is_empty() {
-            1
-        } else {
-            scan.rows() as usize
-        };
+        let values = scan.keys.iter().map(|&key| {
+            let all = scan.edition.merged(&scan.cubes, key);
+            all.map_or(usize::MAX, |all| all.domain.values.len())
+        });
+        let rows = values
+            .fold(1, usize::saturating_mul)
+            .min(scan.rows() as usize);
         Statistics::new_unknown(&self.tail.schema).with_num_rows(Precision::Inexact(rows))
     }
 
@@ -260,20 +263,19 @@ pub fn cuboid_bytes(plan: &Arc<dyn ExecutionPlan>) -> Option<u64> {
     }
 }
 
-/// A physical plan whose leaves are cuboid scans, made ready for another execution, unless a
-/// cuboid no longer gives its whole answer.
+/// A physical plan made ready for another execution, unless one of its cuboid scans cannot be.
 pub fn rebind(
     plan: &Arc<dyn ExecutionPlan>,
     snapshot: &Snapshot,
     parameters: &Arc<Parameters>,
 ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-    let mut is_complete = true;
+    let mut is_bound = true;
     let plan = plan.clone().transform_up(|node| {
         let Some(scan) = node.downcast_ref::<CuboidScanExec>() else {
             return Ok(Transformed::yes(node.reset_state()?));
         };
         let read = scan.read.rebind(snapshot, parameters)?;
-        is_complete &= read.is_some();
+        is_bound &= read.is_some();
         Ok(match read {
             Some(read) => Transformed::yes(Arc::new(CuboidScanExec {
                 read,
@@ -282,5 +284,5 @@ pub fn rebind(
             None => Transformed::no(node),
         })
     })?;
-    Ok(is_complete.then_some(plan.data))
+    Ok(is_bound.then_some(plan.data))
 }

@@ -1,16 +1,16 @@
 //! Keeps one plan for each shape of query.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use datafusion::execution::SessionState;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
+use super::ready::Kept;
 use super::results::sources;
-use super::route::Ready;
 use crate::catalog::Table;
-use crate::exec::log::{Reads, Text};
+use crate::exec::log::Text;
 use crate::exec::origin::described;
 use crate::limits::PLAN_CACHE_SQL_BYTES;
 use crate::sql::Planned;
@@ -28,12 +28,9 @@ pub struct Plan {
     pub has_inquiries: bool,
     /// For a query on system views alone: its plan, optimized with the placeholders still in it.
     pub on_catalog: OnceLock<Option<datafusion::logical_expr::LogicalPlan>>,
-    /// Set by the first execution that reads nothing but cuboids. Later ones bind it again.
-    pub ready: OnceLock<(Ready, Option<Arc<Reads>>)>,
+    pub kept: Kept,
     /// What the log calls it, once it has run.
     pub text: OnceLock<Arc<Text>>,
-    /// Set once a cube has refused it, since the lifted literals may be what the cube needs to see.
-    pub needs_literals: AtomicBool,
 }
 
 impl Plan {
@@ -47,9 +44,8 @@ impl Plan {
             has_inquiries,
             planned,
             on_catalog: OnceLock::new(),
-            ready: OnceLock::new(),
+            kept: Kept::default(),
             text: OnceLock::new(),
-            needs_literals: AtomicBool::new(false),
         }
     }
 }
@@ -85,6 +81,8 @@ pub struct PlanCache {
     pub plain: SessionState,
     /// For plans whose joins are in order. Each join then has one table that all cores probe.
     pub ordered: SessionState,
+    /// For plans over few raw rows: as `reusable`, with joins in order.
+    pub light: SessionState,
 }
 
 impl PlanCache {
@@ -107,14 +105,9 @@ impl PlanCache {
             .iter()
             .filter(|rule| needed.contains(&rule.name()));
         let plain = datafusion::execution::SessionStateBuilder::new_from_existing(reusable.clone());
-        let mut ordered = state.clone();
-        let options = ordered.config_mut().options_mut();
-        options.optimizer.join_reordering = false;
-        options.optimizer.repartition_joins = false;
-        options.optimizer.enable_join_dynamic_filter_pushdown = false;
-        options.execution.perfect_hash_join_min_key_density = 0.02;
         Self {
-            ordered,
+            ordered: with_joins_in_order(state),
+            light: with_joins_in_order(&reusable),
             plain: plain
                 .with_physical_optimizer_rules(rules.cloned().collect())
                 .build(),
@@ -123,4 +116,14 @@ impl PlanCache {
             reusable: Arc::new(reusable),
         }
     }
+}
+
+fn with_joins_in_order(state: &SessionState) -> SessionState {
+    let mut ordered = state.clone();
+    let options = ordered.config_mut().options_mut();
+    options.optimizer.join_reordering = false;
+    options.optimizer.repartition_joins = false;
+    options.optimizer.enable_join_dynamic_filter_pushdown = false;
+    options.execution.perfect_hash_join_min_key_density = 0.02;
+    ordered
 }

@@ -8,7 +8,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use tokio::task::block_in_place;
 
 use super::cache::Plan;
-use super::route::with_rows;
+use super::tables::with_rows;
 use crate::exec::Context;
 use crate::exec::system::SystemView;
 use crate::ops::Parameters;

@@ -14,7 +14,7 @@ use tokio::task::block_in_place;
 
 use super::cache::Plan;
 use super::heavy::scheduled;
-use super::route::{AsWritten, Ready};
+use super::ready::{AsWritten, Ready};
 use crate::cube::cuboid_bytes;
 use crate::exec::log::{Reads, Text, logged};
 use crate::exec::{Context, Rows};
@@ -122,12 +122,7 @@ pub(super) fn start(
                     Some(first) => stream::iter([first]).chain(rest).boxed(),
                     None => stream::empty().boxed(),
                 });
-                let rows = Rows {
-                    columns,
-                    batches: batches.flatten_stream().boxed(),
-                    tag: None,
-                    provenance: None,
-                };
+                let rows = Rows::streamed(columns, batches.flatten_stream().boxed());
                 Ok(Started {
                     rows,
                     at_hand: None,

@@ -11,7 +11,8 @@ use futures::TryStreamExt;
 use tokio::task::block_in_place;
 
 use super::execute::{plan, stream};
-use super::route::{operators, route_bound};
+use super::operators::operators;
+use super::route::route_bound;
 use crate::cube::CuboidRead;
 use crate::exec::outcome::text_columns;
 use crate::exec::{Context, Rows};

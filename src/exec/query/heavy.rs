@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::{CrossJoinExec, NestedLoopJoinExec};
-use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use tokio::runtime::{Builder, Runtime};
@@ -15,6 +15,7 @@ use crate::cube::cuboid_bytes;
 use crate::limits::{
     HEAVY_QUERIES_PER_CORE, HEAVY_QUERY_ROWS, LIGHT_QUERY_ROWS, THREAD_STACK_BYTES,
 };
+use crate::ops::leaf_rows;
 use crate::types::Result;
 
 type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -69,8 +70,7 @@ fn work(plan: &Arc<dyn ExecutionPlan>) -> Option<usize> {
         if cuboid_bytes(plan).is_some() {
             return Some(CUBOID_ROWS);
         }
-        let statistics = StatisticsContext::new().compute(&**plan, &StatisticsArgs::new());
-        return statistics.ok()?.num_rows.get_value().copied();
+        return leaf_rows(plan);
     }
     let known = inputs.iter().flatten().copied();
     let rows = match plan.is::<CrossJoinExec>() || plan.is::<NestedLoopJoinExec>() {

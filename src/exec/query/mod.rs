@@ -6,8 +6,12 @@ mod execute;
 mod explain;
 mod explain_cube;
 mod heavy;
+mod light;
+mod operators;
+mod ready;
 mod results;
 mod route;
+mod tables;
 mod text;
 
 pub(super) use cache::PlanCache;

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
@@ -17,6 +17,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::cache::Plan;
 use super::execute::Started;
+use super::light::has;
 use crate::catalog::Table;
 use crate::exec::log::Reads;
 use crate::exec::{Context, Rows};
@@ -48,19 +49,14 @@ impl Cached for Kept {
 /// The tables that a plan reads, if its result depends on nothing but them and its parameters.
 pub fn sources(plan: &LogicalPlan) -> Option<Vec<Arc<Table>>> {
     let varies = |expr: &Expr| {
-        Ok(expr.is_volatile_node() || matches!(expr, Expr::Placeholder(own) if own.id == NOW))
+        expr.is_volatile_node() || matches!(expr, Expr::Placeholder(own) if own.id == NOW)
     };
     let mut tables = Vec::new();
     let outcome = plan.apply_with_subqueries(|node| {
         let table = RawTable::unbound(node).filter(|table| !table.source.is_live());
         let is_other_scan = table.is_none() && matches!(node, LogicalPlan::TableScan(_));
         tables.extend(table);
-        match is_other_scan
-            || node
-                .expressions()
-                .iter()
-                .any(|expr| expr.exists(varies).unwrap_or(true))
-        {
+        match is_other_scan || has(node, varies) {
             true => Ok(TreeNodeRecursion::Stop),
             false => Ok(TreeNodeRecursion::Continue),
         }
@@ -113,12 +109,7 @@ pub fn kept_or(
     {
         let batches = stream::iter(kept.batches.clone()).map(Ok).boxed();
         return Ok(Started {
-            rows: Rows {
-                columns: plan.columns.clone(),
-                batches,
-                tag: None,
-                provenance: None,
-            },
+            rows: Rows::streamed(plan.columns.clone(), batches),
             at_hand: Some(kept.batches.iter().map(RecordBatch::num_rows).sum()),
             reads: kept.reads.clone(),
             cuboid_bytes: None,

@@ -1,6 +1,7 @@
 //! Joins of raw tables: the order to make them in, and the keys that each hands to its scans.
 
 mod collect_keys;
+mod drop_keys;
 mod estimate;
 mod order;
 mod push_keys;

@@ -25,7 +25,9 @@ use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use super::collect_keys::CollectKeysExec;
-use crate::ops::scan::{KeyFilter, KeySlot, TableScanExec};
+use super::drop_keys::DropKeysExec;
+use crate::limits::SCAN_BATCH_ROWS;
+use crate::ops::scan::{KeyFilter, KeySlot, TableScanExec, leaf_rows};
 use crate::types::Result;
 
 type Operators = Arc<dyn ExecutionPlan>;
@@ -111,6 +113,17 @@ fn push(
             })
             .map(|scan| Arc::new(scan) as _));
     }
+    if node.children().is_empty() {
+        let (input, keys) = (node.clone(), keys.clone());
+        let is_long = leaf_rows(node).is_some_and(|rows| rows > SCAN_BATCH_ROWS);
+        return Ok(is_long.then(|| {
+            Arc::new(DropKeysExec {
+                input,
+                column,
+                keys,
+            }) as _
+        }));
+    }
     let mut columns = columns_below(node, column).unwrap_or_default().into_iter();
     let (is_binding, mut is_partial) = (is_binding || node.is::<AggregateExec>(), false);
     let pushed = node.clone().map_children(|input| {
@@ -150,7 +163,8 @@ fn columns_below(node: &Operators, column: usize) -> Option<Vec<Option<usize>>> 
             || node.is::<CoalescePartitionsExec>()
             || node.is::<CooperativeExec>()
             || node.is::<UnionExec>()
-            || node.is::<CollectKeysExec>();
+            || node.is::<CollectKeysExec>()
+            || node.is::<DropKeysExec>();
         passes_rows.then_some(column)?
     };
     Some(vec![Some(same); inputs.len()])

@@ -15,6 +15,7 @@ use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, StatisticsArgs,
+    StatisticsContext,
 };
 use futures::TryStreamExt;
 use itertools::Itertools;
@@ -201,4 +202,10 @@ impl ExecutionPlan for TableScanExec {
             batches,
         )))
     }
+}
+
+/// About how many rows an operator with no input gives, if it tells.
+pub fn leaf_rows(leaf: &Arc<dyn ExecutionPlan>) -> Option<usize> {
+    let statistics = StatisticsContext::new().compute(&**leaf, &StatisticsArgs::new());
+    statistics.ok()?.num_rows.get_value().copied()
 }

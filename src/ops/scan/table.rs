@@ -15,6 +15,7 @@ use super::TableScanExec;
 use super::operator::Scan;
 use super::prune::groups_for;
 use crate::catalog::Table;
+use crate::limits::{KEPT_PLAN_FILES, KEPT_PLAN_ROWS};
 use crate::sql::{self, Typed};
 use crate::storage::{Cache, FileList, RowGroup, table_schema};
 use crate::types::{Error, Result};
@@ -50,6 +51,14 @@ impl RawTable {
             guard: None,
             is_discreet: false,
         }
+    }
+
+    pub fn with_files(self, files: Option<Arc<FileList>>) -> Self {
+        Self { files, ..self }
+    }
+
+    pub fn has_files(&self) -> bool {
+        self.files.is_some()
     }
 
     pub fn guarded(self, guard: Option<Arc<dyn ScanGuard>>) -> Self {
@@ -105,6 +114,50 @@ impl RawTable {
             .map(|raw| raw.table)
     }
 
+    /// Whether a plan that is kept could read all of it.
+    pub fn is_light(&self) -> bool {
+        let few = |list: &&Arc<FileList>| list.files.len() <= KEPT_PLAN_FILES;
+        let rows = |list: &Arc<FileList>| list.files.iter().map(|file| file.rows().ok()).sum();
+        self.guard.is_none()
+            && !self.table.source.is_live()
+            && (self.files.as_ref().filter(few).and_then(rows))
+                .is_some_and(|rows: u64| rows <= KEPT_PLAN_ROWS as u64)
+    }
+
+    /// What a scan of these columns reads for the rows that pass `filters`. This blocks.
+    pub(super) fn to_read(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Scan> {
+        let groups = self
+            .groups(filters, state)
+            .map_err(|error| match self.is_discreet {
+                true => Self::unreadable(&self.table, error),
+                false => error,
+            })?;
+        let rows = groups.iter().map(|group| group.rows as usize).sum();
+        // Whichever rows a bare `LIMIT` gets are an answer, so long as there are enough.
+        let is_content = filters.is_empty() && limit.is_some_and(|limit| limit <= rows);
+        if let Some(guard) = self.guard.as_ref().filter(|_| !is_content) {
+            guard.check(filters)?;
+        }
+        let schema = project_schema(&self.schema, projection)?;
+        (self.guard.iter()).try_for_each(|guard| guard.check_columns(&schema))?;
+        Ok(Scan {
+            table: self.table.clone(),
+            schema,
+            groups,
+            rows,
+            filters: filters.to_vec(),
+            limit,
+            is_discreet: self.is_discreet,
+            cache: cache_of(state)?,
+        })
+    }
+
     /// The row groups that may have rows which pass `filters`. This blocks.
     pub(in crate::ops) fn groups(
         &self,
@@ -147,33 +200,8 @@ impl TableProvider for RawTable {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        let groups = self
-            .groups(filters, state)
-            .map_err(|error| match self.is_discreet {
-                true => Self::unreadable(&self.table, error),
-                false => error,
-            })?;
-        let rows = groups.iter().map(|group| group.rows as usize).sum();
-        // Whichever rows a bare `LIMIT` gets are an answer, so long as there are enough.
-        let is_content = filters.is_empty() && limit.is_some_and(|limit| limit <= rows);
-        if let Some(guard) = self.guard.as_ref().filter(|_| !is_content) {
-            guard.check(filters)?;
-        }
-        let schema = project_schema(&self.schema, projection)?;
-        (self.guard.iter()).try_for_each(|guard| guard.check_columns(&schema))?;
-        let scan = Scan {
-            table: self.table.clone(),
-            schema,
-            groups,
-            rows,
-            filters: filters.to_vec(),
-            limit,
-            is_discreet: self.is_discreet,
-            cache: cache_of(state)?,
-        };
-        Ok(Arc::new(TableScanExec::new(
-            scan,
-            state.config().target_partitions(),
-        )))
+        let scan = self.to_read(state, projection, filters, limit)?;
+        let cores = state.config().target_partitions();
+        Ok(Arc::new(TableScanExec::new(scan, cores)))
     }
 }

@@ -1,5 +1,9 @@
 //! A kept plan gives each execution its own answer.
 
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+
 use super::{built_shop, shop};
 
 #[tokio::test]
@@ -107,4 +111,59 @@ async fn required_routing_refuses_only_wholly_raw_reads() {
     );
     assert_eq!(client.rows("SELECT sum(qty) FROM sales").await, ["30"]);
     assert_eq!(client.rows("SELECT count(*) FROM stores").await, ["5"]);
+}
+
+#[tokio::test]
+async fn kept_raw_and_hybrid_plans_follow_rows_and_literals() {
+    let (_server, client) = built_shop().await;
+    client.run("SET orthant.result_cache = off").await;
+    let mut random = StdRng::seed_from_u64(1);
+    let shapes = [
+        "SELECT day, qty FROM sales WHERE store_id = # ORDER BY 1, 2",
+        "SELECT channel, sum(qty), min(price) FROM sales WHERE store_id <= # GROUP BY 1 ORDER BY 1",
+        "SELECT city, sum(qty) FROM sales JOIN stores USING (store_id) WHERE day >= DATE '2026-0#-01' GROUP BY 1 ORDER BY 1",
+        "SELECT count(DISTINCT buyer) FROM sales WHERE store_id IN (#, 7)",
+        "SELECT day, sum(qty) OVER (ORDER BY day) FROM sales WHERE cost > #0 ORDER BY 1, 2 LIMIT 5",
+        "SELECT count(*) FROM sales WHERE 10 / (cost - cost + # - 1) > 2 OR # = 1",
+    ];
+    for step in 0..160 {
+        let n = random.random_range(1..6).to_string();
+        let change = match random.random_range(0..24) {
+            _ if step == 140 => {
+                "INSERT INTO sales (day, store_id, qty) SELECT '2026-03-01', #, 1 FROM generate_series(1, 33000)"
+            }
+            0..3 => "INSERT INTO sales VALUES ('2026-0#-03', #, 'web', 'u#', #, #0, #, 1)",
+            3 => "DELETE FROM sales WHERE qty = #",
+            4 => "UPDATE stores SET city = 'c#' WHERE store_id = #",
+            5 if step % 2 == 0 => "BUILD CUBE shop",
+            _ => "",
+        };
+        client.run(&change.replace('#', &n)).await;
+        let sql = shapes.choose(&mut random).unwrap().replace('#', &n);
+        // A new name makes a new shape, which has no plan yet.
+        let fresh = client
+            .rows(&format!(
+                "SET orthant.routing = off; WITH new{step} AS (SELECT 1) {sql}; RESET orthant.routing"
+            ))
+            .await;
+        assert_eq!(client.rows(&sql).await, fresh, "step {step}: {sql}");
+        let last = "SELECT route FROM orthant.query_log ORDER BY started_at DESC LIMIT 1";
+        assert_eq!(
+            client.rows(last).await,
+            [client.route(&sql).await],
+            "step {step}: {sql}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_kept_raw_plan_is_refused_where_cubes_are_required() {
+    let (_server, client) = built_shop().await;
+    client.run("SET orthant.result_cache = off").await;
+    let sql = "SELECT day FROM sales WHERE store_id = 3";
+    for _ in 0..3 {
+        assert_eq!(client.rows(sql).await, ["2026-02-01"]);
+    }
+    client.run("SET orthant.routing = required").await;
+    assert_eq!(client.error(sql).await.code().code(), "55000");
 }

@@ -1,0 +1,143 @@
+//! Keeps the operators of a query that reads few raw rows, since they take longer to make than to run.
+//!
+//! Such a plan is optimized with its placeholders in, and kept if they all end up in the filters of
+//! its scans. It rules out no file, so it is only for tables, or raw sides of hybrid reads, that are small.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
+use datafusion::physical_plan::ExecutionPlan;
+
+use super::operators::runner;
+use super::tables::{Listed, with_rows};
+use crate::catalog::Source;
+use crate::cube::{CuboidRead, cuboid_bytes, rebind};
+use crate::exec::Context;
+use crate::limits::KEPT_PLAN_ROWS;
+use crate::ops::{LateScanExec, Parameters, RawTable, TableScanExec, leaf_rows, order_joins};
+use crate::sql;
+use crate::types::Result;
+
+type Operators = Arc<dyn ExecutionPlan>;
+
+/// Whether operators that were made for one execution read few raw rows, few groups of cuboids, and nothing else.
+pub fn is_light(operators: &Operators) -> bool {
+    let is_heavy = |node: &Operators| {
+        Ok(match node.downcast_ref::<TableScanExec>() {
+            Some(scan) => scan.scan().rows > KEPT_PLAN_ROWS,
+            None if !node.children().is_empty() => false,
+            None => cuboid_bytes(node)
+                .and(leaf_rows(node))
+                .is_none_or(|rows| rows > KEPT_PLAN_ROWS),
+        })
+    };
+    matches!(operators.exists(is_heavy), Ok(false))
+}
+
+/// The operators to keep for a routed plan, if it can have any. Call it where blocking is allowed.
+pub fn to_keep(context: &Context, plan: LogicalPlan) -> Result<Option<Operators>> {
+    let (mut listed, mut whole, mut can_keep) = (Listed::default(), HashSet::new(), true);
+    plan.apply(|node| {
+        can_keep &= !has(node, is_single_use);
+        if let LogicalPlan::TableScan(scan) = node
+            && let Some(raw) = RawTable::of(node)
+        {
+            whole.extend((!raw.has_files()).then(|| scan.table_name.clone()));
+            can_keep = can_keep
+                && raw.table.source != Source::Shipped
+                && listed.bind(context, raw)?.is_light();
+        } else if node.inputs().is_empty() {
+            can_keep &= CuboidRead::of(node).is_some_and(|read| !read.bound.holds_value_ids());
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    if !can_keep {
+        return Ok(None);
+    }
+    let state = &context.database.plans.light;
+    let (plan, _) = sql::plan_subqueries(with_rows(context, plan)?, &runner(context))?;
+    let plan = state.optimizer().optimize(plan, state, |_, _| {})?;
+    let plan = order_joins(&plan, state)
+        .unwrap_or(plan)
+        .transform_down(|node| {
+            let (below, filter) = match &node {
+                LogicalPlan::Filter(filter) => (&*filter.input, Some(&filter.predicate)),
+                other => (other, None),
+            };
+            let (LogicalPlan::TableScan(scan), Some(mut raw)) = (below, RawTable::of(below)) else {
+                can_keep &= !has(&node, is_placeholder);
+                return Ok(Transformed::no(node));
+            };
+            if whole.contains(&scan.table_name) {
+                raw = RawTable::new(raw.table, None);
+            }
+            can_keep &= !filter.is_some_and(|filter| has_switch(filter, below.schema()));
+            Ok(Transformed::yes(LateScanExec::plan(
+                raw, scan, filter, state,
+            )?))
+        })?;
+    can_keep
+        .then(|| sql::physical(state, &plan.data))
+        .transpose()
+}
+
+/// Kept operators for one execution, unless a table has grown or a cuboid leaves out other rows.
+pub fn bind(
+    context: &Context,
+    kept: &Operators,
+    parameters: &Arc<Parameters>,
+) -> Result<Option<Operators>> {
+    let Some(operators) = rebind(kept, &context.snapshot, parameters)? else {
+        return Ok(None);
+    };
+    let (mut listed, mut is_light) = (Listed::default(), true);
+    let bound = operators.transform_up(|node| {
+        if let Some(late) = node.downcast_ref::<LateScanExec>() {
+            let table = listed.bind(context, late.table.clone())?;
+            is_light = is_light && table.is_light();
+            if is_light {
+                let bound = late.bind(&table, parameters, &context.database.state)?;
+                return Ok(Transformed::yes(Arc::new(bound) as _));
+            }
+        }
+        Ok(Transformed::no(node))
+    })?;
+    Ok(is_light.then_some(bound.data))
+}
+
+/// Whether any part of a node's expressions passes `test`.
+pub fn has(node: &LogicalPlan, test: impl Fn(&Expr) -> bool) -> bool {
+    let passes = |expr: &Expr| expr.exists(|part| Ok(test(part))).unwrap_or(true);
+    node.expressions().iter().any(passes)
+}
+
+pub fn is_placeholder(expr: &Expr) -> bool {
+    matches!(expr, Expr::Placeholder(_))
+}
+
+/// Whether operators that compute `expr` can run only once.
+pub fn is_single_use(expr: &Expr) -> bool {
+    expr.is_volatile_node()
+        || matches!(
+            expr,
+            Expr::ScalarSubquery(_)
+                | Expr::InSubquery(_)
+                | Expr::Exists(_)
+                | Expr::SetComparison(_)
+        )
+}
+
+/// Whether placeholders alone decide a condition in `filter`. Once they are known the optimizer
+/// would drop what that guards, as in `a / $1 > 1 OR $1 = 0`.
+fn has_switch(filter: &Expr, schema: &DFSchema) -> bool {
+    let is_switch = |part: &Expr| {
+        Ok(!part.any_column_refs()
+            && part.exists(|leaf| Ok(is_placeholder(leaf)))?
+            && part.get_type(schema)? == DataType::Boolean)
+    };
+    filter.exists(is_switch).unwrap_or(true)
+}
