@@ -50,6 +50,13 @@ pub fn changes_clocks(zone: Tz) -> bool {
     months.any(|days| utc_offset(days * DAY, zone) != utc_offset(0, zone))
 }
 
+/// The zone with this IANA name, in any case.
+pub fn zone_named(name: &str) -> Option<Tz> {
+    let mut zones = chrono_tz::TZ_VARIANTS.iter().copied();
+    let any_case = || zones.find(|zone| zone.name().eq_ignore_ascii_case(name));
+    name.parse().ok().or_else(any_case)
+}
+
 /// The fixed offset that a common abbreviation stands for, as a zone. So `CET` has no summer time.
 ///
 /// As in PostgreSQL, one that `session` itself uses has its meaning there, like `CST` in China.

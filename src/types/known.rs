@@ -62,7 +62,7 @@ impl Element {
 
 impl PgType {
     pub const INT2_VECTOR: Self = Self::Vector(Element::plain(21));
-    pub const OID_VECTOR: Self = Self::Vector(Element::plain(26));
+    const OID_VECTOR: Self = Self::Vector(Element::plain(26));
 
     /// Every type that has a row in `pg_type`, without a modifier.
     pub fn all() -> impl Iterator<Item = Self> {

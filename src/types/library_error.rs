@@ -10,15 +10,6 @@ use super::{Error, SqlState};
 
 /// DataFusion tells most kinds of error apart only by their wording. The first match decides.
 const PHRASES: &[(&str, SqlState)] = &[
-    (
-        "must appear in the group by clause",
-        SqlState::GROUPING_ERROR,
-    ),
-    (
-        "aggregate functions are not allowed",
-        SqlState::GROUPING_ERROR,
-    ),
-    ("invalid function", SqlState::UNDEFINED_FUNCTION),
     ("no function matches", SqlState::UNDEFINED_FUNCTION),
     ("failed to coerce", SqlState::UNDEFINED_FUNCTION),
     ("cannot coerce", SqlState::UNDEFINED_FUNCTION),
@@ -162,14 +153,6 @@ fn by_phrase(text: &str, otherwise: SqlState) -> Error {
     let lower = text.to_lowercase();
     let found = PHRASES.iter().find(|(phrase, _)| lower.contains(phrase));
     let state = found.map_or(otherwise, |&(_, state)| state);
-    // An ungrouped column is named in the middle of a long account of the planner's steps.
-    if let Some((_, rest)) = text.split_once("While expanding wildcard, ")
-        && let Some((column, _)) = rest.split_once(" must appear")
-    {
-        return state.error(format!(
-            "{column} must appear in the GROUP BY clause or be used in an aggregate function"
-        ));
-    }
     reworded(state, text)
 }
 

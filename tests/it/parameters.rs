@@ -60,3 +60,22 @@ async fn parameters_are_bound_in_every_clause() {
         assert_eq!(rows, expected);
     }
 }
+
+#[tokio::test]
+async fn a_padded_parameter_equals_the_value_that_it_was_read_from() {
+    let server = Server::start();
+    let client = server.connect().await;
+    client
+        .run("CREATE TABLE p (code char(4)); INSERT INTO p VALUES ('a'), ('b')")
+        .await;
+    for test in ["code = $1", "code IN ($1, 'x')"] {
+        for code in ["a", "a   ", "a      "] {
+            let sql = format!("SELECT code FROM p WHERE {test}");
+            let row = client.query_one(&sql, &[&code]).await.unwrap();
+            assert_eq!(row.get::<_, &str>(0), "a   ");
+        }
+    }
+    let sql = "SELECT code FROM p WHERE code = ANY ($1)";
+    let rows = client.query(sql, &[&vec!["a   ", "b"]]).await.unwrap();
+    assert_eq!(rows.len(), 2);
+}

@@ -116,14 +116,20 @@ impl Sizes {
         set.iter().chain([self.dimensions()])
     }
 
+    /// The same, from the one with the most values.
+    fn widest_first(&self, set: DimensionSet) -> Vec<usize> {
+        let mut axes = self.axes_of(set).collect_vec();
+        axes.sort_by(|&a, &b| self.values(b).total_cmp(&self.values(a)));
+        axes
+    }
+
     /// A cuboid's rows in all segments, from the sample.
     pub fn rows(&self, set: DimensionSet) -> f64 {
         if let Some(&rows) = self.known.lock().get(&set) {
             return rows;
         }
         // Skewed values mislead the sample most where nearly every combination comes up in the end.
-        let mut axes = self.axes_of(set).collect_vec();
-        axes.sort_by(|&a, &b| self.values(b).total_cmp(&self.values(a)));
+        let axes = self.widest_first(set);
         let free = (0..axes.len()).filter(|&at| self.fanout(axes[at], &axes[..at]) > 1.0);
         let most: f64 = free.map(|at| self.values(axes[at])).product();
         let rows = self
@@ -136,8 +142,7 @@ impl Sizes {
     /// The same in a thousandth of the time, as if only pairs of dimensions depended on each other,
     /// and rows were spread evenly. It errs on the high side.
     pub fn guess(&self, set: DimensionSet) -> f64 {
-        let mut axes = self.axes_of(set).collect_vec();
-        axes.sort_by(|&a, &b| self.values(b).total_cmp(&self.values(a)));
+        let axes = self.widest_first(set);
         let fanouts = (0..axes.len()).map(|at| self.fanout(axes[at], &axes[..at]));
         let cells = fanouts.product::<f64>().min(1e30);
         (cells * -(-self.facts / cells).exp_m1()).max(self.values(axes[0]))

@@ -6,7 +6,7 @@ use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast;
 use itertools::Itertools;
 
-use super::bind::Binder;
+use super::binder::Binder;
 use super::chosen::keep_chosen;
 use super::define::bind_new;
 use super::{Model, groups, invalid};

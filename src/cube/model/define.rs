@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::execution::SessionState;
 
-use super::bind::Binder;
+use super::binder::Binder;
 use super::{Model, groups, invalid, joins};
 use crate::catalog::{Cube, Oid, Table};
 use crate::limits::{MAX_CUBE_JOINS, MAX_DIMENSIONS};

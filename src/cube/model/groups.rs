@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::ast;
 use itertools::Itertools;
 
-use super::bind::Binder;
+use super::binder::Binder;
 use super::{Model, invalid};
 use crate::cube::lattice::{self, DimensionSet, Group};
 use crate::limits::MAX_CUBOIDS;

@@ -2,6 +2,7 @@
 
 mod alter;
 mod bind;
+mod binder;
 mod bound;
 mod chosen;
 mod define;

@@ -4,7 +4,8 @@ use bytesize::ByteSize;
 
 use crate::cube::schedule::{Age, Schedule};
 use crate::sql::Grain;
-use crate::types::{Format, PgType, Result, SqlState, Tz, parse_value};
+use crate::types::calendar::zone_named;
+use crate::types::{Result, SqlState, Tz, boolean};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -40,10 +41,7 @@ impl Options {
                     ))
                     .hint(format!("Use {allowed}."))
             };
-            let flag = || match parse_value(value.as_bytes(), Format::Text, PgType::Bool, Tz::UTC) {
-                Ok(flag) => Ok(flag == true.into()),
-                Err(_) => Err(bad("true or false")),
-            };
+            let flag = || boolean(value).map_err(|_| bad("true or false"));
             match (name.as_str(), value.to_lowercase().as_str()) {
                 ("base_cuboid", _) => options.base_cuboid = flag()?,
                 ("segment_grain", grain) => {
@@ -58,9 +56,8 @@ impl Options {
                     }
                 }
                 ("time_zone", _) => {
-                    options.time_zone = (chrono_tz::TZ_VARIANTS.into_iter())
-                        .find(|zone| zone.name().eq_ignore_ascii_case(value))
-                        .ok_or_else(|| bad("a zone name such as Europe/Paris"))?;
+                    options.time_zone =
+                        zone_named(value).ok_or_else(|| bad("a zone name such as Europe/Paris"))?;
                 }
                 ("auto_refresh", "off") => options.auto_refresh = None,
                 ("auto_refresh", _) => {

@@ -13,6 +13,7 @@ use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 
 use super::fold::{Combine, Folding, Native, Total};
+use super::queue::Queue;
 
 /// One total.
 #[derive(Debug)]
@@ -132,52 +133,30 @@ impl<F: Folding> Accumulator for Distinct<F> {
     }
 }
 
-/// The total of a moving window frame, as a queue of two stacks, so that nothing is ever
-/// subtracted: that would not undo an infinity, a rounding or a maximum.
+/// The total of a moving window frame.
 #[derive(Debug)]
 pub struct Sliding<F: Folding> {
     fold: F,
-    /// For each of the older rows, the oldest last: the total of it and the rows below it.
-    old: Vec<Total<F>>,
-    new: Vec<Total<F>>,
-    new_total: Total<F>,
+    queue: Queue<Total<F>>,
 }
 
 impl<F: Folding> Sliding<F> {
     pub fn new(fold: F) -> Self {
-        let (old, new, new_total) = Default::default();
-        Self {
-            fold,
-            old,
-            new,
-            new_total,
-        }
-    }
-
-    fn old_total(&self) -> Total<F> {
-        self.old.last().copied().flatten()
+        let queue = Queue::default();
+        Self { fold, queue }
     }
 
     fn push(&mut self, value: Option<Native<F::In>>) -> Result<()> {
-        let value = value.map(Into::into);
-        self.new_total = self.fold.reduce(self.new_total, value)?;
-        self.new.push(value);
-        Ok(())
+        self.queue
+            .push(value.map(Into::into), |a, b| self.fold.reduce(a, b))
     }
 
     fn pop(&mut self) -> Result<()> {
-        if self.old.is_empty() {
-            self.new_total = None;
-            while let Some(value) = self.new.pop() {
-                self.old.push(self.fold.reduce(self.old_total(), value)?);
-            }
-        }
-        self.old.pop();
-        Ok(())
+        self.queue.pop(|a, b| self.fold.reduce(a, b))
     }
 
     fn total(&self) -> Result<Total<F>> {
-        self.fold.reduce(self.old_total(), self.new_total)
+        self.queue.total(|a, b| self.fold.reduce(a, b))
     }
 
     /// The total of each of `frames`, whose starts and ends never go back.
@@ -186,9 +165,8 @@ impl<F: Folding> Sliding<F> {
         let (mut totals, mut held) = (PrimitiveBuilder::with_capacity(frames.len()), 0..0);
         for frame in frames {
             if frame.start >= held.end {
-                self.old.clear();
-                self.new.clear();
-                (self.new_total, held) = (None, frame.start..frame.start);
+                self.queue.clear();
+                held = frame.start..frame.start;
             }
             (held.start..frame.start).try_for_each(|_| self.pop())?;
             for row in held.end..frame.end {
@@ -228,7 +206,7 @@ impl<F: Folding> Accumulator for Sliding<F> {
     }
 
     fn size(&self) -> usize {
-        size_of_val(self) + (self.old.capacity() + self.new.capacity()) * size_of::<Total<F>>()
+        size_of_val(self) + self.queue.size()
     }
 }
 
@@ -278,7 +256,7 @@ impl<F: Folding> Groups<F> {
 }
 
 /// The rows that are not NULL and pass the filter, unless that is all of them.
-fn wanted(values: &ArrayRef, filter: Option<&BooleanArray>) -> Option<NullBuffer> {
+pub fn wanted(values: &ArrayRef, filter: Option<&BooleanArray>) -> Option<NullBuffer> {
     let passed = filter.and_then(|filter| {
         NullBuffer::union(
             Some(&NullBuffer::new(filter.values().clone())),

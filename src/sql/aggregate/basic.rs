@@ -1,10 +1,11 @@
 //! The types of `count`, `sum`, `avg`, `min`, `max` and the other plain aggregates.
 
+use std::sync::Arc;
+
 use datafusion::functions_aggregate::{
-    bit_and_or_xor, bool_and_or, correlation, count::count_udaf, covariance,
-    grouping::grouping_udaf, min_max, regr,
+    bit_and_or_xor, bool_and_or, count::count_udaf, grouping::grouping_udaf, min_max,
 };
-use datafusion::logical_expr::{Operator, cast, lit, when};
+use datafusion::logical_expr::{AggregateUDF, Operator, lit};
 
 use super::call::Call;
 use super::primitive::{extreme_function, sum_function, sum_type};
@@ -72,12 +73,17 @@ pub fn extreme(call: &Call) -> Result<Term> {
         text if is_text(text) => PgType::Text,
         other => other,
     };
-    let function = match call.name {
-        name if is_float(result) || result == PgType::Interval => extreme_function(name == "max"),
-        "max" => min_max::max_udaf(),
-        _ => min_max::min_udaf(),
-    };
+    let function = extreme_of(result, call.name == "max");
     Ok(call.apply(function, &value, result))
+}
+
+/// The primitive that finds the greatest or the least value of a type.
+pub fn extreme_of(pg_type: PgType, greatest: bool) -> Arc<AggregateUDF> {
+    match greatest {
+        _ if is_float(pg_type) || pg_type == PgType::Interval => extreme_function(greatest),
+        true => min_max::max_udaf(),
+        false => min_max::min_udaf(),
+    }
 }
 
 pub fn boolean(call: &Call) -> Result<Term> {
@@ -112,36 +118,6 @@ pub fn grouping(call: &Call) -> Result<Term> {
         (call.primitive)(grouping_udaf(), exprs(keys), vec![]),
         PgType::Int4,
     ))
-}
-
-pub fn bivariate(call: &Call) -> Result<Term> {
-    call.refuse_distinct()?;
-    let args = exprs(arguments_of::<2>(call, PgType::Float8)?.into());
-    let of = |function| (call.primitive)(function, args.clone(), vec![]);
-    let value = match call.name {
-        "corr" => of(correlation::corr_udaf()),
-        "covar_pop" => of(covariance::covar_pop_udaf()),
-        "covar_samp" => of(covariance::covar_samp_udaf()),
-        "regr_avgx" => of(regr::regr_avgx_udaf()),
-        "regr_avgy" => of(regr::regr_avgy_udaf()),
-        "regr_sxx" => of(regr::regr_sxx_udaf()),
-        "regr_sxy" => of(regr::regr_sxy_udaf()),
-        "regr_syy" => of(regr::regr_syy_udaf()),
-        "regr_slope" => of(regr::regr_slope_udaf()),
-        "regr_intercept" => of(regr::regr_intercept_udaf()),
-        "regr_count" => {
-            let count = cast(of(regr::regr_count_udaf()), PgType::Int8.arrow());
-            return Ok(Term::new(count, PgType::Int8));
-        }
-        "regr_r2" => {
-            // A level line fits perfectly, where DataFusion gives NULL.
-            let varies = of(regr::regr_sxx_udaf()).not_eq(lit(0.0));
-            let is_level = varies.and(of(regr::regr_syy_udaf()).eq(lit(0.0)));
-            when(is_level, lit(1.0)).otherwise(of(regr::regr_r2_udaf()))?
-        }
-        _ => return Err(call.mismatch()),
-    };
-    Ok(Term::new(value, PgType::Float8))
 }
 
 /// The arguments, if there are `N` and each converts to `pg_type`.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::{AggregateUDF, Expr, SortExpr};
 
-use super::{basic, collect, distinct_count, ordered_set, percentile, top_n, variance};
+use super::{basic, bivariate, collect, distinct_count, ordered_set, percentile, top_n, variance};
 use crate::sql::scalar::{Term, no_function};
 use crate::types::{Error, PgType, Result, SqlState, Tz, unsupported};
 
@@ -36,8 +36,8 @@ pub fn named(name: &str) -> Option<Rule> {
         "string_agg" => collect::string_agg,
         "array_agg" => collect::array_agg,
         "grouping" => basic::grouping,
-        "corr" | "covar_pop" | "covar_samp" => basic::bivariate,
-        _ if name.starts_with("regr_") => basic::bivariate,
+        "corr" | "covar_pop" | "covar_samp" => bivariate::plan,
+        _ if name.starts_with("regr_") => bivariate::plan,
         "stddev" | "stddev_samp" | "stddev_pop" | "variance" | "var_samp" | "var_pop" => {
             variance::plan
         }

@@ -12,7 +12,7 @@ use crate::types::{PgType, Result, SqlState, unsupported};
 pub fn array_agg(call: &Call) -> Result<Term> {
     let [value] = call.arguments()?;
     match call.distinct {
-        true => distinct_values(call, value.or_text()?, true),
+        true => distinct_values(call, value.or_text()?.unpadded(), true),
         false => values(call, value.or_text()?, call.order_by.clone()),
     }
 }

@@ -16,7 +16,7 @@ const LOG_REGISTERS: u8 = 14;
 
 pub fn plan(call: &Call) -> Result<Term> {
     let [value] = call.arguments()?;
-    let sketch = Kind::Hll.of(call, &value.or_text()?)?;
+    let sketch = Kind::Hll.of(call, &value.or_text()?.unpadded())?;
     Ok(plain!("hll_estimate", estimate).call(vec![sketch], PgType::Int8))
 }
 

@@ -11,6 +11,7 @@ use super::state;
 pub fn aggregate_text(function: &AggregateUDF, distinct: bool, arguments: &str) -> String {
     match function.name() {
         "hll_sketch" => format!("approx_count_distinct({arguments})"),
+        "comoments" => format!("corr({arguments})"),
         "moments" => format!("stddev({arguments})"),
         "quantile_sketch" => format!("approx_percentile({arguments}, 0.5)"),
         "top_n_sketch" => format!("approx_top_n({}, 10)", &arguments[1..arguments.len() - 1]),
@@ -35,6 +36,6 @@ pub fn primitive_named(name: &str) -> Option<Arc<AggregateUDF>> {
     let extremes = [false, true].map(super::primitive::extreme_function);
     let mut all = super::state::functions()
         .chain(extremes)
-        .chain([sum_function()]);
+        .chain([sum_function(), super::comoments::function()]);
     all.find(|function| function.name() == name)
 }

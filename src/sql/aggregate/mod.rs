@@ -5,8 +5,10 @@
 
 mod accumulators;
 mod basic;
+mod bivariate;
 mod call;
 mod collect;
+mod comoments;
 mod distinct_count;
 mod fold;
 mod framed;
@@ -14,11 +16,14 @@ mod merge;
 mod ordered_set;
 mod percentile;
 mod primitive;
+mod queue;
 mod state;
+mod sums;
 mod top_n;
 mod variance;
 
+pub use basic::extreme_of;
 pub use call::{Call, named};
 pub use framed::{is_framed, over_frames};
 pub use merge::{aggregate_text, merge_function, primitive_named};
-pub use primitive::{extreme_function, sum_function};
+pub use primitive::sum_function;

@@ -29,6 +29,10 @@ pub fn plan(call: &Call) -> Result<Term> {
         true => value.clone().or_text()?,
         false => value.clone().cast(result, call.zone)?,
     };
+    let value = match pick {
+        Pick::Commonest => value.unpadded().one_zero()?,
+        _ => value,
+    };
     // The list has no type here, and only the kernel sees it.
     let mut args = vec![call.apply(array_agg_udaf(), &value, PgType::Bytea)];
     match pick {

@@ -8,13 +8,13 @@ use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{AggregateUDF, Expr};
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 
-use super::expression::forbid;
-use super::from::object_name;
+use super::clause::forbid;
 use super::scope::Scope;
+use super::select_list::{sort_key, sort_order};
 use crate::sql::aggregate::{self, Call};
 use crate::sql::optimize::subquery_of;
 use crate::sql::scalar::{self, INTERVAL_PARTS, Term, exprs};
-use crate::sql::statement::identifier;
+use crate::sql::statement::{identifier, object_name};
 use crate::types::{PgType, Result, SqlState, refuse_clauses, unsupported};
 
 impl Scope<'_> {
@@ -90,7 +90,18 @@ impl Scope<'_> {
                 ))
             }
         };
-        let mut order_by = self.order(order_by)?;
+        let keys = order_by
+            .iter()
+            .map(|key| Ok((self.term(&key.expr)?.or_text()?, key)));
+        let keys = keys.collect::<Result<Vec<_>>>()?;
+        // With `DISTINCT` the keys must stay equal to the arguments.
+        let mut order_by = match distinct {
+            true => keys
+                .into_iter()
+                .map(|(value, key)| sort_key(value, key))
+                .collect(),
+            false => sort_order(keys),
+        }?;
         let within_group = (function.within_group.iter())
             .map(|key| Ok((self.term(&key.expr)?, key.options.asc != Some(false))))
             .collect::<Result<Vec<_>>>()?;

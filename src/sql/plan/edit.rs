@@ -11,12 +11,12 @@ use datafusion::common::JoinType;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, Sort};
 use datafusion::sql::sqlparser::ast;
 
-use super::expression::forbid;
-use super::from::{Source, expose};
+use super::clause::forbid;
 use super::planner::Typed;
 use super::relation::{Output, Relation, field};
 use super::scope::Scope;
 use super::select::filter;
+use super::source::{Source, expose};
 use super::subquery::value_of;
 use crate::sql::scalar::Term;
 use crate::types::{PgType, Result, SqlState};

@@ -8,12 +8,35 @@ use datafusion::logical_expr::utils::{find_aggregate_exprs, find_window_exprs};
 use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, when};
 use itertools::Itertools;
 
-use super::distinct::identity;
 use super::grouping_sets::Sets;
 use super::relation::{Names, Output, field};
 use super::select::filter;
-use crate::sql::aggregate::extreme_function;
+use crate::sql::aggregate::extreme_of;
+use crate::sql::scalar::Term;
 use crate::types::{Error, Result, SqlState};
+
+/// A key of `GROUP BY`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub value: Expr,
+    /// What to group by in its place.
+    identity: Expr,
+    /// Where unlike values are equal, the least of them stands for their group.
+    least: Option<Expr>,
+}
+
+impl Key {
+    pub fn of(term: Term) -> Self {
+        let (pg_type, value) = (term.type_or_text(), term.expr.clone());
+        let identity = term.order_key().expr;
+        let least = || extreme_of(pg_type, false).call(vec![value.clone()]);
+        Self {
+            least: (identity != value).then(least),
+            value,
+            identity,
+        }
+    }
+}
 
 /// Groups `input` if the query asks for that, and rewrites `columns` to read the groups.
 pub fn aggregate(
@@ -35,20 +58,15 @@ pub fn aggregate(
     if keys.is_empty() && calls.is_empty() {
         calls.push(count_all().unalias());
     }
-    // Where unlike values are equal, the least of them stands for their group.
-    let identities = (keys.iter().cloned())
-        .map(|key| identity(key, input.schema()))
-        .collect_vec();
-    let least = |key: &Expr| extreme_function(false).call(vec![key.clone()]);
-    for (key, identity) in keys.iter().zip(&identities) {
-        if key != identity && !calls.contains(&least(key)) {
-            calls.push(least(key));
+    for least in keys.iter().filter_map(|key| key.least.as_ref()) {
+        if !calls.contains(least) {
+            calls.push(least.clone());
         }
     }
     let mut names = Names::default();
-    let named_keys = identities
+    let named_keys = keys
         .iter()
-        .map(|key| names.distinguish(key))
+        .map(|key| names.distinguish(&key.identity))
         .collect_vec();
     let named_calls = calls.iter().map(|call| names.distinguish(call)).collect();
     let group = match sets.len() {
@@ -74,11 +92,11 @@ pub fn aggregate(
         .collect_vec();
     for (index, key) in keys.iter().enumerate() {
         let mut value = field(&plan, index);
-        if *key != identities[index] {
-            let shown = replace(least(key), &computed, |_| Ok(()))?;
+        if let Some(least) = &key.least {
+            let shown = replace(least.clone(), &computed, |_| Ok(()))?;
             value = when(value.is_not_null(), shown).end()?;
         }
-        computed.push((key.clone(), value));
+        computed.push((key.value.clone(), value));
     }
     let grouped = |expr: Expr| {
         replace(expr, &computed, |expr| match expr {
@@ -89,7 +107,9 @@ pub fn aggregate(
     for column in columns {
         // A constant that is a key is NULL in the sets that leave it out.
         let value = column.term.clone().or_text()?;
-        let is_left_out = sets.iter().any(|set| !set.contains(&value.expr));
+        let is_left_out = sets
+            .iter()
+            .any(|set| set.iter().all(|key| key.value != value.expr));
         match computed.iter().find(|pair| pair.0 == value.expr) {
             Some((_, key)) if is_left_out => {
                 column.term = value;

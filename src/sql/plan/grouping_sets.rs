@@ -1,18 +1,18 @@
 //! The sets of keys that a `GROUP BY` clause stands for.
 
-use datafusion::logical_expr::Expr;
 use datafusion::sql::sqlparser::ast::{self, Expr as Sql};
 use itertools::Itertools;
 
-use super::expression::forbid;
+use super::clause::forbid;
+use super::group::Key;
 use super::scope::{Scope, find};
-use super::select::SelectList;
+use super::select_list::SelectList;
 use super::subquery::or_null;
 use crate::limits::MAX_GROUPING_SETS;
 use crate::sql::statement::identifier;
 use crate::types::{Result, SqlState, unsupported};
 
-pub type Sets = Vec<Vec<Expr>>;
+pub type Sets = Vec<Vec<Key>>;
 
 impl Scope<'_> {
     /// None if there is no clause.
@@ -45,7 +45,11 @@ impl Scope<'_> {
         let mut grouped = Vec::new();
         for key in items.iter().flat_map(keys_in) {
             let (index, key) = self.grouping_key(key, list)?;
-            let first = || list.columns.iter().position(|own| own.term.expr == key);
+            let first = || {
+                list.columns
+                    .iter()
+                    .position(|own| own.term.expr == key.value)
+            };
             grouped.extend(index.or_else(first));
         }
         let grouped = grouped.into_iter().sorted().dedup().collect_vec();
@@ -59,7 +63,7 @@ impl Scope<'_> {
     }
 
     fn grouping_item(&self, item: &Sql, list: &SelectList) -> Result<Sets> {
-        let set = |items: &[Sql]| -> Result<Vec<Expr>> {
+        let set = |items: &[Sql]| -> Result<Vec<Key>> {
             let keys = items.iter().flat_map(keys_in);
             match items.iter().find(|item| has_sets(item)) {
                 Some(item) => Err(SqlState::SYNTAX_ERROR.error(format!("{item} is out of place"))),
@@ -105,14 +109,17 @@ impl Scope<'_> {
 
     /// A key, after its place if it names a result column. Unlike in `ORDER BY`, a name means an
     /// input column first.
-    fn grouping_key(&self, key: &Sql, list: &SelectList) -> Result<(Option<usize>, Expr)> {
+    fn grouping_key(&self, key: &Sql, list: &SelectList) -> Result<(Option<usize>, Key)> {
         let result_column = match key {
             Sql::Identifier(name) if find(self.columns, None, &identifier(name))?.is_some() => None,
             _ => list.find(key, "GROUP BY")?,
         };
         let term = result_column.map_or_else(|| self.term(key), |(_, term)| Ok(term.clone()))?;
         forbid(&term.expr, "GROUP BY")?;
-        Ok((result_column.map(|(index, _)| index), term.or_text()?.expr))
+        Ok((
+            result_column.map(|(index, _)| index),
+            Key::of(term.or_text()?),
+        ))
     }
 }
 

@@ -12,11 +12,12 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection
 use datafusion::sql::sqlparser::ast::{self, JoinConstraint};
 use itertools::Itertools;
 
-use super::from::{Source, check_unused, rename};
 use super::group::replace;
+use super::join::check_unused;
 use super::relation::{Names, Output, Relation, field};
 use super::scope::{Scope, Visible};
 use super::select::filter;
+use super::source::{Source, rename};
 use super::subquery::subquery;
 use crate::sql::optimize::{outer_references, refers_to, rows_of};
 use crate::sql::scalar::{Term, field_of};

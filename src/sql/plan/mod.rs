@@ -5,6 +5,7 @@
 
 mod access;
 mod call;
+mod clause;
 mod distinct;
 mod edit;
 mod expression;
@@ -12,8 +13,11 @@ mod frame;
 mod from;
 mod group;
 mod grouping_sets;
+mod join;
+mod keyword_call;
 mod lateral;
 mod literal;
+mod operator;
 mod planner;
 mod predicate;
 mod query;
@@ -23,10 +27,11 @@ mod row_order;
 mod sample;
 mod scope;
 mod select;
+mod select_list;
+mod set_operation;
+mod source;
 mod subquery;
 mod table_function;
-
-mod set_operation;
 mod window;
 mod window_nodes;
 

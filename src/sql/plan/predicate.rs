@@ -194,18 +194,7 @@ impl Scope<'_> {
     /// [`comparable`] terms that can be found by their bits.
     pub fn searchable(&self, op: &str, terms: Vec<Term>) -> Result<Vec<Term>> {
         let terms = comparable(op, terms, self.zone())?.into_iter();
-        terms.map(|term| self.one_zero(term)).collect()
-    }
-
-    /// Adding zero turns -0 into 0.
-    pub fn one_zero(&self, term: Term) -> Result<Term> {
-        match term.pg_type {
-            Some(float @ (PgType::Float4 | PgType::Float8)) => {
-                let zero = Term::integer(0).cast(float, self.zone())?;
-                term.arithmetic(Operator::Plus, zero, self.zone())
-            }
-            _ => Ok(term),
-        }
+        terms.map(Term::one_zero).collect()
     }
 
     fn texts(&self, text: &Sql, op: &str, pattern: &Sql) -> Result<(Term, Term)> {

@@ -8,11 +8,11 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Values, li
 use datafusion::sql::sqlparser::ast;
 use recursive::recursive;
 
-use super::from::rename;
 use super::lateral::{as_set, expand_alone};
-use super::relation::{Output, Relation, field};
+use super::relation::Relation;
 use super::scope::{Named, Scope};
-use super::select::SelectList;
+use super::select_list::SelectList;
+use super::source::rename;
 use crate::sql::optimize::{is_random, shared_rows_of};
 use crate::sql::scalar::{Term, common_type};
 use crate::sql::statement::identifier;
@@ -144,16 +144,7 @@ impl Scope<'_> {
             .iter()
             .map(|(name, pg_type)| pg_type.field(name, true));
         let schema = DFSchema::from_unqualified_fields(fields.collect(), Default::default())?;
-        let plan = rows_of_values(schema, rows)?;
-        let columns = types
-            .into_iter()
-            .enumerate()
-            .map(|(index, (name, pg_type))| Output {
-                name,
-                term: Term::new(field(&plan, index), pg_type),
-            });
-        let columns = columns.collect();
-        Ok(Relation { plan, columns })
+        Ok(Relation::new(rows_of_values(schema, rows)?, types))
     }
 
     fn limit(&self, relation: Relation, query: &ast::Query) -> Result<Relation> {

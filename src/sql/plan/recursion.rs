@@ -9,12 +9,12 @@ use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::sql::sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 use itertools::Itertools;
 
-use super::from::{object_name, rename};
-use super::relation::{Output, Relation, field};
+use super::relation::{Output, Relation};
 use super::scope::{Named, Scope};
-use crate::sql::scalar::Term;
-use crate::sql::statement::identifier;
-use crate::types::{Result, SqlState, refuse_clauses};
+use super::source::rename;
+use super::subquery::or_null;
+use crate::sql::statement::{identifier, object_name};
+use crate::types::{PgType, Result, SqlState, refuse_clauses};
 
 impl Scope<'_> {
     /// Plans a query of a `WITH RECURSIVE` clause, which may name itself.
@@ -46,26 +46,34 @@ impl Scope<'_> {
             || query.fetch.is_some();
         refuse_clauses(&[(has_more, "WITH, ORDER BY or LIMIT in a recursive query")])?;
 
-        // Later rows may have more digits or characters than the first ones.
+        // Later rows may have more digits or characters than the first ones, unless those are padded.
         let mut first = self.set_expr(left)?;
         rename(&mut first.columns, &name, Some(&cte.alias))?;
-        let types = first
-            .columns
-            .iter()
-            .map(|column| column.term.type_or_text().with_typmod(-1))
-            .collect_vec();
+        let widened = |column: &Output| match column.term.type_or_text() {
+            padded @ PgType::Bpchar(_) => padded,
+            other => other.with_typmod(-1),
+        };
+        let types = first.columns.iter().map(widened).collect_vec();
+        let distinct = *set_quantifier != SetQuantifier::All;
         let as_types = |relation: Relation| {
             let columns = relation
                 .columns
                 .into_iter()
                 .zip(&types)
                 .map(|(column, to)| {
-                    let term = column.term.cast(*to, self.zone())?;
+                    let term = match to {
+                        PgType::Bpchar(_) => column.term.assign(*to, self.zone())?,
+                        _ => column.term.cast(*to, self.zone())?,
+                    };
+                    // DataFusion finds the rows that it has seen by their bytes.
+                    let term = if distinct { term.unpadded() } else { term };
+                    // It also wants one metadata for both parts, and a computed field has none.
+                    let term = or_null(term);
                     Ok(Output { term, ..column })
                 });
             Relation::project(relation.plan, columns.collect::<Result<_>>()?)
         };
-        let mut first = as_types(first)?;
+        let first = as_types(first)?;
 
         let fields = first.plan.schema().fields().iter().zip(&types);
         let schema = Schema::new(
@@ -78,16 +86,9 @@ impl Scope<'_> {
             Arc::new(CteWorkTable::new(&name, Arc::new(schema))),
         )?
         .build()?;
-        let mut earlier_rows = Relation::from(super::Typed {
-            plan,
-            types: types.clone(),
-        });
-        for (column, named) in earlier_rows.columns.iter_mut().zip(&first.columns) {
-            column.name.clone_from(&named.name);
-        }
         let named = Named {
             name: name.clone(),
-            relation: earlier_rows,
+            relation: Relation::new(plan, first.heading()),
             reads: 1,
             uses: Default::default(),
             earlier: self.named,
@@ -105,14 +106,11 @@ impl Scope<'_> {
                 ))
                 .hint("Cast the output of the non-recursive term to the correct type."));
         }
-        let distinct = *set_quantifier != SetQuantifier::All;
-        first.plan = LogicalPlanBuilder::from(first.plan)
+        let heading = first.heading();
+        let plan = LogicalPlanBuilder::from(first.plan)
             .to_recursive_query(name, as_types(next)?.plan, distinct)?
             .build()?;
-        for (index, column) in first.columns.iter_mut().enumerate() {
-            column.term = Term::new(field(&first.plan, index), types[index]);
-        }
-        Ok(first)
+        Ok(Relation::new(plan, heading))
     }
 }
 

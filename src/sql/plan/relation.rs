@@ -7,7 +7,7 @@ use datafusion::common::Column;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 
 use crate::sql::scalar::Term;
-use crate::types::Result;
+use crate::types::{PgType, Result};
 
 /// A plan, and one [`Output`] for each of its fields.
 #[derive(Clone)]
@@ -25,6 +25,32 @@ pub struct Output {
 }
 
 impl Relation {
+    /// `plan`, with a name and a type for each of its fields.
+    pub fn new(plan: LogicalPlan, columns: impl IntoIterator<Item = (String, PgType)>) -> Self {
+        let column = |(index, (name, pg_type))| Output {
+            name,
+            term: Term::new(field(&plan, index), pg_type),
+        };
+        let columns = columns.into_iter().enumerate().map(column).collect();
+        Self { plan, columns }
+    }
+
+    /// The name and the type of each column.
+    pub fn heading(&self) -> Vec<(String, PgType)> {
+        let columns = self.columns.iter();
+        columns
+            .map(|column| (column.name.clone(), column.term.type_or_text()))
+            .collect()
+    }
+
+    /// The field that holds a column, even if that is a constant.
+    pub fn value(&self, index: usize) -> Term {
+        Term::new(
+            field(&self.plan, index),
+            self.columns[index].term.type_or_text(),
+        )
+    }
+
     /// Computes `columns` from `input`, in fields whose names are made unique.
     pub fn project(input: LogicalPlan, mut columns: Vec<Output>) -> Result<Self> {
         let mut names = Names::default();
@@ -65,15 +91,9 @@ impl Relation {
 
 impl From<super::Typed> for Relation {
     fn from(super::Typed { plan, types }: super::Typed) -> Self {
-        let columns = types
-            .into_iter()
-            .enumerate()
-            .map(|(index, pg_type)| Output {
-                name: plan.schema().field(index).name().clone(),
-                term: Term::new(field(&plan, index), pg_type),
-            });
-        let columns = columns.collect();
-        Self { plan, columns }
+        let schema = Arc::clone(plan.schema());
+        let names = schema.fields().iter().map(|field| field.name().clone());
+        Self::new(plan, names.zip(types))
     }
 }
 

@@ -6,9 +6,9 @@ use datafusion::sql::sqlparser::ast::{
     TableSample, TableSampleKind, TableSampleMethod, TableSampleQuantity,
 };
 
-use super::from::Source;
 use super::scope::Scope;
 use super::select::filter;
+use super::source::Source;
 use crate::sql::scalar::{Term, call};
 use crate::types::{PgType, Result, SqlState, unsupported};
 

@@ -5,7 +5,7 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, WindowFrame, lit
 use datafusion::sql::sqlparser::ast::{self, SetOperator, SetQuantifier};
 use recursive::recursive;
 
-use super::distinct::{distinct_rows, has_intervals};
+use super::distinct::{distinct_rows, is_bitwise};
 use super::relation::{Output, Relation, field};
 use super::scope::Scope;
 use super::select::filter;
@@ -51,16 +51,10 @@ impl Scope<'_> {
             columns.push((a.name.clone(), pg_type));
         }
         let (left, right) = (left.with_terms(left_terms)?, right.with_terms(right_terms)?);
-        let plan = self.combine(left, *op, *quantifier, right)?;
-        let columns = columns
-            .into_iter()
-            .enumerate()
-            .map(|(index, (name, pg_type))| Output {
-                name,
-                term: Term::new(field(&plan, index), pg_type),
-            });
-        let columns = columns.collect();
-        Ok(Relation { plan, columns })
+        Ok(Relation::new(
+            self.combine(left, *op, *quantifier, right)?,
+            columns,
+        ))
     }
 
     fn combine(
@@ -77,11 +71,14 @@ impl Scope<'_> {
             _ => return Err(unsupported(format!("{op} {quantifier}"))),
         };
         let side = |side: Relation, name| LogicalPlanBuilder::from(side.plan).alias(name)?.build();
-        // DataFusion's joins neither count duplicates nor compare intervals by length.
-        let can_join = !all && !has_intervals(&left.plan);
+        // DataFusion's joins do not count duplicates, and compare values as they are held.
+        let can_join = !all && is_bitwise(&left);
         Ok(match op {
             Union if all => union(left, right)?,
-            Union => distinct_rows(union(left, right)?)?,
+            Union => {
+                let heading = left.heading();
+                distinct_rows(Relation::new(union(left, right)?, heading))?.plan
+            }
             Intersect if can_join => {
                 LogicalPlanBuilder::intersect(side(left, "left")?, side(right, "right")?, false)?
             }

@@ -6,10 +6,10 @@ use datafusion::logical_expr::{Expr, lit};
 use datafusion::sql::sqlparser::ast;
 
 use super::access::fields;
-use super::from::{Source, expose};
 use super::lateral::{Item, arrays_in, expand_alone};
 use super::relation::{Output, Relation, field};
 use super::scope::Scope;
+use super::source::{Source, expose};
 use crate::sql::scalar::{self, Term, ordinality, unify};
 use crate::sql::statement::identifier;
 use crate::types::{PgType, Result};

@@ -11,7 +11,7 @@ use datafusion::sql::sqlparser::ast;
 use itertools::Itertools;
 
 use super::scope::Scope;
-use super::select::sort_key;
+use super::select_list::sort_key;
 use crate::sql::aggregate::is_framed;
 use crate::sql::scalar::{Term, no_function, unify};
 use crate::sql::statement::identifier;
@@ -120,7 +120,7 @@ impl Scope<'_> {
         let partition_by = self.terms(&spec.partition_by)?.into_iter();
         let partition_by = partition_by.map(|key| self.peer_key(key)).try_collect()?;
         let keys = spec.order_by.iter();
-        let keys = keys.map(|key| self.one_zero(self.term(&key.expr)?.or_text()?));
+        let keys = keys.map(|key| self.term(&key.expr)?.or_text()?.one_zero());
         let mut keys: Vec<_> = keys.try_collect()?;
         let mut frame = match &spec.window_frame {
             Some(frame) => self.frame(frame, &mut keys)?,
@@ -149,7 +149,7 @@ impl Scope<'_> {
 
     /// What has the same bits for all values that equal `value`.
     pub fn peer_key(&self, value: Term) -> Result<Expr> {
-        Ok(self.one_zero(value.or_text()?)?.order_key().expr)
+        Ok(value.or_text()?.one_zero()?.order_key().expr)
     }
 }
 

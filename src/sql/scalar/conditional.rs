@@ -33,7 +33,14 @@ pub fn coalesce(args: Vec<Term>, zone: Tz) -> Result<Term> {
 pub fn nullif(mut args: Vec<Term>, zone: Tz) -> Result<Term> {
     let first = args[0].pg_type;
     // These are compared as another type than the result's.
-    if let Some(first @ (PgType::Float4 | PgType::Interval)) = first {
+    let recast = match first {
+        Some(PgType::Bpchar(_)) if args[1].pg_type != Some(PgType::Text) => {
+            Some(PgType::Bpchar(None))
+        }
+        Some(PgType::Float4 | PgType::Interval) => first,
+        _ => None,
+    };
+    if let Some(first) = recast {
         let value = args[0].repeat()?.expr;
         let pair = super::comparable("=", args, zone)?;
         let is_equal = pair[0].expr.clone().eq(pair[1].expr.clone());

@@ -5,16 +5,17 @@ use std::iter::Peekable;
 use std::str::Chars;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
+use datafusion::arrow::array::{ArrayRef, AsArray, StringViewArray};
 
 use super::functions::typed;
 use super::kernel::Kernel;
 use super::lengthen::spend;
 use super::plain::plain;
+use super::rows::text_at;
 use super::term::Term;
 use super::text::{as_printed, each_row};
 use crate::limits::MAX_PADDED_BYTES;
-use crate::sql::statement::quote;
+use crate::sql::statement::{quote, quote_string};
 use crate::types::PgType::{self, Text};
 use crate::types::{Result, SqlState, Tz, unsupported};
 
@@ -74,17 +75,13 @@ pub fn quote_literal(text: Option<&str>) -> String {
         return "NULL".into();
     };
     let prefix = if text.contains('\\') { "E" } else { "" };
-    let escaped = text.replace('\\', "\\\\").replace('\'', "''");
-    format!("{prefix}'{escaped}'")
+    format!("{prefix}{}", quote_string(&text.replace('\\', "\\\\")))
 }
 
 fn formatted(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
     let mut budget = MAX_PADDED_BYTES;
     each_row(&args[..1], |row| {
-        let values = args.iter().map(|arg| {
-            let texts = arg.as_string_view();
-            texts.is_valid(row).then(|| texts.value(row))
-        });
+        let values = args.iter().map(|arg| text_at(arg, row));
         fill(&values.collect::<Vec<_>>(), &mut budget)
     })
 }

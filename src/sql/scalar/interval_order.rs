@@ -8,9 +8,8 @@ use datafusion::arrow::datatypes::{
 };
 
 use super::calendar::DAY;
-use super::decimal::numeric;
 use super::kernel::Kernel;
-use super::plain::plain;
+use super::plain::{Plain, plain};
 use super::rows::unary;
 use super::term::Term;
 use crate::types::{PgType, Result};
@@ -21,20 +20,12 @@ pub fn interval_length(span: IntervalMonthDayNano) -> i128 {
     days * i128::from(DAY) + i128::from(span.nanoseconds / 1000)
 }
 
-impl Term {
-    /// What to compare or sort in place of this value.
-    pub fn order_key(self) -> Self {
-        let lengths = plain!("interval_length", |args, result| {
-            unary::<IntervalMonthDayNanoType, Decimal128Type>(&args[0], result, |span| {
-                Ok(interval_length(span))
-            })
-        });
-        match self.pg_type {
-            Some(PgType::Interval) => lengths.call(vec![self], numeric(0)),
-            _ => self,
-        }
-    }
-}
+/// Each interval's [`interval_length`].
+pub const LENGTH: Plain = plain!("interval_length", |args, result| {
+    unary::<IntervalMonthDayNanoType, Decimal128Type>(&args[0], result, |span| {
+        Ok(interval_length(span))
+    })
+});
 
 /// `GREATEST` or `LEAST` of intervals.
 pub fn extreme(greatest: bool, args: Vec<Term>) -> Term {

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use super::coerce::is_number;
 use super::kernel::Kernel;
 use super::plain::plain;
+use super::rows::text_at;
 use super::term::Term;
 use super::text::each_row;
 use crate::types::PgType::{self, Json};
@@ -80,10 +81,7 @@ fn string(text: &str) -> String {
 }
 
 fn or_null(json: &ArrayRef, row: usize) -> &str {
-    match json.is_null(row) {
-        true => "null",
-        false => json.as_string_view().value(row),
-    }
+    text_at(json, row).unwrap_or("null")
 }
 
 fn each_json(args: &[ArrayRef], f: impl Fn(usize) -> Result<String>) -> Result<ArrayRef> {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kernel::{Kernel, portable};
 use super::plain::{Plain, plain};
+use super::rows::text_at;
 use super::text::{each_row, first_chars};
 use crate::limits::{MAX_PADDED_BYTES, MAX_VALUE_BYTES};
 use crate::types::{PgType, Result, SqlState};
@@ -58,12 +59,6 @@ pub const CONCAT: Plain = plain!("concat", |args, _| {
 pub const CONCAT_WS: Plain = plain!("concat_ws", |args, _| {
     joined(args[0].len(), &args[1..], |row| text_at(&args[0], row))
 });
-
-fn text_at(array: &ArrayRef, row: usize) -> Option<&str> {
-    array
-        .is_valid(row)
-        .then(|| array.as_string_view().value(row))
-}
 
 /// Each row's parts that are not NULL, with its separator between them.
 fn joined<'a>(

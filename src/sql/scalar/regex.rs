@@ -39,7 +39,7 @@ pub fn plan(name: &str, args: &[Term]) -> Result<Option<Term>> {
     Ok(Some(kernel.call(args, result)))
 }
 
-pub struct Regex {
+struct Regex {
     starts: meta::Regex,
     ends: DFA,
     ends_cache: Mutex<dfa::Cache>,
@@ -50,7 +50,7 @@ pub struct Regex {
 
 impl Regex {
     /// `flags` may have `i` and the letters of `others`.
-    pub fn get(pattern: &str, flags: &str, others: &str) -> Result<Arc<Self>> {
+    fn get(pattern: &str, flags: &str, others: &str) -> Result<Arc<Self>> {
         static COMPILED: LazyLock<Cache<(String, bool), Arc<Regex>>> =
             LazyLock::new(|| Cache::new(CACHED_REGEXES));
         if let Some(flag) = flags.chars().find(|&c| c != 'i' && !others.contains(c)) {
@@ -80,12 +80,12 @@ impl Regex {
         })
     }
 
-    pub fn group_count(&self) -> usize {
+    fn group_count(&self) -> usize {
         self.starts.captures_len() - 1
     }
 
     /// The matches, which do not overlap.
-    pub fn find_all(&self, text: &str) -> impl Iterator<Item = Result<Range<usize>>> {
+    fn find_all(&self, text: &str) -> impl Iterator<Item = Result<Range<usize>>> {
         let mut from = Some(0);
         std::iter::from_fn(move || {
             let start = self.starts.find(Input::new(text).range(from?..))?.start();
@@ -104,7 +104,7 @@ impl Regex {
     }
 
     /// What a group took of a match. Group 0 is the whole.
-    pub fn group<'t>(
+    fn group<'t>(
         &self,
         text: &'t str,
         found: Range<usize>,

@@ -7,8 +7,8 @@ use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::{Decimal128Type, Float64Type};
 use serde::{Deserialize, Serialize};
 
-use super::cast::Convert;
 use super::coerce::is_numeric;
+use super::convert::Convert;
 use super::decimal::{self, DIGITS, digits, numeric};
 use super::functions::typed;
 use super::kernel::{Kernel, portable};

@@ -45,3 +45,10 @@ pub fn strict<T, A: FromIterator<Option<T>>>(
         })
         .collect()
 }
+
+/// The text in a row, unless it is NULL.
+pub fn text_at(array: &ArrayRef, row: usize) -> Option<&str> {
+    array
+        .is_valid(row)
+        .then(|| array.as_string_view().value(row))
+}

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::coerce::{is_integer, is_text};
 use super::inquiry::Inquiry;
 use super::kernel::{Kernel, portable};
+use super::order_key::UNPAD;
 use super::plain::{Plain, plain};
 use super::rows::{strict, unary};
 use super::term::Term;
-use super::text::{each_row, first_chars};
+use super::text::first_chars;
 use crate::types::PgType::{
     self, Array as List, Bpchar, Char, Int8, Json, Name, Oid, Text, Varchar, Vector,
 };
@@ -22,11 +23,6 @@ const NUMBER: Plain = plain!("oid", |args, _| {
     let held = args[0].as_string_view();
     let oids: Int64Array = strict(args, |row| Ok(i64::from(Reg::parts(held.value(row)).0)))?;
     Ok(Arc::new(oids))
-});
-
-const TRIM: Plain = plain!("unpad", |args, _| {
-    let texts = args[0].as_string_view();
-    each_row(args, |row| Ok(texts.value(row).trim_end_matches(' ')))
 });
 
 /// Whether there is a cast between two types of different families, one of them a catalog's.
@@ -48,15 +44,7 @@ impl Term {
     ) -> Result<Result<Self, Self>> {
         let from = self.type_or_text();
         let label = |term: Self, pg_type| Self::new(term.expr, pg_type);
-        let respell = |term: Self| {
-            Respell {
-                from,
-                to,
-                zone,
-                explicit,
-            }
-            .call(vec![term], to)
-        };
+        let respell = |term: Self| term.respelled(to, zone, explicit);
         let same_values = |a: PgType, b: PgType| {
             a == b
                 || (is_text(a)
@@ -64,9 +52,11 @@ impl Term {
                     && matches!(b, Text | Name | Varchar(None)))
         };
         Ok(Ok(match (from, to) {
-            // Values of several widths meet without their padding, so that they group as equal.
-            (_, Bpchar(None)) if is_text(from) => TRIM.call(vec![self], to),
-            (Bpchar(_), _) => TRIM.call(vec![self], Text),
+            (_, Bpchar(None)) if is_text(from) => label(self, to),
+            (Bpchar(_), _) => UNPAD.call(vec![self], Text),
+            (List(a), List(_)) if a.pg_type() == Bpchar(None) => {
+                UNPAD.call(vec![self], Text.array()?)
+            }
             (Name | Char | Json | PgType::Void, _) => label(self, Text),
             (Vector(a) | List(a), Vector(b) | List(b)) if same_values(a.pg_type(), b.pg_type()) => {
                 label(self, to)
@@ -100,7 +90,16 @@ impl Term {
 
     /// The text that a client would be sent, which a cast to `text` does not always give.
     pub fn printed(self, zone: Tz) -> Self {
-        let (from, to, explicit) = (self.type_or_text(), Text, false);
+        self.respelled(Text, zone, false)
+    }
+
+    /// An array of each element's [`Self::printed`] text.
+    pub(super) fn printed_elements(self, zone: Tz) -> Result<Self> {
+        Ok(self.respelled(Text.array()?, zone, false))
+    }
+
+    fn respelled(self, to: PgType, zone: Tz, explicit: bool) -> Self {
+        let from = self.type_or_text();
         Respell {
             from,
             to,
@@ -108,18 +107,6 @@ impl Term {
             explicit,
         }
         .call(vec![self], to)
-    }
-
-    /// An array of each element's [`Self::printed`] text.
-    pub(super) fn printed_elements(self, zone: Tz) -> Result<Self> {
-        let (from, to, explicit) = (self.type_or_text(), Text.array()?, false);
-        Ok(Respell {
-            from,
-            to,
-            zone,
-            explicit,
-        }
-        .call(vec![self], to))
     }
 }
 

@@ -4,8 +4,8 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::{Expr, Operator};
 
 use super::arithmetic::as_arithmetic;
-use super::cast::Convert;
 use super::coerce::{Family, family};
+use super::convert::Convert;
 use super::date_trunc::DateTrunc;
 use super::extract::Extract;
 use super::kernel::Kernel;

@@ -1,19 +1,14 @@
 //! `AT TIME ZONE`.
 
 use super::term::{Term, no_function};
-use crate::types::calendar::abbreviated_zone;
+use crate::types::calendar::{abbreviated_zone, zone_named};
 use crate::types::{PgType, Result, SqlState, Tz};
 
 /// The zone that a constant argument names.
 pub fn named_zone(name: &Term, session: Tz) -> Result<Tz> {
     let name = name.constant_text("a time zone")?;
-    let mut zones = chrono_tz::TZ_VARIANTS.iter();
     abbreviated_zone(name, session)
-        .or_else(|| {
-            zones
-                .find(|zone| zone.name().eq_ignore_ascii_case(name))
-                .copied()
-        })
+        .or_else(|| zone_named(name))
         .ok_or_else(|| {
             SqlState::INVALID_PARAMETER_VALUE.error(format!("time zone \"{name}\" not recognized"))
         })

@@ -15,6 +15,7 @@ use super::template::{self, Case, Field, Item, Keyword, MONTHS, WEEKDAYS, keywor
 use super::term::{Term, no_function};
 use super::text::each_row;
 use super::time_function::Grain;
+use crate::sql::statement::quote_string;
 use crate::types::{PgType, Result, Tz, unsupported};
 
 pub fn to_char(args: Vec<Term>, zone: Tz) -> Result<Term> {
@@ -224,5 +225,5 @@ impl Kernel for ToChar {
 
 /// The call as SQL.
 pub fn sql(value: &str, template: &str) -> String {
-    format!("to_char({value}, '{}')", template.replace('\'', "''"))
+    format!("to_char({value}, {})", quote_string(template))
 }

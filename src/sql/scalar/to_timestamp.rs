@@ -12,6 +12,7 @@ use super::kernel::{Kernel, portable};
 use super::rows::strict;
 use super::template::{self, Field, Item, Keyword, MONTHS, WEEKDAYS, keywords};
 use super::term::Term;
+use crate::sql::statement::quote_string;
 use crate::types::{Error, PgType, Result, SqlState, Tz, unsupported};
 
 /// `to_date(text, template)` or `to_timestamp(text, template)`.
@@ -281,10 +282,10 @@ impl Kernel for Read {
 
     fn sql(&self, args: &[String]) -> String {
         format!(
-            "{}({}, '{}')",
+            "{}({}, {})",
             self.function(),
             args[0],
-            self.template.replace('\'', "''")
+            quote_string(&self.template)
         )
     }
 

@@ -32,7 +32,10 @@ pub use definition::{
     Action, Alter, ColumnDef, Contents, CreateTable, CreateView, Declared, Definition, KeyDef,
     KeyDefKind, Lifetime, Like, Subject,
 };
-pub use names::{RelationName, column_of, identifier, name_list, quote, reserved_words};
+pub use names::{
+    RelationName, column_of, identifier, name_list, object_name, quote, quote_string,
+    reserved_words,
+};
 pub use outline::Outline;
 pub use parse::{parse, parse_expr, parse_name, parse_query, parse_type};
 pub use parse_job::JobStatement;

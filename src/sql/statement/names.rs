@@ -5,7 +5,7 @@ use std::fmt;
 
 use datafusion::sql::sqlparser::ast;
 
-use crate::types::{Result, SqlState};
+use crate::types::{Result, SqlState, unsupported};
 
 /// The words that PostgreSQL does not take as a bare name everywhere.
 const RESERVED: &str = "all analyse analyze and any array as asc asymmetric authorization binary \
@@ -83,8 +83,7 @@ impl RelationName {
     /// Reads `t`, `schema.t` or `orthant.schema.t`.
     pub fn of(name: &ast::ObjectName) -> Result<Self> {
         let improper = || SqlState::SYNTAX_ERROR.error(format!("improper qualified name: {name}"));
-        let parts = name.0.iter().map(|part| part.as_ident().map(identifier));
-        let mut parts = parts.collect::<Option<Vec<_>>>().ok_or_else(improper)?;
+        let mut parts = object_name(name)?;
         let (last, schema) = (parts.pop().ok_or_else(improper)?, parts.pop());
         match parts.as_slice() {
             [_, _, ..] => Err(improper()),
@@ -119,4 +118,17 @@ pub fn column_of(name: &ast::ObjectName) -> String {
         [ast::ObjectNamePart::Identifier(name)] => identifier(name),
         _ => name.to_string(),
     }
+}
+
+/// The folded parts of a dotted name.
+pub fn object_name(name: &ast::ObjectName) -> Result<Vec<String>> {
+    let parts = name.0.iter().map(|part| part.as_ident().map(identifier));
+    parts
+        .collect::<Option<_>>()
+        .ok_or_else(|| unsupported(format!("the name {name}")))
+}
+
+/// Text as a string constant.
+pub fn quote_string(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
 }

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use datafusion::sql::sqlparser::ast::{self, Expr, UnaryOperator, Value};
 use itertools::Itertools;
 
-use super::names::quote;
+use super::names::{quote, quote_string};
 use super::tree::{AggregationGroup, CreateCube, CubeTable, NamedExpr};
 
 impl Display for CreateCube {
@@ -91,12 +91,8 @@ fn write_alias(f: &mut Formatter<'_>, alias: Option<&str>) -> fmt::Result {
 fn option((key, value): &(String, String)) -> String {
     match value.as_str() {
         "true" | "false" => format!("{} = {value}", quote(key)),
-        _ => format!("{} = {}", quote(key), string(value)),
+        _ => format!("{} = {}", quote(key), quote_string(value)),
     }
-}
-
-fn string(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
 }
 
 fn list(exprs: &[Expr]) -> String {
@@ -111,7 +107,7 @@ pub fn expr_text(expr: &Expr) -> String {
         match expr {
             Expr::Value(literal) => {
                 if let Value::SingleQuotedString(text) = &literal.value {
-                    literal.value = Value::Placeholder(string(text));
+                    literal.value = Value::Placeholder(quote_string(text));
                 }
             }
             Expr::UnaryOp { op, expr: operand }

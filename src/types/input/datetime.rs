@@ -8,7 +8,9 @@ use chrono::{Month, NaiveDate};
 
 use super::scanner::Scanner;
 use super::value::invalid_text;
-use crate::types::calendar::{DAY, HOUR, MINUTE, SECOND, abbreviated_zone, local_to_utc};
+use crate::types::calendar::{
+    DAY, HOUR, MINUTE, SECOND, abbreviated_zone, local_to_utc, zone_named,
+};
 use crate::types::{Error, PgType, Result, SqlState, Tz};
 
 /// Up to about the last year that Arrow's kernels handle.
@@ -214,18 +216,7 @@ fn zone(scanner: &mut Scanner) -> Result<Zone, Failure> {
             let known = abbreviated_zone(name, Tz::UTC).map(|_| Zone::Abbreviated(name.into()));
             return known.ok_or(Failure::Syntax);
         }
-        let any_case = || {
-            chrono_tz::TZ_VARIANTS
-                .iter()
-                .copied()
-                .find(|zone| zone.name().eq_ignore_ascii_case(name))
-        };
-        return name
-            .parse()
-            .ok()
-            .or_else(any_case)
-            .map(Zone::Named)
-            .ok_or(Failure::Zone);
+        return zone_named(name).map(Zone::Named).ok_or(Failure::Zone);
     };
     let number = |digits: &str| {
         digits

@@ -229,3 +229,19 @@ async fn the_statement_in_a_reason_cures_it() {
         client.same_as_raw(sql).await;
     }
 }
+
+#[tokio::test]
+async fn quotes_and_signs_mean_what_they_do_in_a_query() {
+    let server = Server::start();
+    let client = server.connect().await;
+    client
+        .run(
+            "CREATE TABLE t (s text, n int);
+             INSERT INTO t VALUES ('a''''b', 1), ('a''b', 2);
+             CREATE CUBE c FROM t WHERE s = 'a''''b' DIMENSIONS (- -n) MEASURES (sum(- -n));
+             BUILD CUBE c",
+        )
+        .await;
+    let sql = "SELECT - -n, sum(- -n) FROM t WHERE s = 'a''''b' GROUP BY 1";
+    assert_eq!(client.routed("cube", sql).await, ["1|1"]);
+}

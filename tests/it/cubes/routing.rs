@@ -246,3 +246,24 @@ async fn a_lookup_in_two_roles_and_one_that_changes_slowly() {
     client.routed("raw", &by_owner).await;
     assert_eq!(client.error("BUILD CUBE c").await.code().code(), "23505");
 }
+
+#[tokio::test]
+async fn groups_of_mixed_widths_keep_their_padding() {
+    let server = Server::start();
+    let client = server.connect().await;
+    client
+        .run(
+            "CREATE TABLE t (code char(5), n int);
+             INSERT INTO t VALUES ('a', 1), ('none', 2), (NULL, 4);
+             CREATE CUBE c FROM t DIMENSIONS (coalesce(code, 'none')) MEASURES (sum(n));
+             BUILD CUBE c",
+        )
+        .await;
+    for route in ["cube", "hybrid"] {
+        let sql = "SELECT coalesce(code, 'none'), sum(n) FROM t GROUP BY 1";
+        assert_eq!(client.routed(route, sql).await, ["a    |1", "none|6"]);
+        let sql = "SELECT DISTINCT coalesce(code, 'none') FROM t";
+        assert_eq!(client.routed(route, sql).await, ["a    ", "none"]);
+        client.run("INSERT INTO t VALUES ('a', 0)").await;
+    }
+}

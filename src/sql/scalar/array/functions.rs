@@ -11,9 +11,10 @@ use itertools::Itertools;
 
 use super::build::{CONCATENATE, construct, gather, places};
 use crate::sql::scalar::functions::typed;
+use crate::sql::scalar::rows::text_at;
 use crate::sql::scalar::{Kernel, Plain, Term, no_function, plain, strict, unify};
 use crate::types::PgType::{self, Bool, Int4, Text};
-use crate::types::{Result, Tz, lists};
+use crate::types::{Error, Result, Tz, lists};
 
 /// The number of elements in a list of anything.
 pub const CARDINALITY: Plain = plain!("cardinality", |args, _| {
@@ -29,11 +30,16 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
         let element = like.type_or_text().element().unwrap_or(Text);
         construct(vec![term.clone().or_type(element, zone)?], zone)
     };
-    let paired = |kernel: Plain, left: Term, right: Term, result: Option<PgType>| {
+    let alike = |left: Term, right: Term| {
         let (pair, pg_type) =
             unify(name, vec![left, right], zone).map_err(|_| no_function(name, args))?;
         let element = pg_type.element().ok_or_else(|| no_function(name, args))?;
-        Ok::<_, crate::types::Error>(kernel.call(pair, result.unwrap_or(element.array()?)))
+        Ok::<_, Error>((pair, element.array()?))
+    };
+    let joined = |left, right| alike(left, right).map(|(pair, to)| CONCATENATE.call(pair, to));
+    let compared = |kernel: Plain, left, right, result| {
+        let (pair, _) = alike(left, right)?;
+        Ok::<_, Error>(kernel.call(pair.into_iter().map(Term::unpadded).collect(), result))
     };
     Ok(Some(match (name, args) {
         ("string_to_array", _) => {
@@ -69,24 +75,24 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
                 .iter()
                 .all(|side| is_array(side) || side.pg_type.is_none()) =>
         {
-            paired(CONCATENATE, left.clone(), right.clone(), None)?
+            joined(left.clone(), right.clone())?
         }
         ("||" | "array_append", [array, last]) if is_array(array) => {
-            paired(CONCATENATE, array.clone(), wrapped(last, array)?, None)?
+            joined(array.clone(), wrapped(last, array)?)?
         }
-        ("||" | "array_prepend", [first, array]) => {
-            paired(CONCATENATE, wrapped(first, array)?, array.clone(), None)?
+        ("||" | "array_prepend", [first, array]) => joined(wrapped(first, array)?, array.clone())?,
+        ("array_remove", [array, value]) => {
+            let (pair, result) = alike(array.clone(), wrapped(value, array)?)?;
+            let mut args = pair.iter().cloned().map(Term::unpadded).collect_vec();
+            if args[0] != pair[0] {
+                args.push(pair[0].clone());
+            }
+            plain!("array_remove", remove).call(args, result)
         }
-        ("array_remove", [array, value]) => paired(
-            plain!("array_remove", remove),
-            array.clone(),
-            wrapped(value, array)?,
-            None,
-        )?,
         ("array_position", [array, value]) => {
             let skipped = Term::integer(array.type_or_text().lower_bound());
             let kernel = plain!("array_position", position);
-            paired(kernel, array.clone(), wrapped(value, array)?, Some(Int4))?.arithmetic(
+            compared(kernel, array.clone(), wrapped(value, array)?, Int4)?.arithmetic(
                 datafusion::logical_expr::Operator::Plus,
                 skipped,
                 zone,
@@ -94,11 +100,11 @@ pub fn plan(name: &str, args: &[Term], zone: Tz) -> Result<Option<Term>> {
         }
         ("@>", [outer, inner]) | ("<@", [inner, outer]) => {
             let kernel = plain!("array_contains", |args, _| shared(args, true));
-            paired(kernel, outer.clone(), inner.clone(), Some(Bool))?
+            compared(kernel, outer.clone(), inner.clone(), Bool)?
         }
         ("&&", [left, right]) => {
             let kernel = plain!("array_overlaps", |args, _| shared(args, false));
-            paired(kernel, left.clone(), right.clone(), Some(Bool))?
+            compared(kernel, left.clone(), right.clone(), Bool)?
         }
         _ => return Ok(None),
     }))
@@ -117,8 +123,7 @@ fn bound(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
 
 /// The text in an argument that may be left out, or NULL.
 fn optional(args: &[ArrayRef], at: usize, row: usize) -> Option<&str> {
-    let texts = args.get(at)?.as_string_view();
-    texts.is_valid(row).then(|| texts.value(row))
+    text_at(args.get(at)?, row)
 }
 
 fn join(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
@@ -164,8 +169,12 @@ fn sameness(args: &[ArrayRef]) -> Result<impl Fn(usize, usize) -> bool> {
     Ok(move |left, right| compare(left, right).is_eq())
 }
 
+/// The elements come from a third argument, if what is compared is not the array itself.
 fn remove(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
-    let (list, same) = (args[0].as_list::<i32>(), &sameness(args)?);
+    let (list, same) = (
+        args.get(2).unwrap_or(&args[0]).as_list::<i32>(),
+        &sameness(args)?,
+    );
     gather(&[list.values()], list.len(), |row| {
         let unwanted = places(args[1].as_list(), row).start;
         let kept = places(list, row).filter(move |at| !same(*at, unwanted));
