@@ -8,11 +8,13 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use itertools::Itertools;
 
+use super::control::needs_snapshot;
+use super::modify::Modification;
 use super::query::QueryText;
 use super::{Outcome, Session};
 use crate::limits::MAX_PREPARED_STATEMENTS;
 use crate::sql;
-use crate::sql::statement::{Alteration, Statement};
+use crate::sql::statement::{Alteration, Command, Statement, parse};
 use crate::types::{PgType, Result, ResultColumn, SqlState};
 
 /// A statement that is ready to run, any number of times.
@@ -68,6 +70,14 @@ impl Prepared {
         }
     }
 
+    /// Whether it changes nothing outside its session: no row, definition, job or file.
+    pub fn only_reads(&self) -> bool {
+        match &self.body {
+            Body::Empty | Body::Query(_) => true,
+            Body::Statement(statement) => only_reads(statement),
+        }
+    }
+
     /// Whether it could run another statement or portal, and so perhaps itself.
     pub(super) fn is_command(&self) -> bool {
         matches!(self.body, Body::Statement(Statement::Command(_)))
@@ -87,6 +97,26 @@ impl Prepared {
                 .hint("Prepare the statement again."));
         }
         Ok(())
+    }
+}
+
+fn only_reads(statement: &Statement) -> bool {
+    let is_query = |statement: &Statement| {
+        matches!(statement, Statement::Standard(sql) if matches!(**sql, ast::Statement::Query(_)))
+            && Modification::of(statement).is_none()
+    };
+    match statement {
+        Statement::Command(Command::Prepare { statement, .. }) => {
+            parse(statement).is_ok_and(|all| all.iter().all(is_query))
+        }
+        Statement::Command(_)
+        | Statement::ShowCreateCube { .. }
+        | Statement::ExplainCube(_)
+        | Statement::ExplainCreateCube(_)
+        | Statement::RecommendCubes => true,
+        Statement::Standard(sql) if matches!(**sql, ast::Statement::Explain { .. }) => true,
+        // Those that need no snapshot deal with settings and transactions.
+        _ => is_query(statement) || !needs_snapshot(statement),
     }
 }
 

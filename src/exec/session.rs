@@ -35,8 +35,6 @@ pub struct Session {
     pub(super) portals: Portals,
     /// Whether the message under way holds more than one statement.
     pub(super) has_several_statements: bool,
-    /// Whether it is read-only, whatever its statements ask for.
-    pub(super) forbids_writes: bool,
     assignments: Assignments,
     process: i32,
     /// Begun by the first statement that needs it.
@@ -70,7 +68,6 @@ impl Session {
             statements: HashMap::default(),
             portals: Portals::default(),
             has_several_statements: false,
-            forbids_writes: false,
             assignments: Assignments::default(),
             process,
             transaction: None,
@@ -170,11 +167,6 @@ impl Session {
             }
             _ => self.roll_back(),
         }
-    }
-
-    /// Makes it read-only for good.
-    pub fn forbid_writes(&mut self) {
-        self.forbids_writes = true;
     }
 
     pub fn status(&self) -> Status {

@@ -14,7 +14,7 @@ impl Session {
         if !self.database.catalog.is_primary() {
             return Err(on_replica(command));
         }
-        if self.forbids_writes || self.settings.current().read_only {
+        if self.settings.current().read_only {
             return Err(SqlState::READ_ONLY_TRANSACTION.error(format!(
                 "cannot execute {command} in a read-only transaction"
             )));

@@ -105,8 +105,9 @@ impl Caller {
         self.session.zone()
     }
 
-    pub fn forbid_writes(&mut self) {
-        self.session.forbid_writes();
+    /// Whether every statement of `sql` changes nothing outside its session.
+    pub fn only_reads(&mut self, sql: &str) -> Result<bool> {
+        Ok(self.parse(sql)?.iter().all(Prepared::only_reads))
     }
 
     /// Runs statements in one transaction, up to the first row of the last.

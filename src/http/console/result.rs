@@ -18,7 +18,7 @@ use crate::http::cells::{Cells, is_number};
 use crate::http::input::Fields;
 use crate::http::stream::{ResultFormat, respond};
 use crate::limits::{SHOWN_BYTES, SHOWN_CELLS, SHOWN_ROWS, SHOWN_VALUE_BYTES};
-use crate::types::{Result, ResultColumn};
+use crate::types::{Result, ResultColumn, SqlState};
 
 /// Tells a spreadsheet that the file is in UTF-8.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -33,11 +33,14 @@ fn settings(fields: &Fields) -> Vec<(String, String)> {
         .collect()
 }
 
-/// The statements run again, so they may change nothing.
 pub async fn download(Visitor(user): Visitor, fields: Fields) -> Result<Response, Trouble> {
-    let mut caller = user.session_with(&settings(&fields))?;
-    caller.forbid_writes();
-    let answer = caller.start(&fields.get("sql")).await?;
+    let (mut caller, sql) = (user.session_with(&settings(&fields))?, fields.get("sql"));
+    if !caller.only_reads(&sql)? {
+        let error = SqlState::READ_ONLY_TRANSACTION
+            .error("a download runs its statements again, so they may only read");
+        return Err(error.hint("Run the query by itself.").into());
+    }
+    let answer = caller.start(&sql).await?;
     let file = respond(caller, answer, ResultFormat::Csv, BYTE_ORDER_MARK.into()).await?;
     Ok((
         [(CONTENT_DISPOSITION, "attachment; filename=\"result.csv\"")],
@@ -54,9 +57,7 @@ pub async fn run(Visitor(user): Visitor, fields: Fields) -> Reply {
     caller.commit().await?;
     let time = duration(began.elapsed().as_secs_f64() * 1e3);
     let (columns, command) = (answer.columns(), answer.command());
-    let is_query = ["SELECT", "EXPLAIN", "SHOW"]
-        .iter()
-        .any(|word| command.starts_with(word));
+    let can_repeat = answer.has_rows() && caller.only_reads(&sql).unwrap_or(false);
     let charts = charts(columns, &rows);
     Ok(Html(html! {
         header.outcome {
@@ -77,7 +78,7 @@ pub async fn run(Visitor(user): Visitor, fields: Fields) -> Reply {
                         label { input type="radio" name="view" value="chart"; "Chart" }
                     }
                 }
-                @if answer.has_rows() && is_query {
+                @if can_repeat {
                     form method="post" action="/query/csv" {
                         input type="hidden" name="sql" value=(sql);
                         @if !settings(&fields).is_empty() { input type="hidden" name="raw" value="on"; }

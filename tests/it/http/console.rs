@@ -128,6 +128,42 @@ async fn a_page_is_bounded_and_a_download_is_whole_and_changes_nothing() {
 }
 
 #[tokio::test]
+async fn only_text_that_reads_can_be_downloaded() {
+    let (server, _client, web) = shop().await;
+    let browser = web.logged_in("admin", PASSWORD).at_home();
+    let page = |sql: &str| {
+        browser
+            .form("/query/run", &[("sql", sql)])
+            .text(200)
+            .to_owned()
+    };
+    let target = server.allowed().join("out");
+    let path = target.display();
+    for write in [
+        format!("COPY sales TO '{path}'"),
+        format!("EXPORT CUBE by_store TO '{path}'"),
+        "WITH one AS (SELECT 1) DELETE FROM sales".into(),
+        "PREPARE p AS DELETE FROM sales; EXECUTE p".into(),
+        "SELECT 1 AS a INTO other".into(),
+    ] {
+        let again = browser.form("/query/csv", &[("sql", &format!("{write}; SELECT 1"))]);
+        assert!(again.text(400).contains("25006"), "{write}");
+        assert!(!target.exists(), "{write}");
+    }
+    assert!(!page(&format!("COPY sales TO '{path}'; SELECT 1")).contains("Download CSV"));
+    for read in [
+        "SET TimeZone = 'Asia/Tokyo'; SELECT now()",
+        "BEGIN; COMMIT; SHOW ALL",
+        "PREPARE p AS SELECT 1; EXECUTE p",
+        "EXPLAIN SELECT 1",
+        "SHOW CREATE CUBE by_store",
+    ] {
+        assert!(page(read).contains("Download CSV"), "{read}");
+        assert_eq!(browser.form("/query/csv", &[("sql", read)]).status, 200);
+    }
+}
+
+#[tokio::test]
 async fn the_designer_guesses_a_join_and_takes_only_known_names() {
     let (_server, client, web) = shop().await;
     client.run("ALTER TABLE sales ADD store_id int; CREATE TABLE stores AS SELECT 1 AS id, 'Ely' AS town").await;
