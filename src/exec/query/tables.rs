@@ -46,8 +46,8 @@ pub fn with_rows(context: &Context, plan: LogicalPlan) -> Result<LogicalPlan> {
                 raw = shipped_rows(store, snapshot, raw.table, &named);
             }
             provider_as_source(Arc::new(listed.bind(context, raw)?))
-        } else if let Some(view) = SystemView::of(&node) {
-            provider_as_source(view.rows(context)?)
+        } else if let (Some(view), LogicalPlan::TableScan(scan)) = (SystemView::of(&node), &node) {
+            provider_as_source(view.rows(context, &scan.filters)?)
         } else {
             return Ok(Transformed::no(node));
         };

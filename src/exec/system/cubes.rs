@@ -1,12 +1,20 @@
 //! The views of cubes, cuboids and segments.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::view::{Definition, Row, Rows::Live, instant};
-use crate::catalog::CuboidFile;
+use datafusion::arrow::datatypes::Schema;
+use datafusion::common::DFSchema;
+use datafusion::common::cast::as_boolean_array;
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+
+use super::view::{Definition, Row, Rows::OfCube, instant};
+use crate::catalog::{Cube, CuboidFile};
 use crate::cube::{Coverage, Edition};
 use crate::exec::Context;
-use crate::types::Result;
+use crate::ops::{Formula, Parameters};
+use crate::types::{PgType, Result, parse_column};
 
 pub const VIEWS: &[Definition] = &[
     Definition(
@@ -14,38 +22,68 @@ pub const VIEWS: &[Definition] = &[
         "cubes",
         "cube_name text, fact_table text, dimensions text, cuboids int8, segments int8,
         row_count int8, bytes int8, hits int8, enabled bool",
-        Live(|context| of_each_cube(context, cube)),
+        OfCube(cube),
     ),
     Definition(
         13_101,
         "cuboids",
         "cube_name text, dimensions text, row_count int8, bytes int8, hits int8, positions _int2",
-        Live(|context| of_each_cube(context, cuboids)),
+        OfCube(cuboids),
     ),
     Definition(
         13_102,
         "segments",
         "cube_name text, range_start text, range_end text, state text, row_count int8, bytes int8,
         built_at timestamptz, sealed bool, complete bool, parts int8",
-        Live(|context| of_each_cube(context, |edition| segments(context, edition))),
+        OfCube(segments),
     ),
 ];
 
+/// The rows of the cubes that the role may see, and whose names no filter rules out.
 pub(super) fn of_each_cube(
     context: &Context,
-    rows_of: impl Fn(&Edition) -> Result<Vec<Row>>,
+    filters: &[Expr],
+    rows_of: fn(&Context, &Edition) -> Result<Vec<Row>>,
 ) -> Result<Vec<Row>> {
+    let mut cubes: Vec<_> = context.snapshot.cubes().collect();
+    cubes.retain(|cube| context.sees_cube(cube));
+    for filter in filters {
+        // The query tests every filter again, and meets any error itself.
+        if let Ok(passing) = passing(context, filter, &cubes) {
+            cubes = passing;
+        }
+    }
     let mut rows = Vec::new();
-    for cube in context
-        .snapshot
-        .cubes()
-        .filter(|cube| context.sees_cube(cube))
-    {
+    for cube in cubes {
         let edition = context.database.cubes.edition(&context.snapshot, cube)?;
         let named = |row: Row| [row![cube_name = cube.name], row].concat();
-        rows.extend(rows_of(&edition)?.into_iter().map(named));
+        rows.extend(rows_of(context, &edition)?.into_iter().map(named));
     }
     Ok(rows)
+}
+
+/// Fails if `filter` reads another column than `cube_name`.
+fn passing<'a>(
+    context: &Context,
+    filter: &Expr,
+    cubes: &[&'a Arc<Cube>],
+) -> Result<Vec<&'a Arc<Cube>>> {
+    let schema = DFSchema::try_from(Schema::new(vec![PgType::Text.field("cube_name", true)]))?;
+    let formula = Formula::compile(
+        &unnormalize_col(filter.clone()),
+        &schema,
+        &context.database.state,
+    )?;
+    let names = parse_column(
+        cubes.iter().map(|cube| Some(&*cube.name)),
+        PgType::Text,
+        context.zone,
+    )?;
+    let passes = formula.evaluate(cubes.len(), |_| Ok(names.clone()), &Parameters::default())?;
+    let pairs = cubes.iter().zip(as_boolean_array(&passes)?);
+    Ok(pairs
+        .filter_map(|(cube, passes)| passes?.then_some(*cube))
+        .collect())
 }
 
 /// `row`, with the rows and bytes in `files`.
@@ -57,7 +95,7 @@ fn sized<'a>(mut row: Row, files: impl Iterator<Item = &'a CuboidFile>) -> Row {
     row
 }
 
-fn cube(edition: &Edition) -> Result<Vec<Row>> {
+fn cube(_: &Context, edition: &Edition) -> Result<Vec<Row>> {
     let model = &edition.model;
     let row = row![
         fact_table = model.tables[0].name,
@@ -77,7 +115,7 @@ fn cube(edition: &Edition) -> Result<Vec<Row>> {
     )])
 }
 
-fn cuboids(edition: &Edition) -> Result<Vec<Row>> {
+fn cuboids(_: &Context, edition: &Edition) -> Result<Vec<Row>> {
     let rows = edition.model.hits.iter().enumerate().map(|(cuboid, hits)| {
         let order = &edition.model.record.cuboids[cuboid];
         let row = row![

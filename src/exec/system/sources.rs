@@ -1,7 +1,7 @@
 //! The views of what cubes are built from: their tables, and the rows that they still lack.
 
-use super::cubes::{coverage, of_each_cube};
-use super::view::{Definition, Row, Rows::Live};
+use super::cubes::coverage;
+use super::view::{Definition, Row, Rows::OfCube};
 use crate::catalog::TimeRange;
 use crate::cube::{Edition, Model};
 use crate::exec::Context;
@@ -13,13 +13,13 @@ pub const VIEWS: &[Definition] = &[
         "cube_tables",
         "cube_name text, table_number int4, table_name text, alias text, join_type text,
         joined_to int4, join_condition text, bytes int8",
-        Live(|context| of_each_cube(context, |edition| tables(context, edition))),
+        OfCube(tables),
     ),
     Definition(
         13_142,
         "missing_ranges",
         "cube_name text, range_start text, range_end text, cause text",
-        Live(|context| of_each_cube(context, |edition| missing(context, edition))),
+        OfCube(missing),
     ),
 ];
 

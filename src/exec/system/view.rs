@@ -8,7 +8,7 @@ use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{MemTable, Session, TableProvider};
 use datafusion::common::internal_err;
 use datafusion::datasource::{TableType, source_as_provider};
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown};
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
 
@@ -17,6 +17,7 @@ use super::{
     server, statistics, streams, types,
 };
 use crate::catalog::{Column, Oid};
+use crate::cube::Edition;
 use crate::exec::Context;
 use crate::sql::{self, Typed};
 use crate::types::{PgType, Reg, Result, Tz, array_text, parse_column};
@@ -43,6 +44,8 @@ pub enum Rows {
     /// They follow from the snapshot, and are kept with its inventory.
     Kept(fn(&Inventory) -> Vec<Row>),
     Live(fn(&Context) -> Result<Vec<Row>>),
+    /// Those of one cube, less `cube_name`. A condition on that column spares the other cubes.
+    OfCube(fn(&Context, &Edition) -> Result<Vec<Row>>),
 }
 
 /// An oid, a name, columns as `name type [default]`, and rows. A column that states no default has
@@ -123,10 +126,12 @@ impl SystemView {
         )
     }
 
-    pub fn rows(&self, context: &Context) -> Result<Arc<dyn TableProvider>> {
+    /// Its rows, perhaps without some that fail one of `filters`.
+    pub fn rows(&self, context: &Context, filters: &[Expr]) -> Result<Arc<dyn TableProvider>> {
         let batch = match self.rows {
             Rows::None => RecordBatch::new_empty(self.arrow()),
             Rows::Live(rows) => self.batch(&rows(context)?)?,
+            Rows::OfCube(rows) => self.batch(&cubes::of_each_cube(context, filters, rows)?)?,
             Rows::Kept(rows) => {
                 let inventory = Inventory::of(context);
                 inventory.kept(self.oid, || self.batch(&rows(&inventory)))?
@@ -200,6 +205,17 @@ impl TableProvider for Unread {
 
     fn table_type(&self) -> TableType {
         TableType::View
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> datafusion::common::Result<Vec<TableProviderFilterPushDown>> {
+        let support = match self.0.rows {
+            Rows::OfCube(_) => TableProviderFilterPushDown::Inexact,
+            _ => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(vec![support; filters.len()])
     }
 
     async fn scan(

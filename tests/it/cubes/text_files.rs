@@ -42,3 +42,43 @@ async fn a_cube_follows_csv_files_and_stays_fresh_over_a_restart() {
     client.run("BUILD CUBE c").await;
     assert_eq!(client.routed("cube", TOTAL).await, ["120"]);
 }
+
+#[tokio::test]
+async fn a_view_of_cubes_looks_only_at_those_that_the_query_names() {
+    let server = Server::start();
+    let client = server.connect().await;
+    let write = |name| fs::write(server.allowed().join(name), "qty\n1\n").unwrap();
+    write("a.csv");
+    client.run(&format!(
+"CREATE EXTERNAL TABLE sales STORED AS CSV LOCATION '{}';
+             CREATE TABLE own AS SELECT 1 AS qty;
+             CREATE CUBE far FROM sales DIMENSIONS (qty) MEASURES (count(*)) WITH (auto_refresh = 'off');
+             CREATE CUBE near FROM own DIMENSIONS (qty) MEASURES (count(*)) WITH (auto_refresh = 'off')",
+server.allowed().display()
+)).await;
+    // Whatever looks at `far` now has to convert this file.
+    write("b.csv");
+    let copies = || {
+        fs::read_dir(server.dir().join("data/converted"))
+            .unwrap()
+            .count()
+    };
+    let before = copies();
+    for view in ["cube_tables", "missing_ranges"] {
+        for condition in [
+            "= 'near'",
+            "= ANY ('{near,gone}'::text[])",
+            "LIKE 'n%'",
+            "<> 'far'",
+        ] {
+            let sql =
+                format!("SELECT v.cube_name FROM orthant.{view} v WHERE cube_name {condition}");
+            assert_eq!(client.rows(&sql).await, ["near"], "{sql}");
+            assert_eq!(copies(), before, "{sql}");
+        }
+    }
+    let either = "SELECT cube_name FROM orthant.cube_tables
+        WHERE cube_name = 'near' OR table_name = 'sales' ORDER BY 1";
+    assert_eq!(client.rows(either).await, ["far", "near"]);
+    assert!(copies() > before);
+}
