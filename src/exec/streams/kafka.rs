@@ -6,11 +6,11 @@
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
+use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
+use super::listener::{Listener, code_of, is_about_connection};
 use super::options::Source;
 use super::resume::Resumption;
 use crate::catalog::Offsets;
@@ -47,46 +47,9 @@ pub struct Client {
     resumption: Mutex<Resumption>,
 }
 
-/// Keeps what librdkafka says of its errors, since its calls return only a code.
-struct Listener {
-    passwords: Vec<String>,
-    last: Mutex<Option<(Code, String)>>,
-}
-
-impl Listener {
-    /// A broker's own words could quote a password.
-    fn censor(&self, text: &str) -> String {
-        let hide = |text: String, password: &String| text.replace(password, "***");
-        self.passwords.iter().fold(text.to_owned(), hide)
-    }
-}
-
-impl ClientContext for Listener {
-    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        tracing::debug!("librdkafka: {facility} {}", self.censor(message));
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        let (code, mut last) = (code_of(&error), self.last.lock());
-        // That all brokers are down says less than why the last of them is.
-        if code != Code::AllBrokersDown || last.is_none() {
-            *last = Some((code, self.censor(reason)));
-        }
-    }
-}
-
-impl ConsumerContext for Listener {}
-
 impl Client {
     /// It holds about `prefetch` bytes of messages that have not been asked for yet.
     pub fn new(Source { topic, properties }: Source, prefetch: usize) -> Result<Self> {
-        let passwords = properties
-            .iter()
-            .filter(|(name, _)| name.ends_with(".password"));
-        let listener = || Listener {
-            passwords: passwords.clone().map(|(_, value)| value.clone()).collect(),
-            last: Mutex::default(),
-        };
         let (queued, fetched) = (
             (prefetch / 4).max(LEAST_BYTES),
             (prefetch / 8).max(LEAST_BYTES),
@@ -110,11 +73,13 @@ impl Client {
         for (name, value) in &properties {
             config.set(*name, value);
         }
-        let consumer = config.create_with_context(listener()).map_err(|error| {
-            SqlState::INVALID_PARAMETER_VALUE
-                .error("the options of the stream cannot be used")
-                .detail(listener().censor(&format!("{error}.")))
-        })?;
+        let consumer = config
+            .create_with_context(Listener::new(&properties))
+            .map_err(|error| {
+                SqlState::INVALID_PARAMETER_VALUE
+                    .error("the options of the stream cannot be used")
+                    .detail(Listener::new(&properties).censor(&format!("{error}.")))
+            })?;
         Ok(Self {
             consumer,
             topic,
@@ -162,7 +127,7 @@ impl Client {
         let assigned = self
             .list(offsets)
             .and_then(|all| self.consumer.incremental_assign(&all));
-        assigned.map_err(|error| self.unreadable(code_of(&error)))
+        assigned.map_err(|error| self.unreadable(error))
     }
 
     /// Passes on a message's partition, offset and value, if one comes in time. After an error
@@ -181,14 +146,14 @@ impl Client {
                     Some(to) => (self
                         .consumer
                         .seek(&self.topic, partition, to, BROKER_TIMEOUT))
-                    .map_err(|error| self.unreadable(code_of(&error)))?,
+                    .map_err(|error| self.unreadable(error))?,
                     None => take(partition, offset, message.payload()),
                 }
             }
             // The client looks for its group's coordinator, but never needs it.
             Some(Err(error)) if code_of(&error) == Code::GroupAuthorizationFailed => {}
             Some(Err(error)) if !is_about_connection(code_of(&error)) => {
-                return Err(self.unreadable(code_of(&error)));
+                return Err(self.unreadable(error));
             }
             _ => {}
         }
@@ -200,7 +165,7 @@ impl Client {
         let list = self
             .consumer
             .position()
-            .map_err(|error| self.unreadable(code_of(&error)))?;
+            .map_err(|error| self.unreadable(error))?;
         let known = list
             .elements()
             .into_iter()
@@ -255,45 +220,14 @@ impl Client {
         Ok(list)
     }
 
-    /// The error of a question that got no answer. The last failure of a connection tells why.
     fn unreachable(&self, code: Code) -> Error {
-        let last = self.consumer.context().last.lock().clone();
-        match last.filter(|(cause, _)| is_about_connection(code) && is_about_connection(*cause)) {
-            Some((cause, reason)) => self.error(cause, &reason),
-            None => self.error(code, &code.to_string()),
-        }
+        self.consumer.context().unreachable(&self.topic, code)
     }
 
-    fn unreadable(&self, code: Code) -> Error {
-        let last = self.consumer.context().last.lock().take();
-        let reason = last
-            .filter(|(cause, _)| *cause == code)
-            .map(|(_, reason)| reason);
-        self.error(code, &reason.unwrap_or_else(|| code.to_string()))
-    }
-
-    fn error(&self, code: Code, reason: &str) -> Error {
-        let topic = &self.topic;
-        let error =
-            match code {
-                Code::UnknownTopic | Code::UnknownTopicOrPartition => SqlState::UNDEFINED_OBJECT
-                    .error(format!("the brokers have no topic \"{topic}\"")),
-                Code::Authentication | Code::SaslAuthenticationFailed => {
-                    SqlState::INVALID_AUTHORIZATION.error("the brokers refuse the stream's login")
-                }
-                Code::TopicAuthorizationFailed => SqlState::INSUFFICIENT_PRIVILEGE
-                    .error(format!("the brokers refuse access to topic \"{topic}\"")),
-                Code::AutoOffsetReset => SqlState::SNAPSHOT_TOO_OLD.error(format!(
-                    "topic \"{topic}\" does not have the stream's next message"
-                )),
-                Code::BadMessage | Code::BadCompression => SqlState::DATA_CORRUPTED
-                    .error(format!("messages of topic \"{topic}\" are damaged")),
-                _ if is_about_connection(code) => SqlState::IO_ERROR.error(format!(
-                    "the brokers of topic \"{topic}\" cannot be reached"
-                )),
-                _ => SqlState::IO_ERROR.error(format!("topic \"{topic}\" cannot be read")),
-            };
-        error.detail(format!("{}.", reason.trim_end_matches('.')))
+    fn unreadable(&self, error: KafkaError) -> Error {
+        self.consumer
+            .context()
+            .unreadable(&self.topic, code_of(&error))
     }
 }
 
@@ -303,26 +237,6 @@ fn persist<T>(ask: impl Fn() -> Result<T, Code>) -> Result<T, Code> {
         Err(Code::DestroyBroker) => ask(),
         answer => answer,
     }
-}
-
-/// Whether the client loses no message by it, and connects again by itself.
-fn is_about_connection(code: Code) -> bool {
-    matches!(
-        code,
-        Code::BrokerTransportFailure
-            | Code::AllBrokersDown
-            | Code::LeaderNotAvailable
-            | Code::DestroyBroker
-            | Code::Resolve
-            | Code::OperationTimedOut
-            | Code::TimedOutQueue
-            | Code::SSL
-            | Code::Authentication
-    )
-}
-
-fn code_of(error: &KafkaError) -> Code {
-    error.rdkafka_error_code().unwrap_or(Code::Fail)
 }
 
 fn check_count(partitions: Offsets) -> Result<Offsets> {

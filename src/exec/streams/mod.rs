@@ -12,6 +12,8 @@ mod batch;
 #[cfg_attr(not(feature = "kafka"), path = "no_kafka.rs")]
 mod kafka;
 mod land;
+#[cfg(feature = "kafka")]
+mod listener;
 mod options;
 mod rejects;
 #[cfg(feature = "kafka")]

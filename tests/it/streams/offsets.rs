@@ -202,6 +202,11 @@ async fn a_damaged_batch_is_not_stepped_over() {
     let gateway = gateway.open(&mut cluster).await;
     let (_server, client) = streaming(&cluster, TABLE).await;
     client.awaits(FAILURE, &["failing|XX001"]).await;
+    let error = client.stream_error().await;
+    assert!(
+        error.contains("damaged") && error.contains("SKIP MISSING"),
+        "{error}"
+    );
     pause(1500).await;
     assert_eq!(client.rows(IDS).await, ["5|5|4"]);
     gateway.damages.store(false, SeqCst);
