@@ -142,7 +142,7 @@ impl Session {
     ) -> Result<()> {
         // After a wait, the name may stand for another table.
         loop {
-            let table = match self.context().find(name.schema.as_deref(), &name.name) {
+            let table = match self.context().named(name) {
                 Some(Relation::Table(table)) if needs(table) => table.clone(),
                 _ => return Ok(()),
             };

@@ -1,5 +1,6 @@
 //! Which table or view a name stands for, and where a new one goes.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use super::access::Need;
@@ -65,14 +66,17 @@ impl Context {
         }
     }
 
+    pub(super) fn named(&self, name: &RelationName) -> Option<Relation<'_>> {
+        self.find(name.schema.as_deref(), &name.name)
+    }
+
     /// As [`Self::find`], for a statement that cannot do without it and has this `need` of it.
     pub(super) fn require(
         &self,
         name: &RelationName,
         need: impl Into<Need>,
     ) -> Result<Relation<'_>> {
-        let found = self.find(name.schema.as_deref(), &name.name);
-        let found = found.ok_or_else(|| match &name.schema {
+        let found = self.named(name).ok_or_else(|| match &name.schema {
             Some(schema) if self.schema(schema).is_none() => unusable_schema(schema),
             _ => undefined_relation(name),
         })?;
@@ -119,6 +123,20 @@ impl Context {
 }
 
 impl Session {
+    /// Tells the client `why` a statement with `IF [NOT] EXISTS` does nothing.
+    pub(super) fn skip(&self, why: impl Display) {
+        self.notifier().notice(format!("{why}, skipping"));
+    }
+
+    /// Fails for something that is `missing`, unless the statement has `IF EXISTS`.
+    pub(super) fn skip_if(&self, if_exists: bool, missing: Error) -> Result<()> {
+        if !if_exists {
+            return Err(missing);
+        }
+        self.skip(missing);
+        Ok(())
+    }
+
     /// The schema for a new table or view. The session's temporary one is made on first use.
     pub(super) fn schema_for(&mut self, name: &RelationName, temporary: bool) -> Result<Oid> {
         let context = self.context();

@@ -19,15 +19,13 @@ pub(super) fn run(
 ) -> Result<()> {
     let context = session.context();
     let skips = matches!(statement, PolicyStatement::Drop { if_exists: true });
-    let found = context.require(table, Need::Ownership);
-    if let Err(missing) = &found
-        && missing.state == SqlState::UNDEFINED_TABLE
-        && skips
-    {
-        session.notifier().notice(format!("{missing}, skipping"));
-        return Ok(());
-    }
-    let table = context.table(check_kind(found?, "table")?.oid())?;
+    let found = match context.require(table, Need::Ownership) {
+        Err(missing) if missing.state == SqlState::UNDEFINED_TABLE => {
+            return session.skip_if(skips, missing);
+        }
+        found => found?,
+    };
+    let table = context.table(check_kind(found, "table")?.oid())?;
     let is_temporary = context.temporary_schema == Some(table.schema);
     refuse_clauses(&[(is_temporary, "a policy on a temporary table")])?;
     let mut access = context.snapshot.access(table.oid).into_owned();
@@ -71,7 +69,7 @@ pub(super) fn run(
             access.policies[at?].name.clone_from(to);
         }
         PolicyStatement::Drop { .. } => match at {
-            Err(missing) if skips => session.notifier().notice(format!("{missing}, skipping")),
+            Err(missing) if skips => session.skip(missing),
             at => drop(access.policies.remove(at?)),
         },
     }

@@ -78,11 +78,8 @@ pub(super) fn drop(session: &mut Session, name: &str, if_exists: bool) -> Result
     let context = session.context();
     context.check_superuser("drop a role")?;
     let role = match find_role(&context.snapshot, name) {
-        Err(missing) if if_exists => {
-            session.notifier().notice(format!("{missing}, skipping"));
-            return Ok(());
-        }
-        found => found?,
+        Ok(role) => role,
+        Err(missing) => return session.skip_if(if_exists, missing),
     };
     check_name(name)?;
     let uses = context

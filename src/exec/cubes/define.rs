@@ -56,10 +56,7 @@ pub fn create(session: &mut Session, statement: &CreateCube) -> Result<Outcome> 
     session.check_writable("CREATE CUBE")?;
     let context = session.context();
     if statement.if_not_exists && context.snapshot.cube(&statement.name).is_some() {
-        session.notifier().notice(format!(
-            "cube \"{}\" already exists, skipping",
-            statement.name
-        ));
+        session.skip(format!("cube \"{}\" already exists", statement.name));
     } else {
         session.add_change(Change::CreateCube(define(&context, statement)?), None)?;
     }
@@ -75,12 +72,8 @@ pub fn alter(
 ) -> Result<Outcome> {
     session.check_writable("ALTER CUBE")?;
     let context = session.context();
-    let (
-        Context {
-            database, snapshot, ..
-        },
-        old,
-    ) = (&context, find_own(&context, name)?);
+    let (database, snapshot) = (&context.database, &context.snapshot);
+    let old = find_own(&context, name)?;
     if old.shipment.is_some() {
         session.add_change(Change::CreateCube(shipping::altered(old, change)?), None)?;
         return Ok(Outcome::done("ALTER CUBE"));
@@ -116,14 +109,22 @@ pub fn drop(session: &mut Session, name: &str, if_exists: bool, force: bool) -> 
             }
             session.add_change(Change::Drop(cube.oid), None)?;
         }
-        Err(missing) if if_exists => session.notifier().notice(format!("{missing}, skipping")),
-        Err(missing) => return Err(missing),
+        Err(missing) => session.skip_if(if_exists, missing)?,
     }
     Ok(Outcome::done("DROP CUBE"))
 }
 
+/// Refuses a statement on a table that would cost `cube` its sealed segments.
+pub fn check_rebuildable(snapshot: &Snapshot, cube: &Cube) -> Result<()> {
+    let hint = format!(
+        "To give them up, first run DROP CUBE {} FORCE.",
+        quote(&cube.name)
+    );
+    check_unsealed(snapshot, cube, &hint)
+}
+
 /// Refuses to take anything from a cube that is the only copy of some rows.
-pub fn check_unsealed(snapshot: &Snapshot, cube: &Cube, hint: &str) -> Result<()> {
+fn check_unsealed(snapshot: &Snapshot, cube: &Cube, hint: &str) -> Result<()> {
     if snapshot.built(cube.oid).has_sealed() {
         return Err(SqlState::DEPENDENT_OBJECTS
             .error(format!("cube \"{}\" has sealed segments", cube.name))

@@ -4,7 +4,7 @@ mod define;
 mod design;
 mod follow;
 
-pub(super) use define::{alter, check_unsealed, create, drop, show, show_columns};
+pub(super) use define::{alter, check_rebuildable, create, drop, show, show_columns};
 pub(super) use design::{advice_columns, estimate_columns, explain_create, recommend};
 pub(super) use follow::follow_columns;
 

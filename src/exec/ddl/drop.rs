@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::ast::{ObjectType, Statement as Sql};
 use itertools::Itertools;
 
-use super::keys::{orphans, remove_key};
+use super::keys::{is_unique, orphans, remove_key};
 use super::schema;
 use crate::catalog::{Change, Key, Oid, Policy, Relation, Snapshot, Table};
 use crate::exec::access::Need;
@@ -48,7 +48,7 @@ pub fn drop_objects(session: &mut Session, sql: &Sql) -> Result<Outcome> {
             Ok(oid) => named.push(oid),
             Err(error) => match error.state {
                 SqlState::UNDEFINED_TABLE | SqlState::INVALID_SCHEMA_NAME if *if_exists => {
-                    session.notifier().notice(format!("{missing}, skipping"));
+                    session.skip(missing);
                 }
                 SqlState::UNDEFINED_TABLE => return Err(error.state.error(missing)),
                 _ => return Err(error),
@@ -84,7 +84,7 @@ pub(super) struct Removal<'a> {
     /// Each before anything that it depends on.
     objects: Vec<Oid>,
     /// Foreign keys, each with its own table.
-    pub keys: Vec<(&'a Table, &'a Key)>,
+    keys: Vec<(&'a Table, &'a Key)>,
     /// Each with its own table.
     policies: Vec<(Oid, &'a Policy)>,
 }
@@ -127,14 +127,27 @@ impl<'a> Removal<'a> {
             .extend(all.filter(|(_, policy)| is_lost(policy)));
     }
 
-    /// Refuses to take more than was `named` unless `cascade`, and then says what else goes.
-    pub fn approve(
-        &self,
-        session: &Session,
-        named: &[Oid],
+    /// Goes through with it for a `table` that has lost `what`, and takes the foreign keys to that too.
+    /// The caller then stores the table.
+    pub fn shrink(
+        mut self,
+        session: &mut Session,
+        table: &mut Table,
         what: &str,
         cascade: bool,
     ) -> Result<()> {
+        self.keys = orphans(self.snapshot, |target, columns| {
+            target == table.oid && !is_unique(table, columns)
+        });
+        self.approve(session, &[], what, cascade)?;
+        table
+            .keys
+            .retain(|key| self.keys.iter().all(|(_, lost)| lost.oid != key.oid));
+        self.apply(session)
+    }
+
+    /// Refuses to take more than was `named` unless `cascade`, and then says what else goes.
+    fn approve(&self, session: &Session, named: &[Oid], what: &str, cascade: bool) -> Result<()> {
         let objects = self.objects.iter().filter(|oid| !named.contains(oid));
         let keys = self
             .keys
@@ -160,11 +173,7 @@ impl<'a> Removal<'a> {
             .filter_map(|oid| self.snapshot.cube_by_oid(*oid))
         {
             if !self.objects.contains(&cube.tables[0]) {
-                let hint = format!(
-                    "To give them up, first run DROP CUBE {} FORCE.",
-                    quote(&cube.name)
-                );
-                cubes::check_unsealed(self.snapshot, cube, &hint)?;
+                cubes::check_rebuildable(self.snapshot, cube)?;
             }
         }
         if cascade || others.is_empty() {

@@ -1,6 +1,8 @@
 //! Creating, altering and dropping schemas, tables and views.
 
 mod alter;
+mod alter_columns;
+mod alter_constraints;
 mod comment;
 mod define;
 mod drop;

@@ -17,9 +17,7 @@ pub fn create(
     let context = session.context();
     context.check(Privilege::Create, Oid::DATABASE)?;
     if if_not_exists && (context.schema(name).is_some() || is_built_in(name)) {
-        session
-            .notifier()
-            .notice(format!("schema \"{name}\" already exists, skipping"));
+        session.skip(format!("schema \"{name}\" already exists"));
         return Ok(());
     }
     check_name(name)?;

@@ -136,8 +136,7 @@ pub(super) fn skips_existing(
 ) -> bool {
     let skips = if_not_exists && session.context().snapshot.relation(schema, name).is_some();
     if skips {
-        let message = format!("relation \"{name}\" already exists, skipping");
-        session.notifier().notice(message);
+        session.skip(format!("relation \"{name}\" already exists"));
     }
     skips
 }

@@ -32,7 +32,7 @@ pub async fn copy_out(context: Context, copy: &Copy) -> Result<Outcome> {
     let rows = match &copy.rows {
         CopyRows::Query(query) => context.run_query(query, &[], &[])?,
         CopyRows::Table(name, columns) => {
-            if let Some(Relation::View(_)) = context.find(name.schema.as_deref(), &name.name) {
+            if let Some(Relation::View(_)) = context.named(name) {
                 return Err(SqlState::WRONG_OBJECT_TYPE
                     .error(format!("cannot copy from view \"{name}\""))
                     .hint("Use COPY (SELECT ...) TO."));

@@ -65,7 +65,7 @@ pub async fn insert(
         .lock_table(&table_name(insert)?, "INSERT", Table::has_enforced_key)
         .await?;
     let (context, name) = (session.context(), table_name(insert)?);
-    let has_policies = (context.find(name.schema.as_deref(), &name.name))
+    let has_policies = (context.named(&name))
         .is_some_and(|table| context.snapshot.restricts(&context.actor, table.oid()));
     if with.is_some()
         || !lots.is_empty()

@@ -6,7 +6,7 @@ use crate::catalog::{Change, CommitNumber, Oid, Table, TimeRange, serialization_
 use crate::exec::load::Target;
 use crate::exec::transaction::Isolation;
 use crate::exec::{Outcome, Session, cubes};
-use crate::sql::statement::{RelationName, quote};
+use crate::sql::statement::RelationName;
 use crate::types::{Privilege, Result, refuse_clauses};
 
 /// Foreign keys are not enforced, so they neither stop it nor make `CASCADE` empty other tables.
@@ -26,11 +26,7 @@ pub async fn truncate(session: &mut Session, truncate: &ast::Truncate) -> Result
             && context.snapshot.referrers(table.oid).next().is_some();
         refuse_clauses(&[(cascades, "TRUNCATE ... CASCADE along a foreign key")])?;
         for cube in context.snapshot.cubes_on(table.oid) {
-            let hint = format!(
-                "To give them up, first run DROP CUBE {} FORCE.",
-                quote(&cube.name)
-            );
-            cubes::check_unsealed(&context.snapshot, cube, &hint)?;
+            cubes::check_rebuildable(&context.snapshot, cube)?;
         }
         if session.settings.current().isolation != Isolation::ReadCommitted
             && session

@@ -21,9 +21,7 @@ pub async fn run(session: &mut Session, statement: &StreamStatement) -> Result<O
             if_not_exists: true,
             ..
         } if context.snapshot.stream(name).is_some() => {
-            session
-                .notifier()
-                .notice(format!("stream \"{name}\" already exists, skipping"));
+            session.skip(format!("stream \"{name}\" already exists"));
         }
         StreamStatement::Create {
             name,
@@ -36,10 +34,10 @@ pub async fn run(session: &mut Session, statement: &StreamStatement) -> Result<O
         }
         StreamStatement::Drop { name, if_exists } => match find_own(&context, name) {
             Ok(stream) => session.add_change(Change::Drop(stream.oid), None)?,
-            Err(missing) if *if_exists && missing.state == SqlState::UNDEFINED_OBJECT => {
-                session.notifier().notice(format!("{missing}, skipping"));
-            }
-            Err(error) => return Err(error),
+            Err(error) => session.skip_if(
+                *if_exists && error.state == SqlState::UNDEFINED_OBJECT,
+                error,
+            )?,
         },
     }
     Ok(Outcome::done(statement.tag()))
