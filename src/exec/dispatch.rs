@@ -13,7 +13,7 @@ use super::{
     Outcome, Session, access, control, cubes, ddl, jobs, load, modify, query, settings, shipping,
     streams,
 };
-use crate::sql::statement::{Command, Contents, CopyRows, CreateTable, Definition, Statement};
+use crate::sql::statement::{Command, Contents, CreateTable, Definition, Statement};
 use crate::types::{PgType, Result, ResultColumn, unsupported};
 
 /// The types of a statement's parameters, and its result's columns if it has a result.
@@ -114,12 +114,7 @@ pub(super) async fn run(
         Statement::Copy(copy) if copy.is_out => {
             Box::pin(load::copy_out(session.context(), copy)).await
         }
-        Statement::Copy(copy) => {
-            if let CopyRows::Table(table, _) = &copy.rows {
-                Box::pin(session.begin_load(table)).await?;
-            }
-            Box::pin(load::copy_in(session, copy)).await
-        }
+        Statement::Copy(copy) => Box::pin(load::copy_in(session, copy)).await,
         Statement::RefreshTable(name) => ddl::refresh_table(session, name),
         Statement::CreateExternalTable(create) => ddl::create_external_table(session, create),
         Statement::CreateCube(create) => cubes::create(session, create),

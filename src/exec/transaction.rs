@@ -7,7 +7,7 @@ use tokio::task::block_in_place;
 
 use super::load::TableWriter;
 use super::locks::Held;
-use super::modify::{Digest, Loading};
+use super::modify::Digest;
 use super::settings::Scopes;
 use crate::catalog::{
     Catalog, Change, CommitNumber, Oid, Snapshot, TableFile, serialization_failure,
@@ -55,7 +55,6 @@ pub(super) struct Transaction {
     pub open_writer: Option<Box<TableWriter>>,
     /// The values that those rows have of their table's enforced keys.
     pub open_keys: HashSet<Digest>,
-    pub loading: Option<Loading>,
     pub locks: Held,
     base: Arc<Snapshot>,
     changes: Vec<Change>,
@@ -91,7 +90,6 @@ impl Transaction {
             settings,
             open_writer: None,
             open_keys: HashSet::default(),
-            loading: None,
             locks: Held::default(),
             base,
             changes: Vec::new(),

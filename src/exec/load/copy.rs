@@ -12,7 +12,9 @@ use super::copy_binary::BinaryReader;
 use super::copy_options::{CopyFormat, CopyOptions};
 use super::copy_parquet::read_parquet;
 use super::{TableWriter, Target};
+use crate::catalog::{Snapshot, Table};
 use crate::exec::expired::LateRows;
+use crate::exec::modify::check_new_files;
 use crate::exec::{Outcome, Session};
 use crate::limits::COPY_CHUNK_BYTES;
 use crate::sql::statement::{Copy, CopyRows};
@@ -36,6 +38,8 @@ enum Reader {
 /// Takes the columns that have been read.
 struct Sink {
     target: Target,
+    /// Tells the load's files from the table's others.
+    before: Arc<Snapshot>,
     late: Option<LateRows>,
     rows: usize,
     /// The writing of the last chunk, which hands the writer back.
@@ -46,6 +50,9 @@ pub async fn copy_in(session: &mut Session, copy: &Copy) -> Result<Outcome> {
     let CopyRows::Table(table, columns) = &copy.rows else {
         return Err(unsupported("COPY into a query"));
     };
+    session
+        .lock_table(table, "COPY FROM", Table::has_enforced_key)
+        .await?;
     let context = session.context();
     let target = Target::find(&context, table, columns, Privilege::Insert)?;
     if context.snapshot.restricts(&context.actor, target.table.oid) {
@@ -65,6 +72,7 @@ pub async fn copy_in(session: &mut Session, copy: &Copy) -> Result<Outcome> {
         .map(|path| store.allowed.file(path))
         .transpose()?;
     let mut sink = Sink {
+        before: context.snapshot.clone(),
         late: LateRows::of(session, &target.table)?,
         target,
         rows: 0,
@@ -214,7 +222,9 @@ impl Sink {
     async fn finish(mut self, session: &mut Session) -> Result<String> {
         session.transaction().open_writer = Some(self.take_writer().await?);
         session.close_writer()?;
-        session.end_load().await?;
+        let table = &self.target.table;
+        let all: Vec<_> = (0..table.columns.len()).collect();
+        check_new_files(session, table, &self.before, &all).await?;
         Ok(format!("COPY {}", self.rows))
     }
 }

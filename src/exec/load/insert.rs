@@ -61,11 +61,13 @@ pub async fn insert(
     declared: &[Option<PgType>],
     parameters: &[ScalarValue],
 ) -> Result<Outcome> {
+    let name = table_name(insert)?;
     session
-        .lock_table(&table_name(insert)?, "INSERT", Table::has_enforced_key)
+        .lock_table(&name, "INSERT", Table::has_enforced_key)
         .await?;
-    let (context, name) = (session.context(), table_name(insert)?);
-    let has_policies = (context.named(&name))
+    let context = session.context();
+    let has_policies = context
+        .named(&name)
         .is_some_and(|table| context.snapshot.restricts(&context.actor, table.oid()));
     if with.is_some()
         || !lots.is_empty()

@@ -26,4 +26,4 @@ pub(super) use numbered::is_edited_rows;
 pub(super) use rewrite::fill_last_column;
 pub(super) use statement::Modification;
 pub(super) use truncate::{empty_table, truncate};
-pub(super) use unique::{Loading, check_new_key};
+pub(super) use unique::{check_new_files, check_new_key};

@@ -14,42 +14,8 @@ use crate::exec::load::write_batch;
 use crate::exec::{Context, Session};
 use crate::limits::{KEYED_MEMORY_SHARE, MAX_OPEN_KEYS};
 use crate::sql::quote_ident;
-use crate::sql::statement::RelationName;
 use crate::storage::DataFile;
-use crate::types::{Error, Privilege, Result, SqlState, to_text};
-
-/// A table with an enforced key that `COPY` is filling, and the snapshot from before.
-pub struct Loading(Arc<Table>, Arc<Snapshot>);
-
-impl Session {
-    /// Comes before a `COPY` into a table.
-    pub(in crate::exec) async fn begin_load(&mut self, name: &RelationName) -> Result<()> {
-        self.lock_table(name, "COPY FROM", Table::has_enforced_key)
-            .await?;
-        let context = self.context();
-        let table = context
-            .table(context.require(name, Privilege::Insert)?.oid())
-            .ok();
-        let keyed = table.filter(|table| table.has_enforced_key());
-        self.transaction().loading =
-            keyed.map(|table| Loading(table.clone(), context.snapshot.clone()));
-        Ok(())
-    }
-
-    /// Checks the keys of the rows that the `COPY` has added.
-    pub(in crate::exec) async fn end_load(&mut self) -> Result<()> {
-        let Some(Loading(table, before)) = self.transaction().loading.take() else {
-            return Ok(());
-        };
-        check_new_files(
-            self,
-            &table,
-            &before,
-            &(0..table.columns.len()).collect_vec(),
-        )
-        .await
-    }
-}
+use crate::types::{Error, Result, SqlState, to_text};
 
 /// Adds whole rows to the session's transaction, unless one repeats a key.
 pub async fn add_unique(
