@@ -8,10 +8,10 @@ use datasketches::hll::{HllSketch, HllType};
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::ddl::position_of;
 use super::{Context, Session};
 use crate::catalog::{Change, Column, Relation, Source, Statistics, Table};
-use crate::cube::Progress;
-use crate::cube::aside;
+use crate::cube::{Progress, aside};
 use crate::limits::REWRITE_BATCH_ROWS;
 use crate::ops::fingerprints;
 use crate::sql::statement::Analysis;
@@ -80,11 +80,8 @@ fn chosen(
             continue;
         }
         let find = |column: &String| {
-            let missing = || format!("column \"{column}\" of relation \"{name}\" does not exist");
-            table
-                .column(column)
-                .cloned()
-                .ok_or_else(|| SqlState::UNDEFINED_COLUMN.error(missing()))
+            let at = position_of(&table.columns, &table.name, column);
+            at.map(|at| table.columns[at].clone())
         };
         chosen.push(match names.is_empty() {
             true => (table.clone(), table.columns.clone()),

@@ -48,12 +48,10 @@ pub fn estimate_columns() -> Arc<[ResultColumn]> {
 
 pub async fn explain_create(session: &mut Session, statement: &CreateCube) -> Result<Outcome> {
     let context = session.context();
-    let (
-        record,
-        Context {
-            database, snapshot, ..
-        },
-    ) = (define(&context, statement)?, context);
+    let record = define(&context, statement)?;
+    let Context {
+        database, snapshot, ..
+    } = context;
     let all =
         cube::aside(move |progress| cube::estimate(&database.cubes, record, &snapshot, progress))
             .await?;
@@ -64,11 +62,11 @@ pub async fn explain_create(session: &mut Session, statement: &CreateCube) -> Re
         counted(all.len(), "cuboid"),
     ));
     let costly = |cuboid: &Estimate| {
-        let each = cuboid
+        let mut each = cuboid
             .costly
             .iter()
             .map(|(name, factor)| format!("{name} ({factor:.0}x)"));
-        (!cuboid.costly.is_empty()).then(|| { each }.join(", "))
+        (!cuboid.costly.is_empty()).then(|| each.join(", "))
     };
     let arrays: [ArrayRef; 4] = [
         Arc::new(StringViewArray::from_iter_values(

@@ -12,21 +12,19 @@ use datafusion::sql::sqlparser::ast::{self, ConflictTarget, OnConflictAction};
 use foldhash::HashSet;
 use futures::TryStreamExt;
 use itertools::Itertools;
-use tokio::task::block_in_place;
 
 use super::clauses::{Clauses, EditPlan};
 use super::editor::Editor;
 use super::key_index::{Digest, TableKey};
+use super::rivals::{Rivals, opposed};
 use super::row_check::RowCheck;
-use super::row_number::{place_of, read_rows};
-use super::unique::violation;
+use super::row_number::read_rows;
 use crate::catalog::Table;
 use crate::exec::access::Test;
 use crate::exec::ddl::position_of;
-use crate::exec::expired::LateRows;
 use crate::exec::{Context, Session};
 use crate::sql::statement::{column_of, identifier};
-use crate::types::{Error, PgType, Privilege, Result, SqlState};
+use crate::types::{PgType, Privilege, Result, SqlState};
 
 pub struct Conflict {
     /// The keys whose conflicts it handles.
@@ -43,12 +41,6 @@ pub struct Resolved {
     pub new: RecordBatch,
     /// Those, and the new versions of the updated rows, in the statement's order.
     pub affected: RecordBatch,
-}
-
-/// For each of an `INSERT`'s rows: its value of a key, and the row of the table that has that too.
-struct Rivals {
-    values: Vec<Option<Digest>>,
-    rows: Vec<Option<i64>>,
 }
 
 impl Conflict {
@@ -160,82 +152,6 @@ impl Conflict {
             affected: interleave_record_batch(&[&rows, &updated], &order)?,
         })
     }
-}
-
-impl Rivals {
-    /// A row that is still in the transaction's open file has no number, unless `to_update`.
-    async fn find(
-        session: &mut Session,
-        key: &TableKey,
-        rows: &RecordBatch,
-        to_update: bool,
-    ) -> Result<Self> {
-        let (sought, open) = (
-            block_in_place(|| key.sought(rows))?,
-            &session.transaction().open_keys,
-        );
-        if to_update && sought.entries.iter().any(|entry| open.contains(&entry.0)) {
-            session.close_writer()?;
-        }
-        let (mut values, mut rows) = (vec![None; rows.num_rows()], vec![None; rows.num_rows()]);
-        for &(value, row) in &sought.entries {
-            values[row as usize] = Some(value);
-        }
-        let found = |own, other| rows[own as usize] = Some(other);
-        let context = session.context();
-        key.find(&context, &sought, |_| false, found).await?;
-        let (transaction, database) = session.transaction_on_database();
-        let places = rows.iter().flatten().map(|&row| place_of(row)).unique();
-        let files = places.map(|place| &context.snapshot.files(key.table.oid)[place]);
-        transaction.check_unreplaced(&database.catalog, key.table.oid, files)?;
-        Ok(Self { values, rows })
-    }
-}
-
-/// The whole `rows` that the table's keys do not let in, each with the error that a plain `INSERT` gives.
-/// The caller holds the table's lock.
-pub async fn repeated_keys(
-    session: &mut Session,
-    table: &Arc<Table>,
-    rows: &RecordBatch,
-) -> Result<Vec<(usize, Error)>> {
-    let (keys, mut all) = (TableKey::all(table)?, Vec::new());
-    for key in &keys {
-        all.push(Rivals::find(session, key, rows, false).await?);
-    }
-    let mut refused = Vec::new();
-    if let Some(late) = LateRows::of(session, table)? {
-        for row in late.among(table, rows).values().set_indices() {
-            // It is not added, so it takes no value from a later row.
-            for key in &mut all {
-                (key.values[row], key.rows[row]) = (None, None);
-            }
-            refused.push((row, late.refusal.clone()));
-        }
-    }
-    let (opposed, context) = (opposed(session, &all, rows.num_rows()), session.context());
-    for (row, key) in opposed.into_iter().enumerate() {
-        if let Some(key) = key {
-            refused.push((row, violation(&context, &keys[key], &rows.slice(row, 1))?));
-        }
-    }
-    Ok(refused)
-}
-
-/// For each row, the first key in which it conflicts with one of the table's, or with one that is
-/// added before it.
-fn opposed(session: &mut Session, keys: &[Rivals], rows: usize) -> Vec<Option<usize>> {
-    let (open, mut added) = (&session.transaction().open_keys, HashSet::default());
-    let first_key = |row: usize| {
-        let is_taken = |value: Digest| open.contains(&value) || added.contains(&value);
-        let first = (keys.iter())
-            .position(|key| key.rows[row].is_some() || key.values[row].is_some_and(is_taken));
-        if first.is_none() {
-            added.extend(keys.iter().filter_map(|key| key.values[row]));
-        }
-        first
-    };
-    (0..rows).map(first_key).collect()
 }
 
 /// Where each affected row is: among the statement's own (0), or among the updated ones (1).

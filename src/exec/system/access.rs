@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
+use super::cell::{array, instant};
 use super::inventory::Inventory;
-use super::view::{Definition, Row, Rows::Kept, array, instant};
+use super::view::{Definition, Row, Rows::Kept};
 use crate::catalog::{Condition, Oid, Policy, Role};
 use crate::sql::quote_ident;
 use crate::types::Privilege;

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::inventory::{Class, Inventory, Kind, index_oid};
+use super::class::{Class, Kind, index_oid};
+use super::inventory::Inventory;
 use super::types::collation;
 use super::view::{Definition, Row, Rows::Kept};
 use crate::catalog::{Column, Key, KeyKind};

@@ -9,7 +9,8 @@ use datafusion::common::cast::as_boolean_array;
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 
-use super::view::{Definition, Row, Rows::OfCube, instant};
+use super::cell::instant;
+use super::view::{Definition, Row, Rows::OfCube};
 use crate::catalog::{Cube, CuboidFile};
 use crate::cube::{Coverage, Edition};
 use crate::exec::Context;

@@ -1,7 +1,7 @@
 //! The view of the server's last day. It holds only totals, so every role sees all of it.
 
-use super::log::milliseconds;
-use super::view::{Definition, Row, Rows::Live, instant};
+use super::cell::{instant, milliseconds};
+use super::view::{Definition, Row, Rows::Live};
 use crate::exec::metrics::Period;
 
 pub const VIEWS: &[Definition] = &[Definition(

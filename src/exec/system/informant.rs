@@ -6,11 +6,13 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlan;
 use itertools::Itertools;
 
+use super::cell::array;
+use super::class::{Class, Kind};
 use super::constraints::{index_text, key_text};
-use super::inventory::{Class, Inventory, Kind};
+use super::inventory::Inventory;
 use super::names::{Names, missing};
 use super::privileges::has_privilege;
-use super::view::{array, is_built_in};
+use super::view::is_built_in;
 use crate::catalog::Oid;
 use crate::exec::Context;
 use crate::exec::settings::Values;

@@ -1,7 +1,8 @@
 //! The views of `information_schema`.
 
+use super::class::{Class, Kind};
 use super::constraints::not_null_name;
-use super::inventory::{Class, Inventory, Kind};
+use super::inventory::Inventory;
 use super::view::{Definition, Row, Rows::Kept};
 use crate::catalog::{Key, KeyKind};
 use crate::types::PgType;

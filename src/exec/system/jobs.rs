@@ -1,6 +1,7 @@
 //! The view of jobs.
 
-use super::view::{Definition, Row, Rows::Live, instant};
+use super::cell::instant;
+use super::view::{Definition, Row, Rows::Live};
 use crate::catalog::{Job, Task};
 use crate::exec::Context;
 use crate::types::Result;

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::view::{Definition, Row, Rows::Live, instant};
+use super::cell::{instant, milliseconds};
+use super::view::{Definition, Row, Rows::Live};
 use crate::exec::log::Totals;
 use crate::exec::{Context, Provenance};
 use crate::types::Result;
@@ -46,10 +47,6 @@ fn described(
         reason = read.reason(),
     ]);
     Some(row)
-}
-
-pub(super) fn milliseconds(micros: u64) -> String {
-    format!("{:.3}", micros as f64 / 1000.0)
 }
 
 fn executions(context: &Context) -> Result<Vec<Row>> {

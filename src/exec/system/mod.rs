@@ -3,13 +3,15 @@
 /// Some of a row's cells, by name. The other columns have their defaults.
 macro_rules! row {
     ($($name:ident = $value:expr),* $(,)?) => {
-        vec![$((stringify!($name), $crate::exec::system::view::Cell::text(&$value))),*]
+        vec![$((stringify!($name), $crate::exec::system::cell::Cell::text(&$value))),*]
     };
 }
 
 mod absent;
 mod access;
 mod cache;
+mod cell;
+mod class;
 mod constraints;
 mod cubes;
 mod history;

@@ -1,6 +1,7 @@
 //! From an object's oid to its name and back, for `regclass` and its kin.
 
-use super::inventory::{Class, Inventory};
+use super::class::Class;
+use super::inventory::Inventory;
 use super::types::functions;
 use crate::catalog::Oid;
 use crate::exec::Context;

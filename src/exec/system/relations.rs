@@ -1,7 +1,8 @@
 //! The relations of `pg_catalog` that describe schemas, tables, views and their columns.
 
 use super::access::access_list;
-use super::inventory::{Class, Inventory, Kind};
+use super::class::{Class, Kind};
+use super::inventory::Inventory;
 use super::types::{collation, storage};
 use super::view::{Definition, Row, Rows::Kept};
 use crate::types::Privilege;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::view::{Definition, Row, Rows::Live, instant};
+use super::cell::instant;
+use super::view::{Definition, Row, Rows::Live};
 use crate::catalog::{Position, Stream};
 use crate::exec::Context;
 use crate::exec::streams::Status;

@@ -13,20 +13,18 @@ use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
 
 use super::{
-    Inventory, absent, access, constraints, cubes, information_schema, jobs, log, relations,
-    server, statistics, streams, types,
+    Inventory, absent, access, cache, constraints, cubes, history, information_schema, jobs, log,
+    relations, server, servers, sources, statistics, streams, types,
 };
-use crate::catalog::{Column, Oid};
+use crate::catalog::Column;
 use crate::cube::Edition;
 use crate::exec::Context;
 use crate::sql::{self, Typed};
-use crate::types::{PgType, Reg, Result, Tz, array_text, parse_column};
-
-pub const PG_CATALOG: u32 = 11;
+use crate::types::{PgType, Reg, Result, Tz, parse_column};
 
 /// The schemas that hold these relations, and have no record.
 pub const SCHEMAS: [(u32, &str); 3] = [
-    (PG_CATALOG, "pg_catalog"),
+    (11, "pg_catalog"),
     (13_000, "information_schema"),
     (13_001, "orthant"),
 ];
@@ -76,13 +74,13 @@ impl SystemView {
                 (catalog, absent::VIEWS),
                 (standard, information_schema::VIEWS),
                 (own, cubes::VIEWS),
-                (own, super::sources::VIEWS),
-                (own, super::history::VIEWS),
+                (own, sources::VIEWS),
+                (own, history::VIEWS),
                 (own, jobs::VIEWS),
-                (own, super::cache::VIEWS),
+                (own, cache::VIEWS),
                 (own, log::VIEWS),
                 (own, streams::VIEWS),
-                (own, super::servers::VIEWS),
+                (own, servers::VIEWS),
             ];
             let views = groups.iter().flat_map(|&(schema, views)| {
                 views
@@ -226,56 +224,5 @@ impl TableProvider for Unread {
         _: Option<usize>,
     ) -> datafusion::common::Result<Arc<dyn ExecutionPlan>> {
         internal_err!("a system view is scanned before it has its rows")
-    }
-}
-
-/// Microseconds since 1970, as a cell of type `timestamptz`.
-pub fn instant(micros: i64) -> Option<String> {
-    chrono::DateTime::from_timestamp_micros(micros).map(|at| at.to_rfc3339())
-}
-
-/// A cell that is an array of text.
-pub fn array(elements: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    array_text(elements.into_iter().map(Some))
-}
-
-/// A value that has a text form, or is NULL.
-pub trait Cell {
-    fn text(&self) -> Option<String>;
-}
-
-macro_rules! displayed {
-    ($($type:ty)*) => {$(
-        impl Cell for $type {
-            fn text(&self) -> Option<String> {
-                Some(self.to_string())
-            }
-        }
-    )*};
-}
-
-displayed!(str String bool char i16 i32 u32 u64 usize);
-
-impl Cell for Oid {
-    fn text(&self) -> Option<String> {
-        self.0.text()
-    }
-}
-
-impl Cell for Vec<i16> {
-    fn text(&self) -> Option<String> {
-        Some(format!("{{{}}}", self.iter().format(",")))
-    }
-}
-
-impl<T: Cell + ?Sized> Cell for &T {
-    fn text(&self) -> Option<String> {
-        T::text(self)
-    }
-}
-
-impl<T: Cell> Cell for Option<T> {
-    fn text(&self) -> Option<String> {
-        self.as_ref()?.text()
     }
 }

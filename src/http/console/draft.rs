@@ -82,11 +82,7 @@ pub fn can_be(column: &Column, usage: &str) -> bool {
 
 impl Draft {
     pub async fn read(caller: &mut Caller, tables: &[Table], fields: &Fields) -> Result<Self> {
-        let named = |name: String| {
-            tables
-                .iter()
-                .find(|table| !table.is_view && table.sql() == name)
-        };
+        let named = |name: String| tables.iter().find(|table| table.sql() == name);
         let fact = named(fields.get("fact"));
         let lookups = fields
             .all("lookup")

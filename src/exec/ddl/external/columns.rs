@@ -9,7 +9,7 @@ use crate::storage::text::{FileReader, Options, find_name, infer_columns};
 use crate::storage::{FileList, holds};
 use crate::types::{Error, PgType, Result, SqlState, Tz};
 
-pub(super) fn in_no_file(name: &str) -> Error {
+fn in_no_file(name: &str) -> Error {
     SqlState::UNDEFINED_COLUMN
         .error(format!("none of the files has a column \"{name}\""))
         .hint("Correct its name, or leave it out.")
@@ -83,16 +83,22 @@ pub(super) fn find_stored_names(list: &FileList, columns: &mut [&mut Column]) ->
     Ok(())
 }
 
+/// Notes what the files of a Delta table call a declared column.
+pub(super) fn find_logged(all: &[(Field, String)], column: &mut Column) -> Result<()> {
+    let names = all.iter().map(|(field, _)| field.name()).collect_vec();
+    let at = find_name(&column.name, &names)?.ok_or_else(|| in_no_file(&column.name))?;
+    column.stored.clone_from(&all[at].1);
+    Ok(())
+}
+
 /// The `declared` columns of a Delta table, or else all that it has.
 pub(super) fn logged(
     all: &[(Field, String)],
     mut declared: Vec<Column>,
     notifier: &Notifier,
 ) -> Result<Vec<Column>> {
-    let names = all.iter().map(|(field, _)| field.name()).collect_vec();
     for column in &mut declared {
-        let at = find_name(&column.name, &names)?.ok_or_else(|| in_no_file(&column.name))?;
-        column.stored.clone_from(&all[at].1);
+        find_logged(all, column)?;
     }
     if declared.is_empty() {
         for (field, stored) in all {
