@@ -44,7 +44,7 @@ pub(super) async fn analyze(session: &mut Session, analysis: &Analysis) -> Resul
                 .notice(format!("analyzed \"{}\": {} rows", table.name, first.rows));
         }
         table.statistics.extend(found);
-        session.add_change(Change::CreateTable(table), None)?;
+        session.add_change(Change::CreateTable(table))?;
     }
     Ok(())
 }

@@ -6,9 +6,9 @@ use std::sync::{Arc, Weak};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SessionState, TaskContext};
 
-use super::Locks;
 use super::admin::ensure_admin;
 use super::jobs::{self, Jobs};
+use super::locks::Locks;
 use super::log::QueryLog;
 use super::login::{Logins, Registry};
 use super::metrics::Metrics;

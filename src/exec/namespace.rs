@@ -165,15 +165,12 @@ impl Session {
                     .temporary_schema
                     .unwrap_or_else(|| self.database.catalog.next_oid());
                 let name = format!("{TEMPORARY}_{}", oid.0);
-                self.add_change(
-                    Change::CreateSchema(Schema {
-                        oid,
-                        name,
-                        temporary: true,
-                        comment: None,
-                    }),
-                    None,
-                )?;
+                self.add_change(Change::CreateSchema(Schema {
+                    oid,
+                    name,
+                    temporary: true,
+                    comment: None,
+                }))?;
                 self.temporary_schema = Some(oid);
                 Ok(oid)
             }

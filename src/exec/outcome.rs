@@ -79,6 +79,16 @@ impl Rows {
         }
     }
 
+    /// The same, given a column at a time.
+    pub(super) fn of_arrays(
+        tag: Option<&'static str>,
+        columns: Arc<[ResultColumn]>,
+        arrays: impl IntoIterator<Item = ArrayRef>,
+    ) -> Result<Self> {
+        let batch = RecordBatch::try_from_iter(columns.iter().map(|c| &c.name).zip(arrays))?;
+        Ok(Self::of(tag, columns, batch))
+    }
+
     /// Rows of text that are already at hand, given a column at a time.
     pub(super) fn of_text<S: AsRef<str>>(
         tag: &'static str,
@@ -86,18 +96,27 @@ impl Rows {
         values: impl IntoIterator<Item = impl IntoIterator<Item = S>>,
     ) -> Result<Self> {
         let arrays = values.into_iter().map(StringViewArray::from_iter_values);
-        let arrays = arrays.map(|array| Arc::new(array) as ArrayRef);
-        let batch = RecordBatch::try_from_iter(columns.iter().map(|c| &c.name).zip(arrays))?;
-        Ok(Self::of(Some(tag), columns, batch))
+        Self::of_arrays(
+            Some(tag),
+            columns,
+            arrays.map(|array| Arc::new(array) as ArrayRef),
+        )
     }
 }
 
-/// Result columns of type `text`.
-pub(super) fn text_columns(names: &[&str]) -> Arc<[ResultColumn]> {
-    let column = |name: &&str| ResultColumn {
-        name: (*name).to_owned(),
-        pg_type: PgType::Text,
+/// Result columns that come from no table.
+pub(super) fn result_columns<'a>(
+    all: impl IntoIterator<Item = (&'a str, PgType)>,
+) -> Arc<[ResultColumn]> {
+    let column = |(name, pg_type): (&str, PgType)| ResultColumn {
+        name: name.to_owned(),
+        pg_type,
         origin: None,
     };
-    names.iter().map(column).collect()
+    all.into_iter().map(column).collect()
+}
+
+/// The same, of type `text`.
+pub(super) fn text_columns(names: &[&str]) -> Arc<[ResultColumn]> {
+    result_columns(names.iter().map(|&name| (name, PgType::Text)))
 }

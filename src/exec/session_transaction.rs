@@ -30,8 +30,13 @@ impl Session {
         }
     }
 
-    /// Adds a change to the transaction. The commit syncs the new files in `staging`.
-    pub(crate) fn add_change(&mut self, change: Change, staging: Option<Staging>) -> Result<()> {
+    /// Adds a change to the transaction.
+    pub(crate) fn add_change(&mut self, change: Change) -> Result<()> {
+        self.add_staged(change, None)
+    }
+
+    /// The same for one that may have new files in `staging`, which the commit syncs.
+    pub(crate) fn add_staged(&mut self, change: Change, staging: Option<Staging>) -> Result<()> {
         let actor = self.actor.clone();
         let (transaction, database) = self.transaction_on_database();
         let access = first_access(&transaction.snapshot, &actor.role, &change);

@@ -51,7 +51,7 @@ pub(super) fn grant(
             .iter()
             .filter(|grant| is_grant && grant.role != access.owner);
         access.grants.extend(given.collect_vec());
-        session.add_change(Change::SetAccess(access), None)?;
+        session.add_change(Change::SetAccess(access))?;
     }
     Ok(())
 }
@@ -108,7 +108,7 @@ fn set_defaults(
         role.default_grants.retain(|own| !defaults.contains(own));
         role.default_grants
             .extend(defaults.iter().filter(|_| is_grant));
-        session.add_change(Change::CreateRole(role), None)?;
+        session.add_change(Change::CreateRole(role))?;
     }
     Ok(())
 }

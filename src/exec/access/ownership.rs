@@ -62,7 +62,7 @@ pub fn set_owner(session: &mut Session, object: Oid, to: &RoleName) -> Result<()
         let mut access = snapshot.access(object).into_owned();
         access.owner = owner.oid;
         access.grants.retain(|grant| grant.role != owner.oid);
-        session.add_change(Change::SetAccess(access), None)?;
+        session.add_change(Change::SetAccess(access))?;
     }
     Ok(())
 }
@@ -111,7 +111,7 @@ pub(super) fn drop_owned(session: &mut Session, roles: &[RoleName], cascade: boo
             policy.roles.retain(|role| !roles.contains(role));
             !policy.roles.is_empty()
         });
-        session.add_change(Change::SetAccess(access), None)?;
+        session.add_change(Change::SetAccess(access))?;
     }
     Ok(())
 }

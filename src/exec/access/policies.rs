@@ -73,7 +73,7 @@ pub(super) fn run(
             at => drop(access.policies.remove(at?)),
         },
     }
-    session.add_change(Change::SetAccess(access), None)
+    session.add_change(Change::SetAccess(access))
 }
 
 fn define(

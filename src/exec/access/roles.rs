@@ -24,7 +24,7 @@ pub(super) fn create(
     check_name(name)?;
     let mut role = Role::new(context.database.catalog.next_oid(), name);
     apply(&context, &mut role, options)?;
-    session.add_change(Change::CreateRole(role), None)?;
+    session.add_change(Change::CreateRole(role))?;
     set_membership(session, true, groups, &[RoleName::Named(name.into())])
 }
 
@@ -71,7 +71,7 @@ pub(super) fn alter(session: &mut Session, name: &RoleName, change: &RoleChange)
     {
         return Err(super::denied(format!("to set role \"{other}\"")));
     }
-    session.add_change(Change::CreateRole(role), None)
+    session.add_change(Change::CreateRole(role))
 }
 
 pub(super) fn drop(session: &mut Session, name: &str, if_exists: bool) -> Result<()> {
@@ -112,7 +112,7 @@ fn remove(session: &mut Session, role: &Role, verb: &str) -> Result<()> {
         )));
     }
     session.database.log.forget_user(&role.name);
-    session.add_change(Change::DropRole(role.name.clone()), None)
+    session.add_change(Change::DropRole(role.name.clone()))
 }
 
 pub(super) fn set_membership(
@@ -138,7 +138,7 @@ pub(super) fn set_membership(
         }
         member.member_of.retain(|&own| own != group.oid);
         member.member_of.extend(is_grant.then_some(group.oid));
-        session.add_change(Change::CreateRole(member), None)?;
+        session.add_change(Change::CreateRole(member))?;
     }
     Ok(())
 }

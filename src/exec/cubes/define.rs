@@ -58,7 +58,7 @@ pub fn create(session: &mut Session, statement: &CreateCube) -> Result<Outcome> 
     if statement.if_not_exists && context.snapshot.cube(&statement.name).is_some() {
         session.skip(format!("cube \"{}\" already exists", statement.name));
     } else {
-        session.add_change(Change::CreateCube(define(&context, statement)?), None)?;
+        session.add_change(Change::CreateCube(define(&context, statement)?))?;
     }
     Ok(Outcome::done("CREATE CUBE"))
 }
@@ -75,7 +75,7 @@ pub fn alter(
     let (database, snapshot) = (&context.database, &context.snapshot);
     let old = find_own(&context, name)?;
     if old.shipment.is_some() {
-        session.add_change(Change::CreateCube(shipping::altered(old, change)?), None)?;
+        session.add_change(Change::CreateCube(shipping::altered(old, change)?))?;
         return Ok(Outcome::done("ALTER CUBE"));
     }
     let mut altered = block_in_place(|| {
@@ -86,7 +86,7 @@ pub fn alter(
         check_unsealed(snapshot, old, "Add FORCE to give up what they hold of it.")?;
     }
     if !altered.keeps_segments {
-        session.add_change(Change::Drop(old.oid), None)?;
+        session.add_change(Change::Drop(old.oid))?;
         altered.record.oid = database.catalog.next_oid();
         let notice = format!(
             "queries read the raw tables until BUILD CUBE {} has run",
@@ -94,7 +94,7 @@ pub fn alter(
         );
         session.notifier().notice(notice);
     }
-    session.add_change(Change::CreateCube(altered.record), None)?;
+    session.add_change(Change::CreateCube(altered.record))?;
     Ok(Outcome::done("ALTER CUBE"))
 }
 
@@ -107,7 +107,7 @@ pub fn drop(session: &mut Session, name: &str, if_exists: bool, force: bool) -> 
             if !force {
                 check_unsealed(&snapshot, cube, "Add FORCE to drop it all the same.")?;
             }
-            session.add_change(Change::Drop(cube.oid), None)?;
+            session.add_change(Change::Drop(cube.oid))?;
         }
         Err(missing) => session.skip_if(if_exists, missing)?,
     }

@@ -3,32 +3,15 @@
 use std::sync::Arc;
 
 use bytesize::ByteSize;
-use datafusion::arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringViewArray};
+use datafusion::arrow::array::{ArrayRef, Float64Array, Int64Array, StringViewArray};
 use itertools::Itertools;
 
 use super::define::define;
 use crate::cube::{self, Estimate, counted};
+use crate::exec::outcome::result_columns;
 use crate::exec::{Context, Outcome, Rows, Session, log};
 use crate::sql::statement::CreateCube;
 use crate::types::{PgType, Result, ResultColumn};
-
-fn columns(all: [(&str, PgType); 4]) -> Arc<[ResultColumn]> {
-    let column = |(name, pg_type): (&str, PgType)| ResultColumn {
-        name: name.into(),
-        pg_type,
-        origin: None,
-    };
-    all.map(column).into()
-}
-
-fn rows(
-    tag: Option<&'static str>,
-    columns: Arc<[ResultColumn]>,
-    arrays: [ArrayRef; 4],
-) -> Result<Outcome> {
-    let batch = RecordBatch::try_from_iter(columns.iter().map(|column| &column.name).zip(arrays))?;
-    Ok(Outcome::Rows(Rows::of(tag, columns, batch)))
-}
 
 fn counts(values: impl Iterator<Item = u64>) -> ArrayRef {
     Arc::new(Int64Array::from_iter_values(
@@ -38,7 +21,7 @@ fn counts(values: impl Iterator<Item = u64>) -> ArrayRef {
 
 pub fn estimate_columns() -> Arc<[ResultColumn]> {
     use PgType::{Int8, Text};
-    columns([
+    result_columns([
         ("dimensions", Text),
         ("row_count", Int8),
         ("bytes", Int8),
@@ -76,12 +59,12 @@ pub async fn explain_create(session: &mut Session, statement: &CreateCube) -> Re
         counts(all.iter().map(|cuboid| cuboid.bytes)),
         Arc::new(all.iter().map(costly).collect::<StringViewArray>()),
     ];
-    rows(Some("EXPLAIN"), estimate_columns(), arrays)
+    Rows::of_arrays(Some("EXPLAIN"), estimate_columns(), arrays).map(Outcome::Rows)
 }
 
 pub fn advice_columns() -> Arc<[ResultColumn]> {
     use PgType::{Float8, Int8, Text};
-    columns([
+    result_columns([
         ("ddl", Text),
         ("queries", Int8),
         ("seconds_saved", Float8),
@@ -120,5 +103,5 @@ pub async fn recommend(session: &mut Session) -> Result<Outcome> {
         Arc::new(Float64Array::from_iter_values(seconds)),
         counts(all.iter().map(|advice| advice.bytes)),
     ];
-    rows(None, advice_columns(), arrays)
+    Rows::of_arrays(None, advice_columns(), arrays).map(Outcome::Rows)
 }

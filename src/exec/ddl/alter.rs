@@ -57,7 +57,7 @@ fn alter_view(session: &mut Session, mut view: View, action: &Action) -> Result<
         }
         _ => return Err(wrong_kind("view", &view.name)),
     }
-    session.add_change(Change::CreateView(view), None)
+    session.add_change(Change::CreateView(view))
 }
 
 fn is_about_rows(action: &Action) -> bool {
@@ -85,7 +85,7 @@ async fn alter_table(session: &mut Session, mut table: Table, action: &Action) -
                 Action::RowSecurity(_) => access.row_security = *is_on,
                 _ => access.binds_owner = *is_on,
             }
-            return session.add_change(Change::SetAccess(access), None);
+            return session.add_change(Change::SetAccess(access));
         }
         Action::SetOptions(options) => {
             let others = set_source_options(&context, &mut table.source, options)?;
@@ -135,7 +135,7 @@ async fn alter_table(session: &mut Session, mut table: Table, action: &Action) -
             table.keys[at].name.clone_from(to);
         }
     }
-    session.add_change(Change::CreateTable(table), None)
+    session.add_change(Change::CreateTable(table))
 }
 
 fn new_name(old: &str, new: &str) -> Result<String> {

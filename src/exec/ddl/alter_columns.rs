@@ -122,5 +122,5 @@ fn store(session: &mut Session, table: Table, cubes: Vec<Cube>) -> Result<()> {
     let cubes = cubes.into_iter().map(Change::CreateCube);
     cubes
         .chain([Change::CreateTable(table)])
-        .try_for_each(|change| session.add_change(change, None))
+        .try_for_each(|change| session.add_change(change))
 }

@@ -47,7 +47,7 @@ pub fn drop_key(session: &mut Session, mut table: Table, at: usize, cascade: boo
     let what = format!("constraint \"{}\"", table.keys.remove(at).name);
     let snapshot = session.context().snapshot;
     Removal::of(&snapshot, &[]).shrink(session, &mut table, &what, cascade)?;
-    session.add_change(Change::CreateTable(table), None)
+    session.add_change(Change::CreateTable(table))
 }
 
 pub async fn set_not_null(

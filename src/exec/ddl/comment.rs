@@ -18,7 +18,7 @@ pub(super) fn comment(
         Subject::Schema(name) => {
             let mut schema = schema::owned(&context, name)?;
             schema.comment = text;
-            return session.add_change(Change::CreateSchema(schema), None);
+            return session.add_change(Change::CreateSchema(schema));
         }
         Subject::Relation(kind, name) => (
             check_kind(context.require(name, Need::Ownership)?, kind)?,
@@ -44,5 +44,5 @@ pub(super) fn comment(
             Change::CreateView(view)
         }
     };
-    session.add_change(change, None)
+    session.add_change(change)
 }

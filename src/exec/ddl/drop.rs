@@ -211,11 +211,11 @@ impl<'a> Removal<'a> {
         for (table, policy) in &self.policies {
             let mut access = session.context().snapshot.access(*table).into_owned();
             access.policies.retain(|own| own.oid != policy.oid);
-            session.add_change(Change::SetAccess(access), None)?;
+            session.add_change(Change::SetAccess(access))?;
         }
         self.objects
             .iter()
-            .try_for_each(|oid| session.add_change(Change::Drop(*oid), None))
+            .try_for_each(|oid| session.add_change(Change::Drop(*oid)))
     }
 }
 

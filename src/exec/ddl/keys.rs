@@ -47,7 +47,7 @@ pub fn add_key(session: &mut Session, table: Oid, definition: &KeyDef) -> Result
         kind,
         enforced: definition.enforced,
     });
-    session.add_change(Change::CreateTable(table), None)
+    session.add_change(Change::CreateTable(table))
 }
 
 /// Refuses a key that cannot be enforced, and makes a primary key's columns `NOT NULL`.
@@ -164,5 +164,5 @@ pub(super) fn orphans(
 pub(super) fn remove_key(session: &mut Session, table: Oid, key: Oid) -> Result<()> {
     let mut table = Table::clone(session.context().table(table)?);
     table.keys.retain(|other| other.oid != key);
-    session.add_change(Change::CreateTable(table), None)
+    session.add_change(Change::CreateTable(table))
 }

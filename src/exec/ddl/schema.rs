@@ -28,7 +28,7 @@ pub fn create(
         comment: None,
     };
     let oid = schema.oid;
-    session.add_change(Change::CreateSchema(schema), None)?;
+    session.add_change(Change::CreateSchema(schema))?;
     owner.map_or(Ok(()), |owner| set_owner(session, oid, owner))
 }
 
@@ -37,7 +37,7 @@ pub(super) fn rename(session: &mut Session, name: &str, to: &str) -> Result<()> 
     session.context().check(Privilege::Create, Oid::DATABASE)?;
     check_name(to)?;
     schema.name = to.to_owned();
-    session.add_change(Change::CreateSchema(schema), None)
+    session.add_change(Change::CreateSchema(schema))
 }
 
 /// The record of a schema that users may change.

@@ -50,7 +50,7 @@ pub(super) async fn create(
             ..new_table(&context, schema, name, columns)?
         };
         session
-            .add_change(Change::CreateTable(table.clone()), None)
+            .add_change(Change::CreateTable(table.clone()))
             .map(|()| table)
     };
     match &create.contents {

@@ -52,7 +52,7 @@ pub(super) fn create(session: &mut Session, create: &CreateView) -> Result<()> {
         security_invoker: false,
     };
     set_options(&mut view, &create.options)?;
-    session.add_change(Change::CreateView(view), None)
+    session.add_change(Change::CreateView(view))
 }
 
 pub(super) fn set_options(view: &mut View, options: &[(String, String)]) -> Result<()> {

@@ -106,9 +106,9 @@ impl Rewrite {
 
     /// Puts the copy in the original's place, in the session's transaction.
     pub fn finish(self, session: &mut Session) -> Result<()> {
-        session.add_change(self.removal, None)?;
+        session.add_change(self.removal)?;
         match block_in_place(|| self.writer.finish(self.commit))? {
-            Some((change, staging)) => session.add_change(change, Some(staging)),
+            Some((change, staging)) => session.add_staged(change, Some(staging)),
             None => Ok(()),
         }
     }

@@ -54,7 +54,7 @@ impl Touches {
     pub fn finish(self, session: &mut Session) -> Result<()> {
         let cubes = self.0.into_iter();
         let mut changes = cubes.flat_map(|(_, times)| times.into_changes());
-        changes.try_for_each(|change| session.add_change(change, None))
+        changes.try_for_each(|change| session.add_change(change))
     }
 }
 

@@ -37,13 +37,10 @@ pub async fn truncate(session: &mut Session, truncate: &ast::Truncate) -> Result
         }
         empty_table(session, table.oid)?;
         if table.expiry.is_some() {
-            session.add_change(
-                Change::CreateTable(Table {
-                    expiry: None,
-                    ..Table::clone(&table)
-                }),
-                None,
-            )?;
+            session.add_change(Change::CreateTable(Table {
+                expiry: None,
+                ..Table::clone(&table)
+            }))?;
         }
     }
     Ok(Outcome::done("TRUNCATE TABLE"))
@@ -57,15 +54,12 @@ pub fn empty_table(session: &mut Session, table: Oid) -> Result<()> {
     }
     for cube in snapshot.cubes_on(table) {
         let (cube, ranges, commit) = (cube.oid, vec![TimeRange::ALL], CommitNumber::PENDING);
-        session.add_change(
-            Change::Touch {
-                cube,
-                ranges,
-                since: files[0].commit,
-                commit,
-            },
-            None,
-        )?;
+        session.add_change(Change::Touch {
+            cube,
+            ranges,
+            since: files[0].commit,
+            commit,
+        })?;
     }
-    session.add_change(Change::RemoveFiles { table, files }, None)
+    session.add_change(Change::RemoveFiles { table, files })
 }

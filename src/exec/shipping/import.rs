@@ -40,7 +40,7 @@ pub async fn import(
     definition.name = name.unwrap_or(definition.name);
     if let Some(old) = &old {
         before.check(Need::Ownership, old.tables[0])?;
-        session.add_change(Change::Drop(old.oid), None)?;
+        session.add_change(Change::Drop(old.oid))?;
     }
     check_name(&session.context(), &definition.name)?;
     let old_tables = old.as_ref().map_or(&[][..], |old| &old.tables);
@@ -76,7 +76,7 @@ pub async fn import(
     });
     let (mut publication, moved) = receiving.await?;
     for change in publication.changes {
-        session.add_change(change, publication.staged.pop())?;
+        session.add_staged(change, publication.staged.pop())?;
     }
     Ok(Report {
         model,

@@ -55,7 +55,7 @@ pub fn place_tables(
             }
         };
         oids.push(record.oid);
-        session.add_change(Change::CreateTable(record), None)?;
+        session.add_change(Change::CreateTable(record))?;
     }
     let keys = (created.iter()).flat_map(|&at| shipped[at].keys.iter().map(move |key| (at, key)));
     for (at, key) in keys.sorted_by_key(|(_, key)| key.target.is_some()) {

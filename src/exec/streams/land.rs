@@ -67,7 +67,7 @@ pub async fn land(
         stream: stream.oid,
         position: position.clone(),
     };
-    session.add_change(advance, None)?;
+    session.add_change(advance)?;
     session.commit().map(|()| position)
 }
 

@@ -58,8 +58,8 @@ pub fn provide(session: &mut Session, stream: &str, table: &Table) -> Result<Oid
         ..Access::initial(rejects.oid)
     };
     let oid = rejects.oid;
-    session.add_change(Change::CreateTable(rejects), None)?;
-    session.add_change(Change::SetAccess(access), None)?;
+    session.add_change(Change::CreateTable(rejects))?;
+    session.add_change(Change::SetAccess(access))?;
     Ok(oid)
 }
 

@@ -33,7 +33,7 @@ pub async fn run(session: &mut Session, statement: &StreamStatement) -> Result<O
             alter(session, find_own(&context, name)?, change).await?
         }
         StreamStatement::Drop { name, if_exists } => match find_own(&context, name) {
-            Ok(stream) => session.add_change(Change::Drop(stream.oid), None)?,
+            Ok(stream) => session.add_change(Change::Drop(stream.oid))?,
             Err(error) => session.skip_if(
                 *if_exists && error.state == SqlState::UNDEFINED_OBJECT,
                 error,
@@ -71,7 +71,7 @@ async fn create(
         skips: 0,
     };
     let oid = stream.oid;
-    session.add_change(Change::CreateStream(stream), None)?;
+    session.add_change(Change::CreateStream(stream))?;
     if !at_end {
         warn_unless_reached(session, client).await;
         return Ok(());
@@ -80,13 +80,10 @@ async fn create(
         offsets: ends(client).await?,
         ..Position::default()
     };
-    session.add_change(
-        Change::Advance {
-            stream: oid,
-            position,
-        },
-        None,
-    )
+    session.add_change(Change::Advance {
+        stream: oid,
+        position,
+    })
 }
 
 async fn alter(session: &mut Session, mut stream: Stream, change: &StreamChange) -> Result<()> {
@@ -112,7 +109,7 @@ async fn alter(session: &mut Session, mut stream: Stream, change: &StreamChange)
             warn_unless_reached(session, client).await;
         }
     }
-    session.add_change(Change::CreateStream(stream), None)
+    session.add_change(Change::CreateStream(stream))
 }
 
 fn find_own(context: &Context, name: &str) -> Result<Stream> {

@@ -44,7 +44,7 @@ pub fn create_external_table(
     check_distinct(columns.iter().map(|column| &column.stored))?;
     let mut table = new_table(&context, schema, &create.name.name, columns)?;
     table.source = source;
-    session.add_change(Change::CreateTable(table.clone()), None)?;
+    session.add_change(Change::CreateTable(table.clone()))?;
     // This reads every text file, so that a bad one fails the statement.
     context
         .database
@@ -63,7 +63,7 @@ pub fn refresh_table(session: &mut Session, name: &RelationName) -> Result<Outco
             if is_kept && database.config.sharing.is_some() && database.catalog.is_primary() {
                 session.check_can_change(&table, "REFRESH TABLE")?;
                 table.refreshes += 1;
-                session.add_change(Change::CreateTable(table.clone()), None)?;
+                session.add_change(Change::CreateTable(table.clone()))?;
             }
             database.store.refresh(&context.snapshot, &table)?;
             Ok(Outcome::done("REFRESH TABLE"))
