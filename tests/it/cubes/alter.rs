@@ -150,3 +150,21 @@ async fn a_new_time_zone_discards_the_segments_that_it_would_move() {
     client.run("BUILD CUBE c").await;
     assert_eq!(client.routed("cube", sql).await, ["2026-02-01|1"]);
 }
+
+#[tokio::test]
+async fn a_dropped_column_takes_only_the_cubes_that_read_it() {
+    let (_server, client) = built_shop().await;
+    client
+        .run(
+            "ALTER TABLE sales ADD note text;
+             CREATE CUBE notes FROM sales DIMENSIONS (note) MEASURES (count(*))",
+        )
+        .await;
+    let refusal = client.error("ALTER TABLE sales DROP note").await;
+    assert!(refusal.message().contains("cube \"notes\" depends"));
+    client.run("ALTER TABLE sales DROP note CASCADE").await;
+    let cubes = client.rows("SELECT cube_name FROM orthant.cubes").await;
+    assert_eq!(cubes, ["shop"]);
+    let total = client.routed("cube", "SELECT sum(qty) FROM sales").await;
+    assert_eq!(total, ["29"]);
+}
