@@ -123,6 +123,10 @@ impl Table {
         self.columns.iter().find(|column| column.name == name)
     }
 
+    pub fn numbered(&self, number: i16) -> Option<&Column> {
+        self.columns.iter().find(|column| column.number == number)
+    }
+
     pub fn has_enforced_key(&self) -> bool {
         self.keys.iter().any(|key| key.enforced)
     }

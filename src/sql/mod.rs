@@ -28,7 +28,8 @@ pub use plan::{
 pub use scalar::{
     Grain, Guarded, Informant, Inquiry, SERVER_VERSION, TimeFunction, add_interval, arithmetic,
     as_arithmetic, as_conversion, as_time_function, bind_inquiries, cast, has_inquiries,
-    interval_length, load_function, monotone_input, quote_ident, quote_literal, save_function,
+    has_order_key, interval_length, load_function, monotone_input, order_keys, quote_ident,
+    quote_literal, save_function,
 };
 pub use session::session_state;
 pub use type_name::pg_type;

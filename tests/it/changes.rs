@@ -169,10 +169,13 @@ async fn files_without_a_changed_row_are_neither_read_nor_written() {
     client.run("DELETE FROM t WHERE id = 2002").await;
     let (after, client) = files(&mut server).await;
     assert_eq!(&after & &both, first);
-    assert_eq!(
-        client.rows("SELECT * FROM t WHERE id > 1000").await,
-        ["2003|1"]
-    );
+    client.run("SET orthant.result_cache = off").await;
+    for _ in 0..3 {
+        assert_eq!(
+            client.rows("SELECT * FROM t WHERE id > 1000").await,
+            ["2003|1"]
+        );
+    }
 }
 
 #[tokio::test]
@@ -386,4 +389,31 @@ async fn row_groups_around_an_edit_keep_their_rows_and_bounds() {
     assert_eq!(client.rows(odd).await, ["800000|last"]);
     let edges = "SELECT n FROM t WHERE n < 1 OR n BETWEEN 786431 AND 786433 ORDER BY 1";
     assert_eq!(client.rows(edges).await, ["-262145", "786431", "786433"]);
+}
+
+#[tokio::test]
+async fn a_key_refuses_an_equal_value_in_another_spelling() {
+    let (_server, client) = start("").await;
+    for (name, first, equal) in [
+        ("interval", "1 day", "24 hours"),
+        ("bpchar", "a", "a "),
+        ("bpchar[]", "{a}", "{\"a \"}"),
+    ] {
+        let insert = format!("INSERT INTO t VALUES ('{equal}', 2)");
+        client
+            .run(&format!(
+                "CREATE TABLE t (k {name} UNIQUE, n int); INSERT INTO t VALUES ('{first}', 1)"
+            ))
+            .await;
+        assert_refused(&client, &[(&insert, "23505")]).await;
+        client
+            .run(&format!(
+                "{insert} ON CONFLICT (k) DO UPDATE SET n = excluded.n"
+            ))
+            .await;
+        assert_eq!(
+            client.rows("SELECT k, n FROM t; DROP TABLE t").await,
+            [format!("{first}|2")]
+        );
+    }
 }

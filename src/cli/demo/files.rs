@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::catalog::TextFormat;
-use crate::sql::statement::quote;
+use crate::sql::statement::{quote, quote_string};
 use crate::storage::{Compression, FileFormat};
 use crate::types::{Result, SqlState};
 
@@ -47,7 +47,10 @@ impl Source {
     }
 
     pub fn statement(&self) -> String {
-        let (table, path) = (quote(&self.table), literal(&self.path.to_string_lossy()));
+        let (table, path) = (
+            quote(&self.table),
+            quote_string(&self.path.to_string_lossy()),
+        );
         let plain = format!(
             "CREATE EXTERNAL TABLE {table} STORED AS {} LOCATION {path}",
             self.format
@@ -62,11 +65,7 @@ impl Source {
 fn option(argument: &Path) -> Option<String> {
     let (name, value) = argument.to_str()?.split_once('=')?;
     let is_name = name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
-    (is_name && !argument.exists()).then(|| format!("{name} = {}", literal(value)))
-}
-
-fn literal(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
+    (is_name && !argument.exists()).then(|| format!("{name} = {}", quote_string(value)))
 }
 
 fn format(path: &Path) -> Result<&'static str> {

@@ -5,6 +5,7 @@ use datafusion::common::{Column, ScalarValue};
 use datafusion::logical_expr::{BinaryExpr, Expr};
 use itertools::Itertools;
 
+use crate::sql::statement::quote_string;
 use crate::sql::{aggregate_text, as_arithmetic};
 use crate::types::{PgType, Tz, to_text};
 
@@ -84,13 +85,11 @@ fn nested(expr: &Expr, name: &dyn Fn(&Column) -> String) -> String {
 }
 
 fn literal(value: &ScalarValue) -> Option<String> {
-    let text = to_text(&value.to_array().ok()?, 0, Tz::UTC)
-        .ok()??
-        .replace('\'', "''");
+    let text = to_text(&value.to_array().ok()?, 0, Tz::UTC).ok()??;
     Some(match PgType::from_arrow(&value.data_type())? {
         PgType::Bool => value.to_string(),
         PgType::Int4 | PgType::Int8 | PgType::Numeric(..) => text,
-        PgType::Text => format!("'{text}'"),
-        other => format!("CAST('{text}' AS {other})"),
+        PgType::Text => quote_string(&text),
+        other => format!("CAST({} AS {other})", quote_string(&text)),
     })
 }

@@ -109,9 +109,6 @@ pub fn expired(table: &Table, zone: Tz) -> Result<Error> {
 
 pub(super) fn expiry_of(table: &Table) -> Option<(&Column, i64)> {
     let expiry = table.expiry?;
-    let column = table
-        .columns
-        .iter()
-        .find(|column| column.number == expiry.column)?;
+    let column = table.numbered(expiry.column)?;
     Some((column, expiry.before))
 }

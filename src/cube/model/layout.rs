@@ -106,8 +106,7 @@ impl Model {
             return Some(self.used_columns(join + 1));
         };
         let place = |number: &i16| {
-            let mut columns = self.tables[join + 1].columns.iter();
-            let name = &columns.find(|column| column.number == *number)?.name;
+            let name = &self.tables[join + 1].numbered(*number)?.name;
             self.schema
                 .maybe_index_of_column(&column_of(join + 1, name))
         };

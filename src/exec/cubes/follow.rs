@@ -88,12 +88,7 @@ impl Names<'_> {
         else {
             return ControlFlow::Continue(());
         };
-        let Some(after) = self
-            .after(at)
-            .columns
-            .iter()
-            .find(|column| column.number == before.number)
-        else {
+        let Some(after) = self.after(at).numbered(before.number) else {
             return ControlFlow::Break(());
         };
         let holders = (0..tables.len()).filter(|&at| self.after(at).column(&after.name).is_some());

@@ -14,17 +14,13 @@ use crate::catalog::{CubeTask, Task, TimeRange};
 use crate::cube::Model;
 use crate::exec::access::denied;
 use crate::exec::analyze::analyze;
+use crate::exec::outcome::result_columns;
 use crate::exec::{Context, Outcome, Rows, Session, Status, cubes, shipping};
 use crate::sql::statement::JobStatement;
 use crate::types::{PgType, Result, ResultColumn, SqlState};
 
 /// The columns of a statement's result, if it has one.
 pub fn columns(statement: &JobStatement) -> Option<Arc<[ResultColumn]>> {
-    let id = ResultColumn {
-        name: "job_id".into(),
-        pg_type: PgType::Int8,
-        origin: None,
-    };
     matches!(
         statement,
         JobStatement::Build {
@@ -35,7 +31,7 @@ pub fn columns(statement: &JobStatement) -> Option<Arc<[ResultColumn]>> {
             ..
         }
     )
-    .then(|| [id].into())
+    .then(|| result_columns([("job_id", PgType::Int8)]))
 }
 
 pub async fn run(session: &mut Session, statement: &JobStatement) -> Result<Outcome> {

@@ -19,8 +19,9 @@ use super::row_number::RowGroup;
 use crate::catalog::{Key, Table};
 use crate::exec::Context;
 use crate::ops::each_bytes;
+use crate::sql::{has_order_key, order_keys};
 use crate::storage::{Cached, DataFile, Owner, column_bounds};
-use crate::types::Result;
+use crate::types::{PgType, Result};
 
 /// Stands for one value of one key. With 128 bits, equal digests are taken for equal values.
 pub type Digest = [u8; 16];
@@ -109,12 +110,16 @@ impl TableKey {
         Ok(Sought { entries, extents })
     }
 
+    fn types(&self) -> impl Iterator<Item = PgType> {
+        (self.positions.iter()).map(|&at| self.table.columns[at].pg_type)
+    }
+
     /// A value with a NULL in it equals no other, and is left out.
     fn entries(&self, columns: &[ArrayRef], first: i64) -> Result<Vec<Entry>> {
         let seed = u128::from(self.key.oid.0).to_le_bytes();
         let (mut digests, mut input) = (vec![seed; columns[0].len()], Vec::new());
-        for column in columns {
-            each_bytes(column, |row, bytes| {
+        for (column, pg_type) in columns.iter().zip(self.types()) {
+            each_bytes(&order_keys(column, pg_type)?, |row, bytes| {
                 input.clear();
                 input.extend_from_slice(&digests[row]);
                 input.extend_from_slice(bytes);
@@ -169,8 +174,9 @@ impl TableKey {
         let owner = Owner::named(&format!("key {}", self.key.oid.0));
         context.database.cubes.cache.get(owner, file.version, || {
             let mut extents = vec![Extent::new(); file.groups()?.len()];
-            for field in self.schema.fields() {
-                let bounds = column_bounds(file, &self.table, field)?;
+            for (field, pg_type) in self.schema.fields().iter().zip(self.types()) {
+                let bounds =
+                    column_bounds(file, &self.table, field)?.filter(|_| !has_order_key(pg_type));
                 for (group, extent) in extents.iter_mut().enumerate() {
                     extent.push(match &bounds {
                         Some(bounds) => [

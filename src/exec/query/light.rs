@@ -1,7 +1,8 @@
 //! Keeps the operators of a query that reads few raw rows, since they take longer to make than to run.
 //!
 //! Such a plan is optimized with its placeholders in, and kept if they all end up in the filters of
-//! its scans. It rules out no file, so it is only for tables, or raw sides of hybrid reads, that are small.
+//! its scans. It rules out no file. So it is only for small tables, or small raw sides of hybrid
+//! reads, whose files are our own and are not known to be damaged.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -40,7 +41,8 @@ pub fn is_light(operators: &Operators) -> bool {
 
 /// The operators to keep for a routed plan, if it can have any. Call it where blocking is allowed.
 pub fn to_keep(context: &Context, plan: LogicalPlan) -> Result<Option<Operators>> {
-    let (mut listed, mut whole, mut can_keep) = (Listed::default(), HashSet::new(), true);
+    let (mut listed, mut whole) = (Listed::default(), HashSet::new());
+    let mut can_keep = context.database.store.damage_count() == 0;
     plan.apply(|node| {
         can_keep &= !has(node, is_single_use);
         if let LogicalPlan::TableScan(scan) = node
@@ -48,7 +50,7 @@ pub fn to_keep(context: &Context, plan: LogicalPlan) -> Result<Option<Operators>
         {
             whole.extend((!raw.has_files()).then(|| scan.table_name.clone()));
             can_keep = can_keep
-                && raw.table.source != Source::Shipped
+                && raw.table.source == Source::Managed
                 && listed.bind(context, raw)?.is_light();
         } else if node.inputs().is_empty() {
             can_keep &= CuboidRead::of(node).is_some_and(|read| !read.bound.holds_value_ids());
@@ -94,19 +96,22 @@ pub fn bind(
     let Some(operators) = rebind(kept, &context.snapshot, parameters)? else {
         return Ok(None);
     };
-    let (mut listed, mut is_light) = (Listed::default(), true);
+    let (mut listed, mut can_bind) = (
+        Listed::default(),
+        context.database.store.damage_count() == 0,
+    );
     let bound = operators.transform_up(|node| {
         if let Some(late) = node.downcast_ref::<LateScanExec>() {
             let table = listed.bind(context, late.table.clone())?;
-            is_light = is_light && table.is_light();
-            if is_light {
+            can_bind = can_bind && table.is_light();
+            if can_bind {
                 let bound = late.bind(&table, parameters, &context.database.state)?;
                 return Ok(Transformed::yes(Arc::new(bound) as _));
             }
         }
         Ok(Transformed::no(node))
     })?;
-    Ok(is_light.then_some(bound.data))
+    Ok(can_bind.then_some(bound.data))
 }
 
 /// Whether any part of a node's expressions passes `test`.

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use chrono_tz::TZ_VARIANTS;
-
 use crate::limits::MAX_SETTING_BYTES;
 use crate::sql::statement::name_list;
 use crate::sql::unknown_setting;
+use crate::types::calendar::zone_named;
 use crate::types::{Error, Result, SqlState, Tz};
 
 pub(super) const TIME_ZONE: &str = "TimeZone";
@@ -238,9 +237,8 @@ fn milliseconds(text: &str) -> Option<u32> {
 /// A zone by name, or by whole hours. As in PostgreSQL, a plain number counts east of Greenwich,
 /// while `UTC+3` and `+03:00` follow POSIX and count west.
 fn time_zone(text: &str) -> Option<Tz> {
-    let is_named = |zone: &&Tz| zone.name().eq_ignore_ascii_case(text);
-    if let Some(zone) = TZ_VARIANTS.iter().find(is_named) {
-        return Some(*zone);
+    if let Some(zone) = zone_named(text) {
+        return Some(zone);
     }
     let hours_west = match text.parse::<i8>() {
         Ok(east) => east.checked_neg()?,

@@ -12,6 +12,7 @@ use crate::catalog::TimeRange;
 use crate::cube::Model;
 use crate::cube::ship::{Manifest, Moved};
 use crate::exec::ddl::{Unread, reachable};
+use crate::exec::outcome::result_columns;
 use crate::exec::{Database, Outcome, Rows, Session};
 use crate::limits::MAX_MANIFEST_BYTES;
 use crate::sql::statement::{Direction, ShippingStatement};
@@ -30,19 +31,13 @@ pub(super) struct Report {
 }
 
 pub fn columns() -> Arc<[ResultColumn]> {
-    let columns = [
+    result_columns([
         ("cube_name", PgType::Text),
         ("segments", PgType::Int8),
         ("files", PgType::Int8),
         ("bytes", PgType::Int8),
         ("not_shipped", PgType::Text),
-    ];
-    let column = |(name, pg_type): (&str, _)| ResultColumn {
-        name: name.into(),
-        pg_type,
-        origin: None,
-    };
-    columns.map(column).into()
+    ])
 }
 
 pub async fn run(session: &mut Session, statement: &ShippingStatement) -> Result<Outcome> {

@@ -22,8 +22,7 @@ fn cache(context: &Context) -> Result<Vec<Row>> {
             Held::Result => ("result", None, 0),
             Held::Other => ("other", None, 0),
         };
-        let column =
-            table.and_then(|table| table.columns.iter().find(|column| column.number == number));
+        let column = table.and_then(|table| table.numbered(number));
         let is_seen = context.actor.is_superuser()
             || table.is_some_and(|table| snapshot.owns(&context.actor, table.oid));
         is_seen.then(|| {

@@ -114,12 +114,11 @@ impl RawTable {
             .map(|raw| raw.table)
     }
 
-    /// Whether a plan that is kept could read all of it.
+    /// Whether it is small enough for a plan that is kept, and may be read whole.
     pub fn is_light(&self) -> bool {
         let few = |list: &&Arc<FileList>| list.files.len() <= KEPT_PLAN_FILES;
         let rows = |list: &Arc<FileList>| list.files.iter().map(|file| file.rows().ok()).sum();
         self.guard.is_none()
-            && !self.table.source.is_live()
             && (self.files.as_ref().filter(few).and_then(rows))
                 .is_some_and(|rows: u64| rows <= KEPT_PLAN_ROWS as u64)
     }

@@ -1,4 +1,4 @@
-//! `count`, `sum`, `min` and `max` of many window frames, in one pass over a column.
+//! Counts, sums and extremes of many window frames, in one pass over a column.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -14,7 +14,10 @@ use super::primitive::Primitive;
 
 /// Whether [`over_frames`] knows the aggregate of this name. Each takes one argument, and skips NULLs.
 pub fn is_framed(name: &str) -> bool {
-    matches!(name, "count" | "sum" | "min" | "max")
+    matches!(
+        name,
+        "count" | "sum" | "min" | "max" | "bool_and" | "bool_or"
+    )
 }
 
 /// The aggregate of `values` in each of `frames`, whose starts and ends never go back.
@@ -31,7 +34,8 @@ pub fn over_frames(
     }
     match function.name() {
         "count" => Ok(counts(values, frames)),
-        name @ ("min" | "max") => extremes(values, frames, name == "max"),
+        "min" | "bool_and" => extremes(values, frames, false),
+        "max" | "bool_or" => extremes(values, frames, true),
         other => internal_err!("{other} has no pass over frames"),
     }
 }

@@ -26,6 +26,9 @@ fn unpad(args: &[ArrayRef], _: PgType) -> Result<ArrayRef> {
     each_row(args, |row| Ok(texts.value(row).trim_end_matches(' ')))
 }
 
+/// Its values may be padded to several widths.
+const MIXED: PgType = PgType::Bpchar(None);
+
 impl Term {
     /// What to compare, sort or group by in place of this value.
     pub fn order_key(self) -> Self {
@@ -37,7 +40,6 @@ impl Term {
 
     /// An equal value with no padding, if values of the type may be padded to several widths.
     pub fn unpadded(self) -> Self {
-        const MIXED: PgType = PgType::Bpchar(None);
         match self.pg_type {
             Some(MIXED) => Self::new(UNPAD.call(vec![self], PgType::Text).expr, MIXED),
             Some(array) if array.element() == Some(MIXED) => UNPAD.call(vec![self], array),
@@ -54,5 +56,20 @@ impl Term {
             }
             _ => Ok(self),
         }
+    }
+}
+
+/// Whether values of the type can be equal though they are stored otherwise.
+pub fn has_order_key(pg_type: PgType) -> bool {
+    pg_type == PgType::Interval || pg_type.element().unwrap_or(pg_type) == MIXED
+}
+
+/// The [`Term::order_key`] of each value.
+pub fn order_keys(values: &ArrayRef, pg_type: PgType) -> Result<ArrayRef> {
+    let args = std::slice::from_ref(values);
+    match pg_type {
+        PgType::Interval => LENGTH.evaluate(args, numeric(0)),
+        _ if has_order_key(pg_type) => UNPAD.evaluate(args, pg_type),
+        _ => Ok(values.clone()),
     }
 }

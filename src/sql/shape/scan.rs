@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use memchr::memchr;
 
 use crate::sql::lexeme::{comment_end, dollar_end, in_word, quoted_end, run, skip_blanks};
+use crate::sql::statement::quote_string;
 use crate::types::PgType;
 
 // What stands for each kind of literal in a key. None of these bytes occurs in UTF-8.
@@ -118,7 +119,7 @@ impl<'a> Shape<'a> {
             };
             match byte {
                 _ if hidden.contains(&at) => text.push(b'?'),
-                STRING => text.extend(format!("'{}'", literal.text.replace('\'', "''")).bytes()),
+                STRING => text.extend(quote_string(&literal.text).bytes()),
                 _ => text.extend(literal.text.bytes()),
             }
             if byte == NUMERIC {

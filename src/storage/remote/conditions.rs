@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use super::connection::RemoteColumn;
 use crate::catalog::DatabaseKind;
+use crate::sql::statement::quote_string;
 use crate::types::{PgType, Tz, to_text};
 
 #[recursive::recursive]
@@ -98,8 +99,7 @@ fn literal(
         }
         // What a backslash means depends on the other server's settings.
         (Text | Varchar(_) | Bpchar(_), Text) if !needs_order && !text.contains('\\') => {
-            (column.is_unicode || text.is_ascii())
-                .then(|| format!("'{}'", text.replace('\'', "''")))
+            (column.is_unicode || text.is_ascii()).then(|| quote_string(&text))
         }
         _ => None,
     }

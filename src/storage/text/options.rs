@@ -5,6 +5,7 @@ use encoding_rs::{Encoding, UTF_8};
 use super::dialect::{Dialect, mark};
 use super::spelling::Readings;
 use crate::catalog::TextFormat;
+use crate::types::calendar::zone_named;
 use crate::types::{Format, PgType, Result, SqlState, Tz, parse_value};
 
 #[derive(Clone)]
@@ -101,9 +102,8 @@ impl Options {
                 ));
             }
             "time_zone" => {
-                self.zone = (chrono_tz::TZ_VARIANTS.into_iter())
-                    .find(|zone| zone.name().eq_ignore_ascii_case(value))
-                    .ok_or_else(|| bad("a zone name such as 'Europe/Paris'"))?;
+                self.zone =
+                    zone_named(value).ok_or_else(|| bad("a zone name such as 'Europe/Paris'"))?;
             }
             _ => {
                 let own = if csv {
