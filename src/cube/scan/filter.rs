@@ -39,6 +39,8 @@ pub struct Filter {
     pub dimension: usize,
     pub searches: Vec<Search<ScalarValue>>,
     pub tried: Option<Tried>,
+    /// If only some of all the dimension's values are read: those values, and the places of the some.
+    pub stretch: Option<(Arc<Merged>, Range<u32>)>,
 }
 
 /// What came of working conditions out for each value that any part has.
@@ -100,21 +102,42 @@ impl Test {
                 .then(values)
                 .transpose()?
                 .map(try_each),
+            stretch: None,
         })
     }
 }
 
 impl Filter {
+    /// The one among `filters` for a dimension. If it is new, it must be given a condition.
+    pub fn on(dimension: usize, filters: &mut Vec<Self>) -> &mut Self {
+        let at = filters.iter().position(|own| own.dimension == dimension);
+        let at = at.unwrap_or_else(|| {
+            filters.push(Self {
+                dimension,
+                searches: Vec::new(),
+                tried: None,
+                stretch: None,
+            });
+            filters.len() - 1
+        });
+        &mut filters[at]
+    }
+
     /// The codes that pass in the part at this place, whose values are `domain`.
     pub fn passing(&self, part: usize, domain: &Domain) -> Result<CodeSet> {
-        let tried = self.tried.as_ref();
-        let tried = tried.map(|tried| Ok(tried.passing.within(tried.values.maps[part].as_deref())));
-        in_all(
-            self.searches
-                .iter()
-                .map(|search| search.passing(domain))
-                .chain(tried),
-        )
+        let own = |codes: &CodeSet, all: &Merged| Ok(codes.within(all.maps[part].as_deref()));
+        let tried = (self.tried.iter()).map(|tried| own(&tried.passing, &tried.values));
+        let stretch =
+            (self.stretch.iter()).map(|(all, codes)| own(&CodeSet::of([codes.clone()]), all));
+        let found = self.searches.iter().map(|search| search.passing(domain));
+        in_all(found.chain(tried).chain(stretch))
+    }
+
+    /// From the first to the last place in `all` of a value that passes the searches.
+    pub fn span(&self, all: &Domain) -> Result<Range<u32>> {
+        let found = self.searches.iter().map(|search| search.passing(all));
+        let CodeSet(codes) = in_all(found.chain([Ok(CodeSet::of([all.used.clone()]))]))?;
+        Ok((codes.first().zip(codes.last())).map_or(0..0, |(first, last)| first.start..last.end))
     }
 }
 

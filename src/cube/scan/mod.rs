@@ -7,7 +7,9 @@
 mod bound;
 mod code_set;
 mod compiled;
+mod decode;
 mod filter;
+mod first_groups;
 mod operator;
 mod read;
 mod run;

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::BoundScan;
 use super::filter::{Filter, Search};
+use super::first_groups::FirstGroups;
 use super::read::{BlockRead, PartRead};
 use crate::cube::cuboid::{Groups, Merged, Rollup};
 use crate::cube::measure::Phase;
@@ -30,14 +31,22 @@ pub struct Rolled {
 }
 
 impl BoundScan {
-    pub(super) fn roll_up(&self) -> Result<Rolled> {
-        let scan = &self.scan;
+    /// All the groups, or at least those that `first` asks for.
+    pub(super) fn roll_up(&self, first: Option<FirstGroups>) -> Result<Rolled> {
+        let (scan, filters) = (&self.scan, self.filters()?);
         scan.edition.model.hits[scan.cuboid].fetch_add(1, Ordering::Relaxed);
-        let (filters, mut parts) = (self.filters()?, Vec::new());
+        match first.filter(|first| first.saves_work(scan)) {
+            Some(first) => first.roll_up(self, filters),
+            None => self.roll_up_passing(&filters),
+        }
+    }
+
+    pub(super) fn roll_up_passing(&self, filters: &[Filter]) -> Result<Rolled> {
+        let (scan, mut parts) = (&self.scan, Vec::new());
         for (at, (segment, part)) in scan.edition.parts().enumerate() {
             if self.reads(segment) {
                 scan.edition.check_intact(segment)?;
-                parts.extend(PartRead::new(scan, &filters, at, part)?);
+                parts.extend(PartRead::new(scan, filters, at, part)?);
             }
         }
         let keys = scan
@@ -133,18 +142,9 @@ impl BoundScan {
             filters.push(test.bind(dimension, &self.parameters, values)?);
         }
         for (ragged, &(whole, _)) in scan.ragged.iter().zip(&self.periods) {
-            let (dimension, search) = (ragged.dimension, Search::Times(whole));
-            match filters
-                .iter_mut()
-                .find(|filter| filter.dimension == dimension)
-            {
-                Some(filter) => filter.searches.push(search),
-                None => filters.push(Filter {
-                    dimension,
-                    searches: vec![search],
-                    tried: None,
-                }),
-            }
+            Filter::on(ragged.dimension, &mut filters)
+                .searches
+                .push(Search::Times(whole));
         }
         Ok(filters)
     }

@@ -13,6 +13,7 @@ mod freshness;
 mod jobs;
 mod large;
 mod log;
+mod pages;
 mod plan_cache;
 mod random;
 mod reasons;
