@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from psycopg import pq
+
 from . import orthant, report
 from .client import Client, rows
 from .postgres import run_postgres
@@ -17,7 +19,7 @@ from .server import Server
 from .setup import BenchmarkError, Setup, progress
 
 SMALL_ROWS, LARGE_ROWS = 1000, 2_000_000
-ROUNDS = 3
+ROUNDS = 5
 FILL = """CREATE TABLE t AS SELECT n AS id, n * 7 % 1000 AS store,
 date '2026-01-01' + (n::int8 * 365 / {rows})::int AS day, 'buyer ' || n * 13 % 50021 AS buyer,
 (n % 9973 / 100.0)::numeric(8,2) AS price FROM generate_series(1, {rows}) n"""
@@ -90,6 +92,23 @@ def through_libpq(client: Client, *, prepared: bool) -> Interface:
     return seconds
 
 
+def through_copy(client: Client) -> Interface:
+    """A query's rows as CSV."""
+
+    def seconds(sql: str) -> float:
+        connection, start = client.connection, time.perf_counter()
+        result = connection.exec_(f"COPY ({sql}) TO STDOUT (FORMAT csv)".encode())
+        if result.status == pq.ExecStatus.COPY_OUT:
+            while connection.get_copy_data(0)[0] > 0:
+                pass
+            result, *_ = iter(connection.get_result, None)
+        taken = time.perf_counter() - start
+        rows(result, sql)
+        return taken
+
+    return seconds
+
+
 def through_http(server: Server) -> Interface:
     def seconds(sql: str) -> float:
         with socket.create_connection(("127.0.0.1", server.http_port)) as connection:
@@ -117,7 +136,7 @@ def medians(client: Client, interfaces: list[Interface], kind: Kind, folder: Pat
 
 
 def at_size(setup: Setup, size: int) -> list[list[str]]:
-    """For each kind: Orthant's three interfaces, and PostgreSQL's simple one."""
+    """For each kind: Orthant's four interfaces, and PostgreSQL's simple one."""
     progress(f"Timing statements on {size:,} rows")
     with orthant.serve_empty(setup, setup.cache) as server, run_postgres() as postgres:
         ours, theirs = server.connect(), Client(postgres.url)
@@ -128,11 +147,13 @@ def at_size(setup: Setup, size: int) -> list[list[str]]:
         ours.run("SET client_min_messages = error")
         interfaces = [through_libpq(ours, prepared=prepared) for prepared in [False, True]]
         interfaces.append(through_http(server))
-        peer, table = [through_libpq(theirs, prepared=False)], []
+        copy, peer, table = [through_copy(ours)], [through_libpq(theirs, prepared=False)], []
         for kind in KINDS:
-            times = medians(ours, interfaces, kind, server.log.parent)
-            times += medians(theirs, peer, kind, Path()) if kind.is_postgres else []
-            table.append([f"{seconds * 1000:,.2f}" for seconds in times] + [""] * (4 - len(times)))
+            folder, is_query = server.log.parent, kind.sql.startswith("SELECT")
+            times: list[float | None] = [*medians(ours, interfaces, kind, folder)]
+            times += medians(ours, copy, kind, folder) if is_query else [None]
+            times += medians(theirs, peer, kind, folder) if kind.is_postgres else [None]
+            table.append([f"{seconds * 1000:,.2f}" if seconds else "" for seconds in times])
         return table
 
 
@@ -140,6 +161,6 @@ def run(setup: Setup, scale: float) -> None:
     sizes = [SMALL_ROWS, max(SMALL_ROWS, int(LARGE_ROWS * scale))]
     small, large = (at_size(setup, size) for size in sizes)
     report.heading(f"Statements, in milliseconds, on {sizes[0]:,} and on {sizes[1]:,} rows")
-    ways = ["Simple", "Prepared", "HTTP", "PostgreSQL"]
+    ways = ["Simple", "Prepared", "HTTP", "`COPY`", "PostgreSQL"]
     lines = [[kind.name, *a, *b] for kind, a, b in zip(KINDS, small, large, strict=True)]
     report.table(["Statement", *ways, *(f"{way}, large" for way in ways)], lines)
