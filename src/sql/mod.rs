@@ -13,10 +13,11 @@ pub mod shape;
 pub mod statement;
 mod type_name;
 
-pub use aggregate::{aggregate_text, merge_function, primitive_named, sum_function};
+pub use aggregate::{aggregate_text, merge_function, merged_value, primitive_named, sum_function};
 pub use column_name::column_name;
 pub use optimize::{
-    Barrier, Runner, comparable_bytes, encode_nulls, has_subquery, is_leakproof, plan_subqueries,
+    Barrier, Runner, comparable_bytes, encode_nulls, group_before_sets, has_subquery, is_leakproof,
+    plan_subqueries,
 };
 pub use parameters::{
     NOW, Slot, bind, is_custom_setting, no_parameter, parameter_index, unknown_setting,
@@ -28,8 +29,8 @@ pub use plan::{
 pub use scalar::{
     Grain, Guarded, Informant, Inquiry, SERVER_VERSION, TimeFunction, add_interval, arithmetic,
     as_arithmetic, as_conversion, as_time_function, bind_inquiries, cast, has_inquiries,
-    has_order_key, interval_length, load_function, monotone_input, order_keys, quote_ident,
-    quote_literal, save_function,
+    has_mixed_padding, interval_length, load_function, monotone_input, quote_ident, quote_literal,
+    save_function, unpadded,
 };
 pub use session::session_state;
 pub use type_name::pg_type;

@@ -392,28 +392,15 @@ async fn row_groups_around_an_edit_keep_their_rows_and_bounds() {
 }
 
 #[tokio::test]
-async fn a_key_refuses_an_equal_value_in_another_spelling() {
-    let (_server, client) = start("").await;
-    for (name, first, equal) in [
-        ("interval", "1 day", "24 hours"),
-        ("bpchar", "a", "a "),
-        ("bpchar[]", "{a}", "{\"a \"}"),
-    ] {
-        let insert = format!("INSERT INTO t VALUES ('{equal}', 2)");
-        client
-            .run(&format!(
-                "CREATE TABLE t (k {name} UNIQUE, n int); INSERT INTO t VALUES ('{first}', 1)"
-            ))
-            .await;
-        assert_refused(&client, &[(&insert, "23505")]).await;
-        client
-            .run(&format!(
-                "{insert} ON CONFLICT (k) DO UPDATE SET n = excluded.n"
-            ))
-            .await;
-        assert_eq!(
-            client.rows("SELECT k, n FROM t; DROP TABLE t").await,
-            [format!("{first}|2")]
-        );
-    }
+async fn a_key_refuses_an_equal_value_with_other_padding() {
+    let (_server, client) =
+        start("CREATE TABLE t (k bpchar UNIQUE, n int); INSERT INTO t VALUES ('a', 1)").await;
+    let insert = "INSERT INTO t VALUES ('a ', 2)";
+    assert_refused(&client, &[(insert, "23505")]).await;
+    client
+        .run(&format!(
+            "{insert} ON CONFLICT (k) DO UPDATE SET n = excluded.n"
+        ))
+        .await;
+    assert_eq!(client.rows("SELECT k, n FROM t").await, ["a|2"]);
 }

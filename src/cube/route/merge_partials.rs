@@ -13,7 +13,6 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Column, DFSchema, ScalarValue};
-use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, lit};
 use itertools::Itertools;
@@ -23,9 +22,9 @@ use super::split_aggregate::Split;
 use crate::cube::measure::{Kind, bitmap_count, bitmap_of};
 use crate::cube::scan::Reading;
 use crate::cube::{Cubes, Edition};
-use crate::sql;
+use crate::sql::merged_value;
 use crate::sql::statement::quote;
-use crate::types::{Result, Tz};
+use crate::types::Result;
 
 /// The column of partial rows that has this key.
 pub fn key(at: usize) -> Column {
@@ -173,16 +172,10 @@ pub fn count_in_scan(split: &mut Split) -> Result<()> {
     Ok(())
 }
 
-/// A merged state as the aggregate's value: a count of nothing is 0, not NULL.
 fn finish(state: Expr, split: &Split, schema: &DFSchema) -> Result<Expr> {
-    let value = sql::cast(state, &split.data_type, schema, Tz::UTC)?;
     let is_count =
         matches!(split.kind, Some(Kind::Nulls | Kind::Set)) && split.data_type == DataType::Int64;
-    Ok(if is_count {
-        coalesce(vec![value, lit(0i64)])
-    } else {
-        value
-    })
+    merged_value(state, &split.data_type, is_count, schema)
 }
 
 /// Projects `columns` with the names and types of the aggregate that they replace.

@@ -19,7 +19,7 @@ use super::row_number::RowGroup;
 use crate::catalog::{Key, Table};
 use crate::exec::Context;
 use crate::ops::each_bytes;
-use crate::sql::{has_order_key, order_keys};
+use crate::sql::{has_mixed_padding, unpadded};
 use crate::storage::{Cached, DataFile, Owner, column_bounds};
 use crate::types::{PgType, Result};
 
@@ -119,7 +119,7 @@ impl TableKey {
         let seed = u128::from(self.key.oid.0).to_le_bytes();
         let (mut digests, mut input) = (vec![seed; columns[0].len()], Vec::new());
         for (column, pg_type) in columns.iter().zip(self.types()) {
-            each_bytes(&order_keys(column, pg_type)?, |row, bytes| {
+            each_bytes(&unpadded(column, pg_type)?, |row, bytes| {
                 input.clear();
                 input.extend_from_slice(&digests[row]);
                 input.extend_from_slice(bytes);
@@ -175,8 +175,8 @@ impl TableKey {
         context.database.cubes.cache.get(owner, file.version, || {
             let mut extents = vec![Extent::new(); file.groups()?.len()];
             for (field, pg_type) in self.schema.fields().iter().zip(self.types()) {
-                let bounds =
-                    column_bounds(file, &self.table, field)?.filter(|_| !has_order_key(pg_type));
+                let bounds = column_bounds(file, &self.table, field)?
+                    .filter(|_| !has_mixed_padding(pg_type));
                 for (group, extent) in extents.iter_mut().enumerate() {
                     extent.push(match &bounds {
                         Some(bounds) => [

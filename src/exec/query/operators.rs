@@ -25,7 +25,10 @@ pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn Executi
     } else {
         &database.state
     };
-    let plan = state.optimizer().optimize(plan, state, |_, _| {})?;
+    let mut plan = state.optimizer().optimize(plan, state, |_, _| {})?;
+    if !is_small {
+        plan = sql::group_before_sets(plan)?;
+    }
     let ordered = (!is_small).then(|| order_joins(&plan, state)).flatten();
     let split = |plan| match database.cluster.as_ref().filter(|_| !is_small) {
         Some(cluster) => cluster.split_query(plan),

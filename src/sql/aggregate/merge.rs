@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use datafusion::logical_expr::AggregateUDF;
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::{AggregateUDF, Expr, lit, when};
 
 use super::primitive::sum_function;
 use super::state;
+use crate::sql::scalar::cast;
+use crate::types::{Result, Tz};
 
 /// A call of a primitive as a measure that needs it, given its arguments as SQL.
 pub fn aggregate_text(function: &AggregateUDF, distinct: bool, arguments: &str) -> String {
@@ -29,6 +33,20 @@ pub fn merge_function(function: &AggregateUDF) -> Option<Arc<AggregateUDF>> {
         "min" | "max" | "bool_and" | "bool_or" => Some(Arc::new(function.clone())),
         _ => state::merge_function(function),
     }
+}
+
+/// What a [`merge_function`] gives, as a value of the aggregate's own type. A count of nothing is 0.
+pub fn merged_value(
+    merged: Expr,
+    own: &DataType,
+    is_count: bool,
+    schema: &DFSchema,
+) -> Result<Expr> {
+    let value = cast(merged, own, schema, Tz::UTC)?;
+    Ok(match is_count {
+        true => when(value.clone().is_not_null(), value).otherwise(lit(0i64))?,
+        false => value,
+    })
 }
 
 /// Our own primitive of this name. DataFusion has others called `sum`, `min` and `max`.

@@ -25,5 +25,5 @@ mod variance;
 pub use basic::extreme_of;
 pub use call::{Call, named};
 pub use framed::{is_framed, over_frames};
-pub use merge::{aggregate_text, merge_function, primitive_named};
+pub use merge::{aggregate_text, merge_function, merged_value, primitive_named};
 pub use primitive::sum_function;

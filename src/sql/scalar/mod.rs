@@ -60,7 +60,7 @@ pub use interval_order::interval_length;
 pub(super) use kernel::portable;
 pub use kernel::{Function, Kernel, refuse_untyped};
 pub use make_interval::INTERVAL_PARTS;
-pub use order_key::{has_order_key, order_keys};
+pub use order_key::{has_mixed_padding, unpadded};
 pub use pattern::{similar_to_regex, with_backslash_escapes};
 pub use plain::Plain;
 pub(super) use plain::plain;

@@ -59,17 +59,15 @@ impl Term {
     }
 }
 
-/// Whether values of the type can be equal though they are stored otherwise.
-pub fn has_order_key(pg_type: PgType) -> bool {
-    pg_type == PgType::Interval || pg_type.element().unwrap_or(pg_type) == MIXED
+/// Whether equal values of the type may be padded to several widths.
+pub fn has_mixed_padding(pg_type: PgType) -> bool {
+    pg_type.element().unwrap_or(pg_type) == MIXED
 }
 
-/// The [`Term::order_key`] of each value.
-pub fn order_keys(values: &ArrayRef, pg_type: PgType) -> Result<ArrayRef> {
-    let args = std::slice::from_ref(values);
-    match pg_type {
-        PgType::Interval => LENGTH.evaluate(args, numeric(0)),
-        _ if has_order_key(pg_type) => UNPAD.evaluate(args, pg_type),
-        _ => Ok(values.clone()),
+/// [`Term::unpadded`] of each value.
+pub fn unpadded(values: &ArrayRef, pg_type: PgType) -> Result<ArrayRef> {
+    match has_mixed_padding(pg_type) {
+        true => unpad(std::slice::from_ref(values), pg_type),
+        false => Ok(values.clone()),
     }
 }
