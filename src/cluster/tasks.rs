@@ -10,15 +10,12 @@ use base64::prelude::*;
 use datafusion::arrow::array::{AsArray, LargeBinaryArray, RecordBatch};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::Result as PlanResult;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
-    PlanProperties, execute_stream,
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
+    execute_stream,
 };
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -28,6 +25,7 @@ use serde::{Deserialize, Serialize};
 use super::codec::{Codec, Operators, Scans, from_json, other_release, to_json};
 use crate::cube::{Brief, Cubes, Errand, aside_on};
 use crate::ops::filter_by_keys;
+use crate::ops::{leaf_properties, operator};
 use crate::storage::Store;
 use crate::types::Result;
 
@@ -145,16 +143,11 @@ impl TasksExec {
     }
 
     pub fn over(work: Arc<Work>, schema: SchemaRef, input: Operators) -> Self {
-        let properties = PlanProperties::new(
-            EquivalenceProperties::new(schema),
-            Partitioning::UnknownPartitioning(input.output_partitioning().partition_count()),
-            EmissionType::Incremental,
-            Boundedness::Bounded,
-        );
+        let properties = leaf_properties(schema, input.output_partitioning().partition_count());
         Self {
             work,
             input,
-            properties: Arc::new(properties),
+            properties,
         }
     }
 }
@@ -166,9 +159,7 @@ impl DisplayAs for TasksExec {
 }
 
 impl ExecutionPlan for TasksExec {
-    fn name(&self) -> &str {
-        "TasksExec"
-    }
+    operator!("TasksExec");
 
     fn properties(&self) -> &Arc<PlanProperties> {
         &self.properties
@@ -180,13 +171,6 @@ impl ExecutionPlan for TasksExec {
 
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {
         vec![false]
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>,
-    ) -> PlanResult<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
     }
 
     fn with_new_children(self: Arc<Self>, mut children: Vec<Operators>) -> PlanResult<Operators> {

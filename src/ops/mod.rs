@@ -8,6 +8,7 @@ mod id_map;
 mod join;
 mod keys;
 mod lookup;
+mod operator;
 mod parameters;
 mod scan;
 mod sort;
@@ -19,8 +20,8 @@ pub use grouper::{Grouper, KeyColumn};
 pub use join::{filter_by_keys, order_joins};
 pub use keys::{each_bytes, fingerprints, integers};
 pub use lookup::{Lookup, one_key};
+pub(crate) use operator::operator;
+pub use operator::{ExpressionVisitor, leaf_properties, leaf_rows};
 pub use parameters::Parameters;
-pub use scan::{
-    LateScanExec, RawTable, Scan, ScanGuard, TableScanExec, cache_of, leaf_rows, within_bounds,
-};
+pub use scan::{LateScanExec, RawTable, Scan, ScanGuard, TableScanExec, cache_of, within_bounds};
 pub use sort::sort_rows;

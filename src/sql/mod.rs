@@ -11,13 +11,14 @@ mod scalar;
 mod session;
 pub mod shape;
 pub mod statement;
+mod tree;
 mod type_name;
 
 pub use aggregate::{aggregate_text, merge_function, merged_value, primitive_named, sum_function};
 pub use column_name::column_name;
 pub use optimize::{
     Barrier, Runner, comparable_bytes, encode_nulls, group_before_sets, has_subquery, is_leakproof,
-    plan_subqueries,
+    plan_subqueries, subquery_of,
 };
 pub use parameters::{
     NOW, Slot, bind, is_custom_setting, no_parameter, parameter_index, unknown_setting,
@@ -33,4 +34,7 @@ pub use scalar::{
     save_function, unpadded,
 };
 pub use session::session_state;
+pub use tree::{
+    computes, factor_out, has_node, has_part, has_placeholder, is_placeholder, only_if,
+};
 pub use type_name::pg_type;

@@ -9,11 +9,10 @@ use itertools::Itertools;
 
 use super::run::Advisor;
 use crate::catalog::Table;
-use crate::cube::algebra::{
-    Block, Relation, has_placeholder, relation_of, relations_of, without_lossless_casts,
-};
+use crate::cube::algebra::{Block, Relation, relation_of, relations_of, without_lossless_casts};
 use crate::limits::{MAX_CUBE_JOINS, REWRITE_BATCH_ROWS};
 use crate::ops::{fingerprints, one_key};
+use crate::sql::has_placeholder;
 use crate::storage::{Cached, Owner, TableReader};
 use crate::types::Result;
 

@@ -1,88 +1,16 @@
 //! Flattens joins, filters and projections into one list of relations and one of conditions.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field, FieldRef, Schema};
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::common::{Column, DFSchema, NullEquality, Result, TableReference};
+use datafusion::common::{DFSchema, NullEquality, Result};
 use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, LogicalPlanBuilder};
 
+use super::columns::{column_of, qualifier, renumber, substitute};
 use super::{factored, is_null_without};
 use crate::catalog::Table;
 use crate::ops::RawTable;
-use crate::sql::{Barrier, is_leakproof};
-
-fn qualifier(relation: usize) -> TableReference {
-    TableReference::bare(format!("r{relation}"))
-}
-
-/// The column `name` of a block's relation.
-pub fn column_of(relation: usize, name: &str) -> Column {
-    Column::new(Some(qualifier(relation)), name)
-}
-
-/// The relation that [`column_of`] was given.
-pub fn relation_of(column: &Column) -> Option<usize> {
-    column
-        .relation
-        .as_ref()?
-        .table()
-        .strip_prefix('r')?
-        .parse()
-        .ok()
-}
-
-/// The relations that `expr` reads.
-pub fn relations_of(expr: &Expr) -> BTreeSet<usize> {
-    expr.column_refs()
-        .into_iter()
-        .filter_map(relation_of)
-        .collect()
-}
-
-/// `expr` with relation `n` called `numbers[n]`.
-pub fn renumber(expr: &Expr, numbers: &[usize]) -> Result<Expr> {
-    let renumbered = expr.clone().transform_up(|node| {
-        Ok(
-            match node
-                .try_as_col()
-                .and_then(|column| Some((relation_of(column)?, column)))
-            {
-                Some((old, column)) => {
-                    Transformed::yes(column_of(numbers[old], &column.name).into())
-                }
-                None => Transformed::no(node),
-            },
-        )
-    });
-    renumbered.data()
-}
-
-/// `expr` with `new` wherever it has `old`.
-pub fn replace(expr: &Expr, old: &Expr, new: &Expr) -> Result<Expr> {
-    let replaced = expr.clone().transform_up(|node| {
-        Ok(match node == *old {
-            true => Transformed::yes(new.clone()),
-            false => Transformed::no(node),
-        })
-    });
-    replaced.data()
-}
-
-/// `expr` without aliases, and with each column of `schema` replaced by its entry in `columns`.
-pub fn substitute(expr: &Expr, schema: &DFSchema, columns: &[Expr]) -> Result<Expr> {
-    let replaced = expr.clone().transform_up(|node| {
-        Ok(match node {
-            Expr::Column(column) => {
-                Transformed::yes(columns[schema.index_of_column(&column)?].clone())
-            }
-            Expr::Alias(alias) => Transformed::yes(*alias.expr),
-            _ => Transformed::no(node),
-        })
-    });
-    replaced.data()
-}
+use crate::sql::{Barrier, has_part, is_leakproof, subquery_of};
 
 /// A table, or a plan that cannot be flattened.
 #[derive(Clone)]
@@ -311,15 +239,7 @@ impl Block {
 
 /// Whether `expr` keeps its meaning when it is copied and its columns are renamed.
 pub fn can_move(expr: &Expr) -> bool {
-    let is_correlated = |node: &Expr| {
-        let subquery = match node {
-            Expr::ScalarSubquery(subquery) => subquery,
-            Expr::InSubquery(within) => &within.subquery,
-            Expr::Exists(exists) => &exists.subquery,
-            Expr::SetComparison(comparison) => &comparison.subquery,
-            _ => return Ok(false),
-        };
-        Ok(!subquery.outer_ref_columns.is_empty())
-    };
-    !expr.is_volatile() && matches!(expr.exists(is_correlated), Ok(false))
+    let is_correlated =
+        |part: &Expr| subquery_of(part).is_some_and(|own| !own.outer_ref_columns.is_empty());
+    !expr.is_volatile() && !has_part(expr, is_correlated)
 }

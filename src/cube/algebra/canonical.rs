@@ -4,9 +4,9 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::expr::AggregateFunction;
-use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Operator, lit};
+use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator, lit};
 
-use crate::sql::as_arithmetic;
+use crate::sql::{as_arithmetic, only_if};
 
 /// A form of `expr` for comparing only: operands that can change places are in a fixed order.
 pub fn canonical(expr: &Expr) -> Expr {
@@ -47,11 +47,7 @@ pub fn filtered_argument(aggregate: &AggregateFunction) -> Option<Expr> {
         _ => return None,
     };
     Some(match &aggregate.params.filter {
-        Some(filter) => Expr::Case(Case::new(
-            None,
-            vec![(filter.clone(), Box::new(argument))],
-            None,
-        )),
+        Some(filter) => only_if(Expr::clone(filter), argument),
         None => argument,
     })
 }

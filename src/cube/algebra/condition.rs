@@ -1,12 +1,12 @@
 //! Takes conditions apart.
 
-use datafusion::common::tree_node::TreeNode;
-use datafusion::logical_expr::utils::{conjunction, split_binary, split_conjunction_owned};
+use datafusion::logical_expr::utils::{split_binary, split_conjunction_owned};
 use datafusion::logical_expr::{Between, BinaryExpr, Expr, Operator};
-use itertools::Itertools;
 
 use super::{canonical, relation_of};
-use crate::sql::{as_arithmetic, as_conversion, as_time_function, has_subquery, monotone_input};
+use crate::sql::{
+    as_arithmetic, as_conversion, as_time_function, factor_out, has_subquery, monotone_input,
+};
 
 /// The conditions that must all hold for `predicate` to.
 pub fn conjuncts(predicate: Expr) -> Vec<Expr> {
@@ -27,11 +27,6 @@ pub fn conjuncts(predicate: Expr) -> Vec<Expr> {
         .collect()
 }
 
-pub fn has_placeholder(expr: &Expr) -> bool {
-    let is_placeholder = |node: &Expr| Ok(matches!(node, Expr::Placeholder(_)));
-    !matches!(expr.exists(is_placeholder), Ok(false))
-}
-
 /// The conditions of each arm of an `OR`. Anything else is one arm.
 pub fn arms(condition: &Expr) -> Vec<Vec<Expr>> {
     let arms = split_binary(condition, Operator::Or).into_iter();
@@ -40,24 +35,8 @@ pub fn arms(condition: &Expr) -> Vec<Vec<Expr>> {
 
 /// [`conjuncts`], with what all the arms of an `OR` share taken out of it.
 pub fn factored(predicate: Expr) -> Vec<Expr> {
-    let factor = |condition: Expr| {
-        let mut arms = arms(&condition);
-        let mut shared = arms[0].clone();
-        for arm in &arms[1..] {
-            shared.retain(|one| arm.iter().any(|other| canonical(one) == canonical(other)));
-        }
-        if arms.len() == 1 || shared.is_empty() {
-            return vec![condition];
-        }
-        let known = shared.iter().map(canonical).collect_vec();
-        for arm in &mut arms {
-            arm.retain(|own| !known.contains(&canonical(own)));
-        }
-        // An arm with nothing left is true, and so is the rest of the OR.
-        let rest: Option<Vec<Expr>> = arms.into_iter().map(conjunction).collect();
-        shared.extend(rest.and_then(|rest| rest.into_iter().tree_reduce(Expr::or)));
-        shared
-    };
+    let same = |a: &Expr, b: &Expr| canonical(a) == canonical(b);
+    let factor = |condition| factor_out(arms(&condition), same).unwrap_or_else(|| vec![condition]);
     conjuncts(predicate).into_iter().flat_map(factor).collect()
 }
 

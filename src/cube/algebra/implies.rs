@@ -14,11 +14,11 @@ use datafusion::logical_expr::Operator::{self, Eq, Gt, GtEq, Lt, LtEq, NotEq};
 use datafusion::logical_expr::{Expr, ExprSchemable, lit};
 
 use super::{
-    arms, as_comparison, canonical, has_placeholder, is_constant, is_exact, replace,
-    without_lossless_casts,
+    arms, as_comparison, canonical, is_constant, is_exact, replace, without_lossless_casts,
 };
 use crate::cube::time::time_of;
 use crate::ops::{Formula, Parameters};
+use crate::sql::has_placeholder;
 
 pub struct Prover<'a> {
     pub schema: &'a DFSchema,

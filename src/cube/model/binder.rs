@@ -10,10 +10,10 @@ use itertools::Itertools;
 
 use super::{Model, Options, invalid};
 use crate::catalog::Table;
-use crate::cube::algebra::{Block, canonical, has_placeholder};
+use crate::cube::algebra::{Block, canonical};
 use crate::ops::RawTable;
 use crate::sql::statement::{CreateCube, expr_text, identifier, parse_query, quote};
-use crate::sql::{Planner, Relations, Typed, has_subquery};
+use crate::sql::{Planner, Relations, Typed, has_placeholder, has_subquery};
 use crate::types::{Error, Result, SqlState};
 
 /// The binder's queries name tables by position, since tables can be renamed or share a name.

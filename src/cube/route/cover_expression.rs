@@ -14,9 +14,10 @@ use datafusion::logical_expr::{Expr, ExprSchemable};
 use super::cover_period::period_text;
 use super::match_joins::Matched;
 use super::refusal::{Refusal, Stage};
-use crate::cube::algebra::{canonical, has_placeholder, has_subquery, relations_of};
+use crate::cube::algebra::{canonical, relations_of};
 use crate::cube::scan::Reading;
 use crate::cube::{Cubes, Edition, Model};
+use crate::sql::{has_placeholder, has_subquery};
 
 pub struct Cover<'a> {
     pub cubes: &'a Cubes,

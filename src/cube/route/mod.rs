@@ -41,6 +41,7 @@ mod routed;
 mod router;
 mod shortlist;
 mod split_aggregate;
+mod split_argument;
 
 pub use grouping::Grouping;
 pub use needs::{Inside, Needs};

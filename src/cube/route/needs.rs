@@ -8,10 +8,9 @@ use itertools::Itertools;
 
 use super::Grouping;
 use super::cover_period::{days_text, period_text};
-use crate::cube::algebra::{
-    can_move, filtered_argument, has_placeholder, has_subquery, is_constant, relations_of, sql_text,
-};
+use crate::cube::algebra::{can_move, filtered_argument, is_constant, relations_of, sql_text};
 use crate::cube::measure::Kind;
+use crate::sql::{has_placeholder, has_subquery};
 
 /// As SQL.
 #[derive(Default)]

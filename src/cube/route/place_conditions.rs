@@ -8,10 +8,11 @@ use super::cover_expression::Cover;
 use super::cover_period::days_text;
 use super::refusal::{Refusal, Stage};
 use crate::cube::algebra::{
-    arms, as_comparison, has_subquery, is_constant, relations_of, without_lossless_casts,
+    arms, as_comparison, is_constant, relations_of, without_lossless_casts,
 };
 use crate::cube::lattice::{Demand, DimensionSet};
 use crate::cube::scan::{Ragged, Reading};
+use crate::sql::has_subquery;
 
 #[derive(Default)]
 pub struct Placed {

@@ -14,8 +14,8 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan};
 
-use crate::cube::algebra::{conjuncts, has_subquery, substitute};
-use crate::sql::Barrier;
+use crate::cube::algebra::{conjuncts, substitute};
+use crate::sql::{Barrier, has_subquery};
 
 /// Applies the rule if `plan` is a filter.
 pub fn push_filter(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {

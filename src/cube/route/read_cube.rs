@@ -22,8 +22,9 @@ use super::report::why_unread;
 use super::split_aggregate::Split;
 use crate::catalog::Table;
 use crate::cube::Edition;
-use crate::cube::algebra::{Relation, has_subquery, relation_of, renumber, without_lossless_casts};
+use crate::cube::algebra::{Relation, relation_of, renumber, without_lossless_casts};
 use crate::cube::scan::{BoundScan, CuboidRead, Reading, Scan, ScanSpec};
+use crate::sql::has_subquery;
 use crate::types::Result;
 
 /// Rows that hold an aggregate's answer.

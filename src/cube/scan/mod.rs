@@ -13,6 +13,7 @@ mod first_groups;
 mod operator;
 mod read;
 mod run;
+mod search;
 mod select;
 mod tail;
 mod window;

@@ -8,23 +8,21 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result as PlanResult, Statistics};
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, LogicalPlan, TableType};
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, StatisticsArgs,
+    DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, StatisticsArgs,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::tail::{Tail, TailPlan};
 use super::{BoundScan, CUBOID};
 use crate::catalog::Snapshot;
-use crate::ops::Parameters;
+use crate::ops::{Parameters, leaf_properties, operator};
 use crate::types::Result;
 
 /// One execution's read of a cuboid.
@@ -174,16 +172,8 @@ impl TableProvider for CuboidRead {
         if let Some(columns) = projection {
             read.tail = Arc::new(self.tail.project(columns)?);
         }
-        let properties = PlanProperties::new(
-            EquivalenceProperties::new(read.schema()),
-            Partitioning::UnknownPartitioning(1),
-            EmissionType::Final,
-            Boundedness::Bounded,
-        );
-        Ok(Arc::new(CuboidScanExec {
-            read,
-            properties: Arc::new(properties),
-        }))
+        let properties = leaf_properties(read.schema(), 1);
+        Ok(Arc::new(CuboidScanExec { read, properties }))
     }
 }
 
@@ -200,31 +190,7 @@ impl DisplayAs for CuboidScanExec {
 }
 
 impl ExecutionPlan for CuboidScanExec {
-    fn name(&self) -> &str {
-        "CuboidScanExec"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        Vec::new()
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>,
-    ) -> PlanResult<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        _: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        Ok(self)
-    }
+    operator!("CuboidScanExec", leaf);
 
     fn statistics_from_inputs(
         &self,

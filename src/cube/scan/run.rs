@@ -8,9 +8,10 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::BoundScan;
-use super::filter::{Filter, Search};
+use super::filter::Filter;
 use super::first_groups::FirstGroups;
 use super::read::{BlockRead, PartRead};
+use super::search::Search;
 use crate::cube::cuboid::{Groups, Merged, Rollup};
 use crate::cube::measure::Phase;
 use crate::ops::{Grouper, KeyColumn, Rows, bits_for};

@@ -12,9 +12,9 @@ use itertools::Itertools;
 use super::decode::{Frame, SortKey};
 use super::first_groups::FirstGroups;
 use super::{BoundScan, Scan};
-use crate::cube::algebra::{has_subquery, substitute};
+use crate::cube::algebra::substitute;
 use crate::ops::{Formula, Rows, sort_rows};
-use crate::sql::Barrier;
+use crate::sql::{Barrier, has_subquery};
 use crate::types::{PgType, Result};
 
 /// A tail as expressions over a scan's readings.

@@ -20,7 +20,7 @@ use crate::cube::{CuboidRead, cuboid_bytes, rebind};
 use crate::exec::Context;
 use crate::limits::KEPT_PLAN_ROWS;
 use crate::ops::{LateScanExec, Parameters, RawTable, TableScanExec, leaf_rows, order_joins};
-use crate::sql;
+use crate::sql::{self, computes, has_part, has_placeholder, is_placeholder, subquery_of};
 use crate::types::Result;
 
 type Operators = Arc<dyn ExecutionPlan>;
@@ -44,7 +44,7 @@ pub fn to_keep(context: &Context, plan: LogicalPlan) -> Result<Option<Operators>
     let (mut listed, mut whole) = (Listed::default(), HashSet::new());
     let mut can_keep = context.database.store.damage_count() == 0;
     plan.apply(|node| {
-        can_keep &= !has(node, is_single_use);
+        can_keep &= !computes(node, is_single_use);
         if let LogicalPlan::TableScan(scan) = node
             && let Some(raw) = RawTable::of(node)
         {
@@ -71,7 +71,7 @@ pub fn to_keep(context: &Context, plan: LogicalPlan) -> Result<Option<Operators>
                 other => (other, None),
             };
             let (LogicalPlan::TableScan(scan), Some(mut raw)) = (below, RawTable::of(below)) else {
-                can_keep &= !has(&node, is_placeholder);
+                can_keep &= !computes(&node, is_placeholder);
                 return Ok(Transformed::no(node));
             };
             if whole.contains(&scan.table_name) {
@@ -114,35 +114,17 @@ pub fn bind(
     Ok(can_bind.then_some(bound.data))
 }
 
-/// Whether any part of a node's expressions passes `test`.
-pub fn has(node: &LogicalPlan, test: impl Fn(&Expr) -> bool) -> bool {
-    let passes = |expr: &Expr| expr.exists(|part| Ok(test(part))).unwrap_or(true);
-    node.expressions().iter().any(passes)
-}
-
-pub fn is_placeholder(expr: &Expr) -> bool {
-    matches!(expr, Expr::Placeholder(_))
-}
-
 /// Whether operators that compute `expr` can run only once.
 pub fn is_single_use(expr: &Expr) -> bool {
-    expr.is_volatile_node()
-        || matches!(
-            expr,
-            Expr::ScalarSubquery(_)
-                | Expr::InSubquery(_)
-                | Expr::Exists(_)
-                | Expr::SetComparison(_)
-        )
+    expr.is_volatile_node() || subquery_of(expr).is_some()
 }
 
 /// Whether placeholders alone decide a condition in `filter`. Once they are known the optimizer
 /// would drop what that guards, as in `a / $1 > 1 OR $1 = 0`.
 fn has_switch(filter: &Expr, schema: &DFSchema) -> bool {
-    let is_switch = |part: &Expr| {
-        Ok(!part.any_column_refs()
-            && part.exists(|leaf| Ok(is_placeholder(leaf)))?
-            && part.get_type(schema)? == DataType::Boolean)
-    };
-    filter.exists(is_switch).unwrap_or(true)
+    has_part(filter, |part| {
+        !part.any_column_refs()
+            && has_placeholder(part)
+            && part.get_type(schema).ok() == Some(DataType::Boolean)
+    })
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlan, Partitioning};
@@ -18,7 +17,7 @@ use crate::types::Result;
 
 /// Optimizes a bound plan and makes its operators. Call it where blocking is allowed.
 pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
-    let (database, is_small) = (&context.database, is_small(&plan)?);
+    let (database, is_small) = (&context.database, is_small(&plan));
     let (plan, runs_per_row) = sql::plan_subqueries(with_rows(context, plan)?, &runner(context))?;
     let state = if is_small {
         &database.plans.reusable
@@ -57,17 +56,11 @@ pub fn runner(context: &Context) -> sql::Runner {
 }
 
 /// Whether `plan` scans only cuboids and rows that are at hand.
-fn is_small(plan: &LogicalPlan) -> Result<bool> {
-    let outcome = plan.apply_with_subqueries(|node| {
-        let is_large = matches!(node, LogicalPlan::TableScan(_))
+fn is_small(plan: &LogicalPlan) -> bool {
+    !sql::has_node(plan, |node| {
+        matches!(node, LogicalPlan::TableScan(_))
             && CuboidRead::of(node).is_none()
             && SystemView::of(node).is_none()
-            && !is_edited_rows(node);
-        Ok(if is_large {
-            TreeNodeRecursion::Stop
-        } else {
-            TreeNodeRecursion::Continue
-        })
-    });
-    Ok(outcome? == TreeNodeRecursion::Continue)
+            && !is_edited_rows(node)
+    })
 }

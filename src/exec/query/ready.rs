@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
 use super::cache::Plan;
-use super::light::{self, has, is_placeholder, is_single_use};
+use super::light::{self, is_single_use};
 use super::operators::operators;
 use super::route::{reads, require_cubes, route, route_bound, with_raw_reasons};
 use crate::cube::{CuboidRead, Routed, rebind};
@@ -17,6 +17,7 @@ use crate::exec::log::Reads;
 use crate::exec::{Context, Routing};
 use crate::limits::KEPT_PLAN_PARAMETERS;
 use crate::ops::Parameters;
+use crate::sql::{computes, is_placeholder};
 use crate::types::Result;
 
 /// Gives the plan of a query whose literals are not lifted.
@@ -128,7 +129,8 @@ impl Kept {
         let varies = || {
             routed.plan.exists(|node| {
                 let is_other_leaf = node.inputs().is_empty() && CuboidRead::of(node).is_none();
-                Ok(is_other_leaf || has(node, |part| is_single_use(part) || is_placeholder(part)))
+                Ok(is_other_leaf
+                    || computes(node, |part| is_single_use(part) || is_placeholder(part)))
             })
         };
         if self.on_cuboids.get().is_some() {

@@ -9,7 +9,6 @@ use std::time::Instant;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
@@ -17,13 +16,12 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::cache::Plan;
 use super::execute::Started;
-use super::light::has;
 use crate::catalog::Table;
 use crate::exec::log::Reads;
 use crate::exec::{Context, Rows};
 use crate::limits::{CACHED_RESULT_BYTES, CACHED_RESULT_TIME};
 use crate::ops::{Parameters, RawTable};
-use crate::sql::NOW;
+use crate::sql::{NOW, computes, has_node};
 use crate::storage::{Cached, Held, Owner};
 use crate::types::Result;
 
@@ -52,16 +50,12 @@ pub fn sources(plan: &LogicalPlan) -> Option<Vec<Arc<Table>>> {
         expr.is_volatile_node() || matches!(expr, Expr::Placeholder(own) if own.id == NOW)
     };
     let mut tables = Vec::new();
-    let outcome = plan.apply_with_subqueries(|node| {
+    let is_steady = !has_node(plan, |node| {
         let table = RawTable::unbound(node).filter(|table| !table.source.is_live());
         let is_other_scan = table.is_none() && matches!(node, LogicalPlan::TableScan(_));
         tables.extend(table);
-        match is_other_scan || has(node, varies) {
-            true => Ok(TreeNodeRecursion::Stop),
-            false => Ok(TreeNodeRecursion::Continue),
-        }
+        is_other_scan || computes(node, varies)
     });
-    let is_steady = outcome.is_ok_and(|outcome| outcome == TreeNodeRecursion::Continue);
     (is_steady && !tables.is_empty())
         .then(|| tables.into_iter().unique_by(|table| table.oid).collect())
 }

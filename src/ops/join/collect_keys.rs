@@ -5,23 +5,21 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::common::Result as PlanResult;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::{TryStreamExt, stream};
 
-use crate::ops::fingerprints;
 use crate::ops::scan::{KeySet, KeySlot};
+use crate::ops::{fingerprints, operator};
 use crate::types::Result;
 
 /// A set of more keys would be tested at the speed of memory, like the join's own table.
 const MOST_KEYS: usize = 4 << 20;
 
 /// Its input has one partition.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct CollectKeysExec {
     pub input: Arc<dyn ExecutionPlan>,
     pub column: usize,
@@ -73,35 +71,7 @@ impl DisplayAs for CollectKeysExec {
 }
 
 impl ExecutionPlan for CollectKeysExec {
-    fn name(&self) -> &str {
-        "CollectKeysExec"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        self.input.properties()
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        vec![&self.input]
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>,
-    ) -> PlanResult<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        mut children: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self {
-            input: children.swap_remove(0),
-            column: self.column,
-            slot: self.slot.clone(),
-        }))
-    }
+    operator!("CollectKeysExec", over input);
 
     fn execute(
         &self,

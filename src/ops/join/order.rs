@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{
     DFSchemaRef, JoinConstraint, JoinType, NullEquality, Result as PlanResult, plan_err,
 };
@@ -17,19 +17,16 @@ use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use itertools::Itertools;
 
 use super::estimate::{Estimate, UNKNOWN_SHARE, matches};
+use crate::sql::has_node;
 
 /// More tables are joined as they are written, since the search takes the cube of their number.
 const MOST_TABLES: usize = 32;
 
 /// An optimized plan, ordered. None if it has no join, or reads something of unknown size. This blocks.
 pub fn order_joins(plan: &LogicalPlan, state: &SessionState) -> Option<LogicalPlan> {
-    let mut has_join = false;
-    plan.apply_with_subqueries(|node| {
-        has_join |= matches!(node, LogicalPlan::Join(_));
-        Ok(TreeNodeRecursion::Continue)
-    })
-    .ok()
-    .filter(|_| has_join)?;
+    if !has_node(plan, |node| matches!(node, LogicalPlan::Join(_))) {
+        return None;
+    }
     let ordered = order(plan.clone(), state).ok()?.plan;
     let narrow = Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]);
     narrow.optimize(ordered, state, |_, _| {}).ok()

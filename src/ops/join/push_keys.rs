@@ -27,7 +27,8 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use super::collect_keys::CollectKeysExec;
 use super::drop_keys::DropKeysExec;
 use crate::limits::SCAN_BATCH_ROWS;
-use crate::ops::scan::{KeyFilter, KeySlot, TableScanExec, leaf_rows};
+use crate::ops::leaf_rows;
+use crate::ops::scan::{KeyFilter, KeySlot, TableScanExec};
 use crate::types::Result;
 
 type Operators = Arc<dyn ExecutionPlan>;

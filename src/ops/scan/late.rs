@@ -9,21 +9,18 @@ use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result as PlanResult, Statistics, internal_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, TableType};
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, StatisticsArgs,
+    DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, StatisticsArgs,
 };
 use futures::StreamExt;
 
 use super::{RawTable, TableScanExec};
-use crate::ops::{Formula, Parameters};
+use crate::ops::{Formula, Parameters, leaf_properties, operator};
 use crate::types::Result;
 
 /// The table as the logical plan has it.
@@ -50,17 +47,12 @@ impl LateScanExec {
     ) -> Result<LogicalPlan> {
         let schema = &scan.projected_schema;
         let filter = filter.map(|filter| Formula::compile(filter, schema, state));
-        let properties = PlanProperties::new(
-            EquivalenceProperties::new(schema.inner().clone()),
-            Partitioning::UnknownPartitioning(1),
-            EmissionType::Incremental,
-            Boundedness::Bounded,
-        );
+        let properties = leaf_properties(schema.inner().clone(), 1);
         let late = Self {
             table,
             projection: scan.projection.clone(),
             filter: filter.transpose()?.map(Arc::new),
-            properties: Arc::new(properties),
+            properties,
             bound: None,
         };
         Ok(LogicalPlan::TableScan(TableScan {
@@ -114,31 +106,7 @@ impl DisplayAs for LateScanExec {
 }
 
 impl ExecutionPlan for LateScanExec {
-    fn name(&self) -> &str {
-        "LateScanExec"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        Vec::new()
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>,
-    ) -> PlanResult<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        _: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        Ok(self)
-    }
+    operator!("LateScanExec", leaf);
 
     fn statistics_from_inputs(
         &self,

@@ -9,7 +9,7 @@ mod table;
 
 pub(super) use key_set::{KeyFilter, KeySet, KeySlot};
 pub use late::LateScanExec;
-pub use operator::{Scan, TableScanExec, leaf_rows};
+pub use operator::{Scan, TableScanExec};
 pub(super) use prune::evaluate;
 pub use prune::within_bounds;
 pub use table::{RawTable, ScanGuard, cache_of};

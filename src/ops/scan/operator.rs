@@ -5,17 +5,13 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result as PlanResult, Statistics};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::Expr;
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, StatisticsArgs,
-    StatisticsContext,
+    DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, StatisticsArgs,
 };
 use futures::TryStreamExt;
 use itertools::Itertools;
@@ -24,6 +20,7 @@ use super::stream::{Counts, Share};
 use super::{KeyFilter, RawTable};
 use crate::catalog::Table;
 use crate::limits::{LIGHT_QUERY_ROWS, SCAN_BATCH_ROWS};
+use crate::ops::{leaf_properties, operator};
 use crate::storage::{Cache, RowGroup};
 
 /// What is to be read.
@@ -57,16 +54,11 @@ impl TableScanExec {
         } else {
             cores.min(scan.groups.len())
         };
-        let properties = PlanProperties::new(
-            EquivalenceProperties::new(scan.schema.clone()),
-            Partitioning::UnknownPartitioning(partitions),
-            EmissionType::Incremental,
-            Boundedness::Bounded,
-        );
+        let properties = leaf_properties(scan.schema.clone(), partitions);
         Self {
             scan: Arc::new(scan),
             keys: Vec::new(),
-            properties: Arc::new(properties),
+            properties,
             metrics: ExecutionPlanMetricsSet::new(),
         }
     }
@@ -133,31 +125,7 @@ impl DisplayAs for TableScanExec {
 }
 
 impl ExecutionPlan for TableScanExec {
-    fn name(&self) -> &str {
-        "TableScanExec"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        Vec::new()
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>,
-    ) -> PlanResult<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        _: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        Ok(self)
-    }
+    operator!("TableScanExec", leaf);
 
     fn metrics(&self) -> Option<MetricsSet> {
         Some(self.metrics.clone_inner())
@@ -202,10 +170,4 @@ impl ExecutionPlan for TableScanExec {
             batches,
         )))
     }
-}
-
-/// About how many rows an operator with no input gives, if it tells.
-pub fn leaf_rows(leaf: &Arc<dyn ExecutionPlan>) -> Option<usize> {
-    let statistics = StatisticsContext::new().compute(&**leaf, &StatisticsArgs::new());
-    statistics.ok()?.num_rows.get_value().copied()
 }

@@ -12,7 +12,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema, DFSchemaRef, Result};
 use datafusion::logical_expr::utils::{grouping_set_to_exprlist, split_conjunction};
 use datafusion::logical_expr::{
@@ -22,6 +22,7 @@ use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
 use super::has_subquery;
 use super::push_filter::{PushFilter, filtered};
+use crate::sql::has_node;
 
 /// A node that gives its input's rows as they are.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Hash)]
@@ -49,11 +50,7 @@ impl Barrier {
 
     /// Whether `plan` reads anything that its user may not see all of.
     pub fn is_in(plan: &LogicalPlan) -> bool {
-        let outcome = plan.apply_with_subqueries(|node| match Self::behind(node) {
-            Some(_) => Ok(TreeNodeRecursion::Stop),
-            None => Ok(TreeNodeRecursion::Continue),
-        });
-        !matches!(outcome, Ok(TreeNodeRecursion::Continue))
+        has_node(plan, |node| Self::behind(node).is_some())
     }
 }
 

@@ -7,6 +7,8 @@ use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, Subquery
 use itertools::Itertools;
 use recursive::recursive;
 
+use crate::sql::has_part;
+
 /// The subquery that an expression is, or tests.
 pub fn subquery_of(expr: &Expr) -> Option<&Subquery> {
     match expr {
@@ -19,10 +21,7 @@ pub fn subquery_of(expr: &Expr) -> Option<&Subquery> {
 }
 
 pub fn has_subquery(expr: &Expr) -> bool {
-    !matches!(
-        expr.exists(|part| Ok(subquery_of(part).is_some())),
-        Ok(false)
-    )
+    has_part(expr, |part| subquery_of(part).is_some())
 }
 
 /// Whether the columns that a join takes from `plan` have names of their own. DataFusion lifts

@@ -13,6 +13,8 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Operator, lit};
 use itertools::Itertools;
 use recursive::recursive;
 
+use crate::sql::factor_out;
+
 /// Rewrites one node, if it is a filter that names an outer column.
 pub fn factor_alternatives(node: LogicalPlan) -> Transformed<LogicalPlan> {
     match node {
@@ -38,23 +40,10 @@ fn factored(condition: &Expr) -> Option<Vec<Expr>> {
     if arms.len() < 2 || !condition.contains_outer() {
         return None;
     }
-    let mut arms = arms.into_iter().map(conjuncts).collect_vec();
-    let has = |tests: &[Expr], test: &Expr| tests.iter().any(|other| is_same(test, other));
-    let mut shared = arms[0].clone();
-    shared.retain(|test| {
-        test.contains_outer() && !test.is_volatile() && arms.iter().all(|arm| has(arm, test))
-    });
-    if shared.is_empty() {
-        return None;
-    }
-    for arm in &mut arms {
-        arm.retain(|test| !has(&shared, test));
-    }
-    // An arm with nothing left is true, and so is the `OR`.
-    if arms.iter().all(|arm| !arm.is_empty()) {
-        shared.extend(arms.into_iter().map(all).tree_reduce(Expr::or));
-    }
-    Some(shared)
+    let is_link = |test: &Expr| test.contains_outer() && !test.is_volatile();
+    factor_out(arms.into_iter().map(conjuncts).collect(), |a, b| {
+        is_same(a, b) && is_link(a)
+    })
 }
 
 fn is_same(a: &Expr, b: &Expr) -> bool {

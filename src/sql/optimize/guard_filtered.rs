@@ -8,8 +8,10 @@
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::{Case, Expr, LogicalPlan};
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+
+use crate::sql::only_if;
 
 #[derive(Debug)]
 pub struct GuardFiltered;
@@ -70,8 +72,7 @@ fn guard(mut expr: Expr) -> Result<Transformed<Expr>> {
             && arg.any_column_refs()
             && arg.exists(|part| Ok(matches!(part, Expr::ScalarFunction(_))))?
         {
-            let arm = (filter.clone(), Box::new(std::mem::take(arg)));
-            *arg = Expr::Case(Case::new(None, vec![arm], None));
+            *arg = only_if(Expr::clone(filter), std::mem::take(arg));
             guarded = true;
         }
     }

@@ -28,6 +28,7 @@ use super::correlation::{
 use super::encode_nulls::encode_nulls;
 use super::factor_alternatives::factor_alternatives;
 use super::per_row::{PerRow, Runner, Wanted, too_many_rows};
+use crate::sql::computes;
 use crate::sql::scalar::Quantifier;
 use crate::types::{Result, SqlState};
 
@@ -60,12 +61,7 @@ pub fn plan_subqueries(plan: LogicalPlan, runner: &Runner) -> Result<(LogicalPla
     let plan = plan.transform_up_with_subqueries(prepare)?.data;
     let (mut runs_per_row, mut shared) = (false, HashMap::new());
     let planned = plan.transform_up_with_subqueries(|node| {
-        let mut has_subquery = false;
-        node.apply_expressions(|expr| {
-            has_subquery |= expr.exists(|part| Ok(subquery_of(part).is_some()))?;
-            Ok(datafusion::common::tree_node::TreeNodeRecursion::Continue)
-        })?;
-        let node = match has_subquery {
+        let node = match computes(&node, |part| subquery_of(part).is_some()) {
             true => {
                 let (names, original) = (NamePreserver::new(&node), node.clone());
                 let mut rewriter = Rewriter {

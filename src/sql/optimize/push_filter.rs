@@ -8,11 +8,13 @@
 use std::sync::Arc;
 
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan};
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+
+use crate::sql::has_part;
 
 #[derive(Debug, Default)]
 pub struct PushFilter(PushDownFilter);
@@ -61,7 +63,8 @@ pub fn filtered(input: LogicalPlan, conditions: Vec<Expr>) -> Result<LogicalPlan
 
 /// Whether `expr` calls `random()`, outside any subquery.
 pub fn is_random(expr: &Expr) -> bool {
-    let draws =
-        |part: &Expr| Ok(matches!(part, Expr::ScalarFunction(call) if call.name() == "random"));
-    matches!(expr.exists(draws), Ok(true))
+    has_part(
+        expr,
+        |part| matches!(part, Expr::ScalarFunction(call) if call.name() == "random"),
+    )
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use datafusion::common::DFSchema;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Values, lit};
 use datafusion::sql::sqlparser::ast;
 use recursive::recursive;
@@ -13,6 +12,7 @@ use super::relation::Relation;
 use super::scope::{Named, Scope};
 use super::select_list::SelectList;
 use super::source::rename;
+use crate::sql::has_node;
 use crate::sql::optimize::{is_random, shared_rows_of};
 use crate::sql::scalar::{Term, common_type};
 use crate::sql::statement::identifier;
@@ -82,7 +82,7 @@ impl Scope<'_> {
         };
         let planned = self.naming(&named).with_each(rest, is_recursive, body)?;
         // Each use runs the query anew, which would show only if it drew other random numbers.
-        if named.uses.get() < 2 || !draws(&named.relation.plan)? {
+        if named.uses.get() < 2 || !draws(&named.relation.plan) {
             return Ok(planned);
         }
         named.relation = expand_alone(as_set(named.relation, shared_rows_of)?)?;
@@ -194,14 +194,8 @@ impl Scope<'_> {
 }
 
 /// Whether `plan` calls `random()`.
-fn draws(plan: &LogicalPlan) -> Result<bool> {
-    let outcome = plan.apply_with_subqueries(|node| {
-        node.apply_expressions(|expr| match is_random(expr) {
-            true => Ok(TreeNodeRecursion::Stop),
-            false => Ok(TreeNodeRecursion::Continue),
-        })
-    })?;
-    Ok(outcome == TreeNodeRecursion::Stop)
+fn draws(plan: &LogicalPlan) -> bool {
+    has_node(plan, |node| node.expressions().iter().any(is_random))
 }
 
 /// DataFusion works out a `VALUES` node while it plans, which is too soon for a subquery.

@@ -4,7 +4,7 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::functions_window::{cume_dist, lead_lag, nth_value, ntile, rank, row_number};
 use datafusion::logical_expr::expr::{WindowFunction, WindowFunctionParams};
 use datafusion::logical_expr::{
-    Case, Expr, ExprSchemable, SortExpr, WindowFrame, WindowFrameBound, WindowFrameUnits,
+    Expr, ExprSchemable, SortExpr, WindowFrame, WindowFrameBound, WindowFrameUnits,
     WindowFunctionDefinition, cast, lit, when,
 };
 use datafusion::sql::sqlparser::ast;
@@ -13,6 +13,7 @@ use itertools::Itertools;
 use super::scope::Scope;
 use super::select_list::sort_key;
 use crate::sql::aggregate::is_framed;
+use crate::sql::only_if;
 use crate::sql::scalar::{Term, no_function, unify};
 use crate::sql::statement::identifier;
 use crate::types::{PgType, Result, SqlState, Tz, unsupported};
@@ -34,8 +35,7 @@ impl Over {
         let fun = function.into();
         // DataFusion does not tell our operator of a call's filter.
         if let Some(filter) = filter.take_if(|_| is_framed(fun.name())) {
-            let arm = (Box::new(filter), Box::new(args.remove(0)));
-            args.push(Expr::Case(Case::new(None, vec![arm], None)));
+            args[0] = only_if(filter, std::mem::take(&mut args[0]));
         }
         Expr::from(WindowFunction {
             fun,
