@@ -13,7 +13,7 @@ use datafusion::physical_expr::expressions::{Column as PhysicalColumn, Literal};
 use itertools::Itertools;
 
 use super::Parameters;
-use crate::sql::Slot;
+use crate::sql::{Slot, simplify};
 use crate::types::{Result, SqlState};
 
 /// A scalar expression over some columns of a schema.
@@ -179,12 +179,8 @@ fn computed(expr: Expr, schema: &DFSchema, inputs: &[usize], state: &SessionStat
         Ok(Transformed::yes(Expr::Column(name(at))))
     })?;
     let schema = Arc::new(DFSchema::try_from(Schema::new(fields))?);
-    let context = datafusion::logical_expr::simplify::SimplifyContext::builder()
-        .with_schema(schema.clone())
-        .with_config_options(state.config_options().clone())
-        .build();
-    let simplifier = datafusion::optimizer::simplify_expressions::ExprSimplifier::new(context);
-    let physical = state.create_physical_expr(simplifier.simplify(expr.data)?, &schema)?;
+    let physical =
+        state.create_physical_expr(simplify(expr.data, schema.clone(), state)?, &schema)?;
     Ok(Body::Computed {
         physical,
         schema: input_schema,

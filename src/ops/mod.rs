@@ -3,6 +3,7 @@
 mod codes;
 mod dictionary;
 mod formula;
+mod group_before_sets;
 mod grouper;
 mod id_map;
 mod join;
@@ -16,6 +17,7 @@ mod sort;
 pub use codes::{Codes, Rows, bits_for};
 pub use dictionary::{Dictionary, SortedValues, compact};
 pub use formula::Formula;
+pub use group_before_sets::group_before_sets;
 pub use grouper::{Grouper, KeyColumn};
 pub use join::{filter_by_keys, order_joins};
 pub use keys::{each_bytes, fingerprints, integers};

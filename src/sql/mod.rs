@@ -17,8 +17,8 @@ mod type_name;
 pub use aggregate::{aggregate_text, merge_function, merged_value, primitive_named, sum_function};
 pub use column_name::column_name;
 pub use optimize::{
-    Barrier, Runner, comparable_bytes, encode_nulls, group_before_sets, has_subquery, is_leakproof,
-    plan_subqueries, subquery_of,
+    Barrier, Runner, comparable_bytes, encode_nulls, has_subquery, is_leakproof, plan_subqueries,
+    simplify, subquery_of,
 };
 pub use parameters::{
     NOW, Slot, bind, is_custom_setting, no_parameter, parameter_index, unknown_setting,
@@ -35,6 +35,6 @@ pub use scalar::{
 };
 pub use session::session_state;
 pub use tree::{
-    computes, factor_out, has_node, has_part, has_placeholder, is_placeholder, only_if,
+    computes, factor_out, has_node, has_part, has_placeholder, is_placeholder, map_named, only_if,
 };
 pub use type_name::pg_type;

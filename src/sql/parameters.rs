@@ -3,9 +3,9 @@
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result as DfResult, ScalarValue};
 use datafusion::logical_expr::expr::Placeholder;
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, LogicalPlan, lit};
 
+use crate::sql::{computes, map_named};
 use crate::types::{Error, Result, SqlState};
 
 /// The `timestamptz` placeholder that `now()`, `current_date` and their kin are made of.
@@ -93,20 +93,11 @@ type Valuer<'a> = &'a dyn Fn(&Expr) -> DfResult<Option<ScalarValue>>;
 
 /// Replaces each part of a node's expressions that has a `value`, keeping the node's names.
 pub fn put_values(node: LogicalPlan, value: Valuer) -> DfResult<Transformed<LogicalPlan>> {
-    let names = NamePreserver::new(&node);
-    node.map_expressions(|expr| put_in(expr, &names, value))
-}
-
-fn put_in(expr: Expr, names: &NamePreserver, value: Valuer) -> DfResult<Transformed<Expr>> {
-    if let Expr::GroupingSet(_) = expr {
-        return expr.map_children(|key| put_in(key, names, value));
+    if !computes(&node, |part| !matches!(value(part), Ok(None))) {
+        return Ok(Transformed::no(node));
     }
-    if !expr.exists(|part| Ok(value(part)?.is_some()))? {
-        return Ok(Transformed::no(expr));
-    }
-    let name = names.save(&expr);
-    let bound = expr.transform_up(|part| {
+    let put = |part: Expr| {
         Ok(value(&part)?.map_or(Transformed::no(part), |value| Transformed::yes(lit(value))))
-    })?;
-    Ok(bound.update_data(|expr| name.restore(expr)))
+    };
+    map_named(node, &|expr| expr.transform_up(put))
 }

@@ -11,7 +11,8 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
 use super::optimize::{
-    ForgetConstants, GuardFiltered, PassBarrier, PushFilter, PushProjection, SplitDistinct,
+    ForgetConstants, GuardFiltered, PassBarrier, PushFilter, PushProjection, Simplify,
+    SplitDistinct,
 };
 
 /// The state that all sessions of a server share.
@@ -28,6 +29,7 @@ pub fn session_state(runtime: Arc<RuntimeEnv>) -> SessionState {
     let rules = Optimizer::new().rules.into_iter();
     let rules = rules.flat_map(|rule| match rule.name() {
         name if name == guarded.name() => vec![Arc::clone(&guarded)],
+        name if name == Simplify::default().name() => vec![Arc::new(Simplify::default()) as _],
         name if name == push.name() => vec![Arc::clone(&push), Arc::new(PassBarrier)],
         _ => vec![rule],
     });

@@ -1,6 +1,8 @@
 //! Searches in plans and expressions, and the rewrites of conditions that several rules need.
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Case, Expr, LogicalPlan};
 use itertools::Itertools;
 
@@ -29,6 +31,22 @@ pub fn computes(node: &LogicalPlan, test: impl Fn(&Expr) -> bool) -> bool {
         })
     });
     !matches!(outcome, Ok(TreeNodeRecursion::Continue))
+}
+
+/// Rewrites each expression of one node, and keeps the names of the node's columns.
+pub fn map_named(
+    node: LogicalPlan,
+    rewrite: &dyn Fn(Expr) -> Result<Transformed<Expr>>,
+) -> Result<Transformed<LogicalPlan>> {
+    let names = NamePreserver::new(&node);
+    let named = |expr: Expr| {
+        let name = names.save(&expr);
+        Ok(rewrite(expr)?.update_data(|expr| name.restore(expr)))
+    };
+    node.map_expressions(|expr| match expr {
+        Expr::GroupingSet(_) => expr.map_children(named),
+        _ => named(expr),
+    })
 }
 
 pub fn is_placeholder(expr: &Expr) -> bool {

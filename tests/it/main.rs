@@ -7,6 +7,7 @@ mod access;
 mod changes;
 #[cfg_attr(not(feature = "cluster"), path = "cluster/absent.rs")]
 mod cluster;
+mod conditions;
 mod copy;
 mod copy_files;
 mod cubes;

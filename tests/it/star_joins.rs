@@ -160,3 +160,40 @@ async fn the_cache_holds_what_was_read_and_survives_a_large_scan() {
         ["0"]
     );
 }
+
+#[tokio::test]
+async fn a_rollup_of_few_groups_is_made_from_its_finest_ones() {
+    let (_server, client) = tables().await;
+    let passes = async |sql: &str| {
+        let plan = client.rows(&format!("EXPLAIN {sql}")).await;
+        plan.iter()
+            .filter(|line| line.contains("AggregateExec") && !line.contains("mode=Partial"))
+            .count()
+    };
+    let calls = "count(*), count(t), sum(n), avg(a), max(t), sum(n) FILTER (WHERE a > 499), round(stddev(n), 6)";
+    for filter in ["true", "n % 2 = 0"] {
+        let rollup = format!(
+            "SELECT b, v, GROUPING(b, v), {calls} FROM f WHERE {filter} GROUP BY ROLLUP (b, v) ORDER BY 1, 2"
+        );
+        let levels = [
+            ("b, v, 0", "b, v"),
+            ("b, NULL, 1", "b"),
+            ("NULL, NULL, 3", "()"),
+        ];
+        let levels = levels.map(|(shown, keys)| {
+            format!("SELECT {shown}, {calls} FROM f WHERE {filter} GROUP BY {keys}")
+        });
+        let union = format!("{} ORDER BY 1, 2", levels.join(" UNION ALL "));
+        assert_eq!(client.rows(&rollup).await, client.rows(&union).await);
+        assert_eq!(passes(&rollup).await, 2);
+    }
+    let none = "SELECT count(*), sum(n) FROM f WHERE random() > 2 GROUP BY CUBE (b, v)";
+    assert_eq!(
+        (client.rows(none).await, passes(none).await),
+        (vec!["0|NULL".into()], 2)
+    );
+    assert_eq!(
+        passes("SELECT count(*) FROM f GROUP BY ROLLUP (v, n)").await,
+        1
+    );
+}

@@ -11,7 +11,7 @@ use crate::cube::CuboidRead;
 use crate::exec::Context;
 use crate::exec::modify::is_edited_rows;
 use crate::exec::system::SystemView;
-use crate::ops::{filter_by_keys, order_joins};
+use crate::ops::{filter_by_keys, group_before_sets, order_joins};
 use crate::sql;
 use crate::types::Result;
 
@@ -26,7 +26,7 @@ pub fn operators(context: &Context, plan: LogicalPlan) -> Result<Arc<dyn Executi
     };
     let mut plan = state.optimizer().optimize(plan, state, |_, _| {})?;
     if !is_small {
-        plan = sql::group_before_sets(plan)?;
+        plan = group_before_sets(plan, state)?;
     }
     let ordered = (!is_small).then(|| order_joins(&plan, state)).flatten();
     let split = |plan| match database.cluster.as_ref().filter(|_| !is_small) {

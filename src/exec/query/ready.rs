@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use datafusion::common::tree_node::TreeNode;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 use parking_lot::Mutex;
 use tokio::task::block_in_place;
@@ -124,11 +125,13 @@ impl Ready {
 }
 
 impl Kept {
-    /// Whether it now keeps `routed`, which must read only cuboids, with every placeholder inside their scans.
+    /// Whether it now keeps `routed`, which must read nothing but cuboids, with every placeholder inside their scans.
     fn keep_cuboids(&self, context: &Context, routed: &Routed) -> Result<bool> {
         let varies = || {
             routed.plan.exists(|node| {
-                let is_other_leaf = node.inputs().is_empty() && CuboidRead::of(node).is_none();
+                let is_other_leaf = node.inputs().is_empty()
+                    && CuboidRead::of(node).is_none()
+                    && !matches!(node, LogicalPlan::EmptyRelation(_));
                 Ok(is_other_leaf
                     || computes(node, |part| is_single_use(part) || is_placeholder(part)))
             })

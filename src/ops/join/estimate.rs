@@ -162,13 +162,7 @@ impl Estimate {
                     .iter()
                     .map(|key| inputs[0].domain(key, aggregate.input.schema()));
                 let keys = keys.collect_vec();
-                let mut groups = Self::of_rows(
-                    keys.iter()
-                        .map(|key| key.values)
-                        .product::<f64>()
-                        .min(all_rows),
-                    schema,
-                );
+                let mut groups = Self::of_rows(combinations(&keys).min(all_rows), schema);
                 groups
                     .columns
                     .iter_mut()
@@ -236,6 +230,19 @@ impl Estimate {
             .for_each(|(own, below)| *own = *below);
         joined
     }
+}
+
+/// The columns of one table have no more values together than it has rows.
+fn combinations(keys: &[Domain]) -> f64 {
+    let by_table = keys.iter().into_group_map_by(|key| key.table_rows as u64);
+    let each = by_table.into_iter().sorted_by_key(|(rows, _)| *rows);
+    each.map(|(rows, keys)| {
+        keys.iter()
+            .map(|key| key.values)
+            .product::<f64>()
+            .min(rows as f64)
+    })
+    .product()
 }
 
 /// The pairs of rows whose `keys` are equal. Several keys between two tables are taken to have no

@@ -7,5 +7,6 @@ mod order;
 mod push_keys;
 mod sample;
 
+pub(super) use order::estimated_rows;
 pub use order::order_joins;
 pub use push_keys::filter_by_keys;

@@ -32,6 +32,11 @@ pub fn order_joins(plan: &LogicalPlan, state: &SessionState) -> Option<LogicalPl
     narrow.optimize(ordered, state, |_, _| {}).ok()
 }
 
+/// About how many rows an optimized plan gives, if the sizes of its sources are known. This blocks.
+pub fn estimated_rows(plan: &LogicalPlan, state: &SessionState) -> Option<f64> {
+    Some(order(plan.clone(), state).ok()?.size.rows)
+}
+
 struct Part {
     plan: LogicalPlan,
     size: Estimate,

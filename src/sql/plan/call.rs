@@ -164,7 +164,8 @@ impl Scope<'_> {
                 Ok(vec![Term::integer(1)])
             }
             ("count", [FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Tuple(fields)))]) => {
-                let fields = self.terms(fields)?.into_iter().map(Term::or_text);
+                let fields = self.terms(fields)?.into_iter();
+                let fields = fields.map(|field| field.or_text().map(Term::order_key));
                 let row = r#struct().call(exprs(fields.collect::<Result<_>>()?));
                 // Rows have no type here, and count does not look at that of its argument.
                 Ok(vec![Term::new(row, PgType::Bytea)])

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::functions_aggregate::count::count_all;
 use datafusion::logical_expr::utils::{find_aggregate_exprs, find_window_exprs};
-use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, when};
+use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, Projection, when};
 use itertools::Itertools;
 
 use super::grouping_sets::Sets;
 use super::relation::{Names, Output, field};
 use super::select::filter;
 use crate::sql::aggregate::extreme_of;
+use crate::sql::has_subquery;
 use crate::sql::scalar::Term;
 use crate::types::{Error, Result, SqlState};
 
@@ -83,7 +84,7 @@ pub fn aggregate(
             vec![Expr::GroupingSet(GroupingSet::GroupingSets(sets.collect()))]
         }
     };
-    let plan = LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), group, named_calls)?);
+    let mut plan = LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), group, named_calls)?);
 
     // Grouping sets put a column of their own between the keys and the aggregates.
     let first_call = plan.schema().fields().len() - calls.len();
@@ -97,6 +98,10 @@ pub fn aggregate(
             value = when(value.is_not_null(), shown).end()?;
         }
         computed.push((key.value.clone(), value));
+    }
+    let exprs = columns.iter().map(|column| &column.term.expr);
+    if exprs.chain(&having).any(has_subquery) {
+        plan = with_key_columns(plan, &keys, &computed[computed.len() - keys.len()..])?;
     }
     let grouped = |expr: Expr| {
         replace(expr, &computed, |expr| match expr {
@@ -126,6 +131,40 @@ pub fn aggregate(
         Some(having) => filter(plan, grouped(having)?),
         None => Ok(plan),
     }
+}
+
+/// A subquery names a grouped column as it was. Adds those that were grouped by something else.
+fn with_key_columns(
+    groups: LogicalPlan,
+    keys: &[Key],
+    values: &[(Expr, Expr)],
+) -> Result<LogicalPlan> {
+    let lost = keys
+        .iter()
+        .zip(values)
+        .filter(|(key, _)| key.least.is_some());
+    let lost = lost.filter_map(|(key, (_, value))| {
+        let column = key.value.try_as_col()?;
+        Some(
+            value
+                .clone()
+                .alias_qualified(column.relation.clone(), &column.name),
+        )
+    });
+    let lost = lost.collect_vec();
+    if lost.is_empty() {
+        return Ok(groups);
+    }
+    let all = groups
+        .schema()
+        .columns()
+        .into_iter()
+        .map(Expr::from)
+        .chain(lost);
+    Ok(LogicalPlan::Projection(Projection::try_new(
+        all.collect(),
+        Arc::new(groups),
+    )?))
 }
 
 /// Replaces the outermost parts of `expr` that are `computed`, and checks the parts that remain.

@@ -9,17 +9,22 @@
 use std::sync::Arc;
 
 use datafusion::common::tree_node::Transformed;
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, Projection, ident};
 use itertools::Itertools;
 
-use crate::sql::aggregate::{merge_function, merged_value};
+use super::join::estimated_rows;
+use crate::sql::{merge_function, merged_value};
 use crate::types::Result;
 
-/// Rewrites a plan that has been optimized.
-pub fn group_before_sets(plan: LogicalPlan) -> Result<LogicalPlan> {
+/// The rows that a group must be expected to have for one more pass to pay.
+const LEAST_GROUP_ROWS: f64 = 3.0;
+
+/// Rewrites a plan that has been optimized. This blocks.
+pub fn group_before_sets(plan: LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
     let rewritten = plan.transform_up_with_subqueries(|node| {
         Ok(match &node {
-            LogicalPlan::Aggregate(aggregate) if let Some(plan) = rewrite(aggregate)? => {
+            LogicalPlan::Aggregate(aggregate) if let Some(plan) = rewrite(aggregate, state)? => {
                 Transformed::yes(plan)
             }
             _ => Transformed::no(node),
@@ -28,7 +33,7 @@ pub fn group_before_sets(plan: LogicalPlan) -> Result<LogicalPlan> {
     Ok(rewritten?.data)
 }
 
-fn rewrite(aggregate: &Aggregate) -> Result<Option<LogicalPlan>> {
+fn rewrite(aggregate: &Aggregate, state: &SessionState) -> Result<Option<LogicalPlan>> {
     let [Expr::GroupingSet(GroupingSet::GroupingSets(sets))] = &aggregate.group_expr[..] else {
         return Ok(None);
     };
@@ -71,6 +76,12 @@ fn rewrite(aggregate: &Aggregate) -> Result<Option<LogicalPlan>> {
         parts.collect(),
     )?;
 
+    let inner = LogicalPlan::Aggregate(inner);
+    let sizes = estimated_rows(&aggregate.input, state).zip(estimated_rows(&inner, state));
+    if sizes.is_none_or(|(rows, groups)| rows < LEAST_GROUP_ROWS * groups) {
+        return Ok(None);
+    }
+
     let column = |own: &Expr| {
         keys.iter()
             .position(|other| *other == own)
@@ -84,7 +95,7 @@ fn rewrite(aggregate: &Aggregate) -> Result<Option<LogicalPlan>> {
         .enumerate()
         .map(|(at, (merge, _))| merge.call(vec![ident(part(at))]));
     let outer = Aggregate::try_new(
-        Arc::new(LogicalPlan::Aggregate(inner)),
+        Arc::new(inner),
         vec![Expr::GroupingSet(GroupingSet::GroupingSets(sets.collect()))],
         merges.collect(),
     )?;
