@@ -22,7 +22,7 @@ fn operand(random: &mut StdRng) -> Column<i32> {
 
 fn not((sql, values): Column<bool>) -> Column<bool> {
     (
-        format!("NOT ({sql})"),
+        format!("(NOT ({sql}))"),
         values.iter().map(|value| value.map(|own| !own)).collect(),
     )
 }
@@ -66,10 +66,22 @@ fn condition(random: &mut StdRng, depth: u32) -> Column<bool> {
         true => or(a, b),
         false => (format!("({} AND {})", a.0, b.0), not(or(not(a), not(b))).1),
     };
-    if random.random_bool(0.25) {
-        not(both)
-    } else {
-        both
+    match random.random_range(0..8) {
+        0 => not(both),
+        1 => (format!("({} = false)", both.0), not(both).1),
+        2 => {
+            let other = condition(random, 0);
+            let chosen = other
+                .1
+                .iter()
+                .zip(both.1)
+                .map(|(&test, own)| if test == Some(true) { own } else { Some(false) });
+            (
+                format!("CASE WHEN {} THEN {} ELSE false END", other.0, both.0),
+                chosen.collect(),
+            )
+        }
+        _ => both,
     }
 }
 
@@ -142,6 +154,14 @@ async fn a_test_of_a_divisor_guards_the_division() {
             &["2"][..],
         ),
         ("SELECT count(*) FROM t WHERE a % b = 0 AND b > 0", &["4"]),
+        (
+            "SELECT count(*) FROM t WHERE coalesce(b, 0) <> 0 AND (a = 0 OR a / b / b > div(1, b))",
+            &["3"],
+        ),
+        (
+            "SELECT count(*) FROM t WHERE CASE WHEN b <> 0 THEN a / b > 1 ELSE false END",
+            &["2"],
+        ),
         ("SELECT count(*) FROM t WHERE b = 0 OR a / b > 1", &["6"]),
         (
             "SELECT b FROM t GROUP BY 1 HAVING sum(b) <> 0 AND sum(n) / sum(b) > 1",

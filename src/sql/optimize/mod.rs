@@ -5,11 +5,13 @@ mod correlation;
 mod encode_nulls;
 mod factor_alternatives;
 mod forget_constants;
+mod guard_division;
 mod guard_filtered;
 mod per_row;
 mod plan_subqueries;
 mod push_filter;
 mod push_projection;
+mod shield;
 mod simplify;
 mod split_distinct;
 

@@ -13,7 +13,6 @@ mod frame;
 mod from;
 mod group;
 mod grouping_sets;
-mod guard_division;
 mod join;
 mod keyword_call;
 mod lateral;

@@ -3,7 +3,6 @@
 use datafusion::logical_expr::{Between, Expr, Like, Operator, binary_expr, lit};
 use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr as Sql};
 
-use super::guard_division;
 use super::scope::Scope;
 use crate::sql::scalar::Quantifier;
 use crate::sql::scalar::{Term, call, comparable, exprs, no_operator, similar_to_regex};
@@ -131,7 +130,7 @@ impl Scope<'_> {
     pub fn binary_predicate(&self, left: &Sql, op: &BinaryOperator, right: &Sql) -> Result<Expr> {
         let connect = |op: Operator| {
             let side = |sql| self.term(sql)?.argument_of(&op.to_string(), PgType::Bool);
-            guard_division::connect(side(left)?.expr, op, side(right)?.expr)
+            Ok(binary_expr(side(left)?.expr, op, side(right)?.expr))
         };
         let texts = || self.texts(left, &op.to_string(), right);
         let regex = |negated, fold| {
