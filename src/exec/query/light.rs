@@ -20,7 +20,9 @@ use crate::cube::{CuboidRead, cuboid_bytes, rebind};
 use crate::exec::Context;
 use crate::limits::KEPT_PLAN_ROWS;
 use crate::ops::{LateScanExec, Parameters, RawTable, TableScanExec, leaf_rows, order_joins};
-use crate::sql::{self, computes, has_part, has_placeholder, is_placeholder, subquery_of};
+use crate::sql::{
+    self, computes, has_node, has_part, has_placeholder, is_placeholder, subquery_of,
+};
 use crate::types::Result;
 
 type Operators = Arc<dyn ExecutionPlan>;
@@ -39,27 +41,34 @@ pub fn is_light(operators: &Operators) -> bool {
     matches!(operators.exists(is_heavy), Ok(false))
 }
 
-/// The operators to keep for a routed plan, if it can have any. Call it where blocking is allowed.
+/// Whether a routed plan's tables, as they are now, and its expressions let it be kept. This blocks.
+pub fn qualifies(context: &Context, plan: &LogicalPlan) -> bool {
+    let mut listed = Listed::default();
+    let mut is_light = |raw: RawTable| {
+        raw.table.source == Source::Managed
+            && listed.bind(context, raw).is_ok_and(|raw| raw.is_light())
+    };
+    let is_obstacle = |node: &LogicalPlan| {
+        computes(node, is_single_use)
+            || match (RawTable::of(node), CuboidRead::of(node)) {
+                (Some(raw), _) => !is_light(raw),
+                (_, Some(read)) => read.bound.holds_value_ids(),
+                _ => node.inputs().is_empty(),
+            }
+    };
+    context.database.store.damage_count() == 0 && !has_node(plan, is_obstacle)
+}
+
+/// The operators to keep for a plan that [`qualifies`], unless they would depend on its placeholders.
+/// Call it where blocking is allowed.
 pub fn to_keep(context: &Context, plan: LogicalPlan) -> Result<Option<Operators>> {
-    let (mut listed, mut whole) = (Listed::default(), HashSet::new());
-    let mut can_keep = context.database.store.damage_count() == 0;
+    let (mut whole, mut can_keep) = (HashSet::new(), true);
     plan.apply(|node| {
-        can_keep &= !computes(node, is_single_use);
-        if let LogicalPlan::TableScan(scan) = node
-            && let Some(raw) = RawTable::of(node)
-        {
-            whole.extend((!raw.has_files()).then(|| scan.table_name.clone()));
-            can_keep = can_keep
-                && raw.table.source == Source::Managed
-                && listed.bind(context, raw)?.is_light();
-        } else if node.inputs().is_empty() {
-            can_keep &= CuboidRead::of(node).is_some_and(|read| !read.bound.holds_value_ids());
+        if let (LogicalPlan::TableScan(scan), Some(_)) = (node, RawTable::unbound(node)) {
+            whole.insert(scan.table_name.clone());
         }
         Ok(TreeNodeRecursion::Continue)
     })?;
-    if !can_keep {
-        return Ok(None);
-    }
     let state = &context.database.plans.light;
     let (plan, _) = sql::plan_subqueries(with_rows(context, plan)?, &runner(context))?;
     let plan = state.optimizer().optimize(plan, state, |_, _| {})?;

@@ -50,6 +50,7 @@ enum Light {
     Unseen,
     Due,
     Made(Described<Arc<dyn ExecutionPlan>>),
+    /// They would depend on the values of its placeholders.
     Impossible,
 }
 
@@ -184,6 +185,11 @@ impl Kept {
         parameters: &Arc<Parameters>,
     ) -> Result<Option<Described>> {
         if matches!(*self.light.lock(), Light::Unseen | Light::Impossible) || routed.may_change()? {
+            return Ok(None);
+        }
+        // Its raw rows may be few again after a build or a compaction.
+        if !light::qualifies(context, &routed.plan) {
+            *self.light.lock() = Light::Due;
             return Ok(None);
         }
         // If an error here is the query's, the usual way meets it too.
