@@ -64,7 +64,8 @@ class Fleet:
         self.members[at] = self.start(*self.roles[at])
 
     def job(self):
-        last = "SELECT state, message, attempts FROM orthant.jobs ORDER BY job_id DESC LIMIT 1"
+        last = """SELECT state, message, attempts FROM orthant.jobs
+        WHERE kind = 'build' ORDER BY job_id DESC LIMIT 1"""
         return self.db.execute(last).fetchone()
 
     def wait_for(self, is_reached):
