@@ -28,9 +28,7 @@ impl Listed {
                 Entry::Occupied(known) => Arc::clone(known.get()),
                 Entry::Vacant(new) => new.insert(context.files_of(&table)?).clone(),
             };
-            raw = raw
-                .with_files(Some(files))
-                .guarded(context.expiry_guard(&table));
+            raw = raw.with_files(files).guarded(context.expiry_guard(&table));
         }
         let is_open = table.source == Source::Managed || context.reveals(table.oid);
         Ok(if is_open { raw } else { raw.discreet() })

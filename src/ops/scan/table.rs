@@ -53,7 +53,8 @@ impl RawTable {
         }
     }
 
-    pub fn with_files(self, files: Option<Arc<FileList>>) -> Self {
+    pub fn with_files(self, files: Arc<FileList>) -> Self {
+        let files = Some(files);
         Self { files, ..self }
     }
 

@@ -7,11 +7,10 @@
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
-use crate::sql::only_if;
+use crate::sql::{computes, map_named, only_if};
 
 #[derive(Debug)]
 pub struct GuardFiltered;
@@ -33,23 +32,15 @@ impl OptimizerRule for GuardFiltered {
         if !matches!(plan, LogicalPlan::Aggregate(_) | LogicalPlan::Window(_)) {
             return Ok(Transformed::no(plan));
         }
-        let names = NamePreserver::new(&plan);
-        plan.map_expressions(|expr| {
-            let is_filtered = |part: &Expr| {
-                Ok(match part {
-                    Expr::AggregateFunction(call) => call.params.filter.is_some(),
-                    Expr::WindowFunction(call) => call.params.filter.is_some(),
-                    _ => false,
-                })
-            };
-            if !expr.exists(is_filtered)? {
-                return Ok(Transformed::no(expr));
-            }
-            let name = names.save(&expr);
-            Ok(expr
-                .transform_down(guard)?
-                .update_data(|expr| name.restore(expr)))
-        })
+        let is_filtered = |part: &Expr| match part {
+            Expr::AggregateFunction(call) => call.params.filter.is_some(),
+            Expr::WindowFunction(call) => call.params.filter.is_some(),
+            _ => false,
+        };
+        match computes(&plan, is_filtered) {
+            true => map_named(plan, &|expr| expr.transform_down(guard)),
+            false => Ok(Transformed::no(plan)),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result as DfResult, ScalarValue, internal_err};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, LogicalPlan, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
@@ -18,7 +18,7 @@ use datafusion::logical_expr::{
 use itertools::Itertools;
 
 use super::term::{Term, exprs};
-use crate::sql::NOW;
+use crate::sql::{NOW, computes, has_node};
 use crate::types::{PgType, Reg, Result, Tz, parse_column};
 
 /// A question, whose arguments are listed with the functions that ask it.
@@ -94,14 +94,7 @@ fn asked(expr: &Expr) -> Option<&Asked> {
 
 /// Whether a plan makes any inquiry.
 pub fn has_inquiries(plan: &LogicalPlan) -> bool {
-    let mut found = false;
-    let _ = plan.apply_with_subqueries(|node| {
-        node.apply_expressions(|expr| {
-            found |= expr.exists(|part| Ok(asked(part).is_some()))?;
-            Ok(TreeNodeRecursion::Continue)
-        })
-    });
-    found
+    has_node(plan, |node| computes(node, |part| asked(part).is_some()))
 }
 
 /// Sends a plan's inquiries to `informant`, which is made only if there are any.
